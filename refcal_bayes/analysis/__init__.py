@@ -1,0 +1,1 @@
+"""Estimates, checks, contrasts and item explanations from a finished fit."""

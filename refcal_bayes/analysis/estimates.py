@@ -1,0 +1,46 @@
+"""The posterior's columns of `estimates.csv`, and the decision rule."""
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.analysis.diagnostics import ess_and_r_hat
+from refcal_bayes.arrays import Array, Floats, ratio
+from refcal_bayes.measures.definitions import BEYOND, SHARES, Measure, measures
+from refcal_bayes.measures.groups import reported_groups
+from refcal_bayes.measures.rates import Rates
+from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
+from refcal_bayes.outcomes.study import Study
+
+COLUMNS = ["mean", "sd", "lower", "upper", "p_positive", "verdict", *OBSERVED_COLUMNS, "ess", "r_hat"]
+ADDS, FEWER, WITHIN, UNCLEAR = VERDICTS = ("adds failures", "fewer failures", "within background", "unclear")
+
+
+def describe_draws(draws: Floats, by_median: bool = False) -> Columns:
+    mean, sd = mean_and_sd(draws)
+    lower, median, upper = quantiles(draws, (INTERVAL[0], 0.5, INTERVAL[1]))
+    positive = ratio((draws > 0).sum(axis=-1), (~np.isnan(draws)).sum(axis=-1))
+    return {"mean": median if by_median else mean, "sd": sd, "lower": lower, "upper": upper, "p_positive": positive}
+
+
+def summarise_posterior(study: Study, rates: Rates, chains: int, edited_items_only: bool) -> pd.DataFrame:
+    groups = reported_groups(study)
+
+    def describe(measure: Measure) -> Columns:
+        draws = measure.pooled(groups.members)
+        columns = describe_draws(draws, by_median=measure.name in SHARES)
+        if measure.name not in (*SHARES, "applied_share"):
+            columns["ess"], columns["r_hat"] = ess_and_r_hat(draws, chains)
+        return columns
+
+    return tabulate(measures(study, rates, edited_items_only), groups, describe)
+
+
+def verdict(lower: Array, upper: Array, rope: float) -> Array:
+    return np.select([(lower >= -rope) & (upper <= rope), lower > 0, upper < 0], [WITHIN, ADDS, FEWER], UNCLEAR)
+
+
+def with_verdicts(summary: pd.DataFrame, rope: float) -> pd.DataFrame:
+    """An estimate with no answers of its own behind it gets no verdict."""
+    judged = summary["measure"].str.startswith(BEYOND) & (summary["n"] > 0)
+    verdicts = pd.Series(verdict(summary["lower"].to_numpy(), summary["upper"].to_numpy(), rope), summary.index)
+    return summary.assign(verdict=verdicts.where(judged))

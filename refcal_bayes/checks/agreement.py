@@ -1,0 +1,69 @@
+"""The posterior against the item bootstrap, for pooled and per-model estimates."""
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.checks.check import Check, critical_z, name_estimate
+from refcal_bayes.measures.definitions import BEYOND
+from refcal_bayes.outcomes.study import DIRECTIONS
+from refcal_bayes.outcomes.table import ALL
+
+_RATES = ("accuracy", *DIRECTIONS)
+_LEAST_EVENTS = 20
+_NARROWEST, _WIDEST = 0.65, 2.5
+
+
+def compared_rows(summary: pd.DataFrame) -> pd.DataFrame:
+    overall = (summary["benchmark"] == ALL) & (summary["domain"] == ALL)
+    return summary[overall & summary["measure"].isin([*_RATES, *BEYOND]) & (summary["n"] > 0) & (summary["sd"] > 0)]
+
+
+def location(summary: pd.DataFrame) -> Check:
+    """Shrinkage moves an estimate by less than its sampling error, so a larger gap is a fault.
+
+    Rare events make the bootstrap's standard error too small, and zero without any. The binomial
+    error at the posterior's rate, and a correction of one answer, stand in for it there.
+    """
+    rows = compared_rows(summary)
+    binomial = np.sqrt((rows["mean"] * (1 - rows["mean"])).where(rows["measure"].isin(_RATES), 0) / rows["n"])
+    error = np.fmax(np.fmax(rows["boot_sd"], rows["sd"]), binomial)
+    gap = ((rows["mean"] - rows["observed"]).abs() - 1 / rows["n"]).clip(lower=0) / error
+    worst, limit = rows.iloc[gap.argmax()], critical_z(len(rows))
+    detail = f"{len(rows)} pooled and per-model estimates lie within {gap.max():.1f} standard errors of the data"
+    if gap.max() <= limit:
+        return Check("bootstrap_location", "pass", f"{detail} (limit {limit:.1f}).")
+    return Check(
+        "bootstrap_location",
+        "fail",
+        f"The {name_estimate(worst)} is {worst['mean']:.1%} in the posterior but {worst['observed']:.1%} in the "
+        f"data, {gap.max():.1f} standard errors apart (limit {limit:.1f}). The model or its priors do not suit it.",
+    )
+
+
+def width(summary: pd.DataFrame) -> Check:
+    """Pooling narrows an interval, but never past that of all the data it could have drawn on."""
+    rows = compared_rows(summary)
+    variance = rows["boot_sd"] ** 2
+    events = rows["n"] ** 2 * variance  # about the count of the rarer outcome
+    lenders = [rows["measure"], rows["model"] == ALL]
+    is_own = ~rows["condition"].isin(["(repeat)", "(format)"])
+    available = events.where(is_own, 0).groupby(lenders).transform("sum")
+    # Accuracy under every condition rests on the same baseline calls, so conditions add nothing to it.
+    available = available.mask(rows["measure"] == "accuracy", events.groupby([*lenders, rows["condition"]]).transform("sum"))
+    own_part = (events / available).clip(upper=1)
+
+    enough = (events >= _LEAST_EVENTS) & (rows["n"] * rows["observed"].where(rows["measure"].isin(_RATES), 1) >= _LEAST_EVENTS)
+    if not enough.any():
+        return Check("bootstrap_width", "unavailable", "Too few flips for the bootstrap to give a standard error.")
+    rows, ratio = rows[enough], (rows["sd"] / rows["boot_sd"])[enough]
+    slack = ratio / (_NARROWEST * np.sqrt(own_part[enough]))
+    for faulty, position, fault in ((slack.min() < 1, slack.argmin(), "overconfident"), (ratio.max() > _WIDEST, ratio.argmax(), "too wide")):
+        if faulty:
+            return Check(
+                "bootstrap_width",
+                "fail",
+                f"The posterior SD of the {name_estimate(rows.iloc[position])} is {ratio.iloc[position]:.2f} times "
+                f"the bootstrap's, which pooling cannot explain. The intervals are {fault}.",
+            )
+    detail = f"Posterior SDs are {ratio.min():.2f} to {ratio.max():.2f} times the bootstrap's, as pooling allows."
+    return Check("bootstrap_width", "pass", detail)

@@ -1,0 +1,102 @@
+"""Signs in the data that a result comes from the pipeline and not from the model under test."""
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import ratio, sum_by
+from refcal_bayes.checks.check import Check, critical_z
+from refcal_bayes.errors import listed
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, same_prompt_as_baseline
+
+# Two real models can agree on a few items, or on items that nearly all go one way.
+_LEAST_TELLING_ITEMS = 20
+_LEAST_MISSING_GAP = 0.05
+
+
+def data_checks(study: Study) -> list[Check]:
+    return [edits_applied(study), distinct_models(study), missing_calls(study), repeats_vary(study)]
+
+
+def edits_applied(study: Study) -> Check:
+    table = study.table
+    same = same_prompt_as_baseline(table).where(table["family"].isin([FORMAT, PERTURBATION]))
+    if same.isna().all():
+        return Check("edits_applied", "unavailable", "This needs the prompt_hash of edits and their baselines.")
+    if len(idle := table[(same == 1) & (table["applied"] == 1)]):
+        return Check(
+            "edits_applied",
+            "fail",
+            f"{len(idle):,} calls under {listed(idle['condition'].unique())} are marked as applied but have their "
+            "baseline's prompt_hash. Check that the edit was sent, or set applied to 0.",
+        )
+    if len(changed := table[(same == 0) & (table["applied"] == 0)]):
+        return Check(
+            "edits_applied",
+            "warn",
+            f"{len(changed):,} calls under {listed(changed['condition'].unique())} are marked as not applied but "
+            "differ from their baseline's prompt_hash. They count as adding nothing.",
+        )
+    return Check("edits_applied", "pass", "Every edit marked as applied changed its prompt.")
+
+
+def distinct_models(study: Study) -> Check:
+    if len(study.models) < 2:
+        return Check("distinct_models", "unavailable", "There is only one model.")
+    scored = study.table[study.table["correct"].notna()]
+    call = scored.groupby(["benchmark", "item_id", "condition", "run"], observed=True).ngroup().to_numpy()
+    names = scored["model"].cat.categories
+    signs = np.zeros((len(names), call.max() + 1), np.float32)
+    signs[scored["model"].cat.codes, call] = 2 * scored["correct"] - 1
+    shared, agreement = np.abs(signs) @ np.abs(signs).T, signs @ signs.T
+    twins = np.argwhere(np.triu((agreement == shared) & (shared > 0), 1))
+
+    def telling_items(pair: np.ndarray) -> int:
+        both = scored[(scored["model"] == names[pair[0]]).to_numpy() & (signs[pair[1], call] != 0)]
+        items = both.groupby(["benchmark", "item_id"], observed=True)["correct"]
+        return int(min((items.min() == 0).sum(), (items.max() == 1).sum()))
+
+    if not len(twins):
+        return Check("distinct_models", "pass", "No two models have the same outcomes throughout.")
+    pair = max(twins, key=telling_items)
+    detail = f"{listed(names[pair])} have identical outcomes on all {shared[*pair]:,.0f} calls that they share."
+    if telling_items(pair) < _LEAST_TELLING_ITEMS:
+        return Check("distinct_models", "warn", f"{detail} With so little variation that may be chance.")
+    return Check("distinct_models", "fail", f"{detail} Look for a shared response cache or a copied file.")
+
+
+def missing_calls(study: Study) -> Check:
+    """Each condition's share of missing calls against that of the others, in the cells where it was run."""
+    run = study.was_run[study.pair_cell]
+    missing, due = sum_by(np.zeros(len(run), int), np.hstack([run & (study.calls == 0), run]), 1).reshape(2, -1)
+    if not missing.any():
+        return Check("missing_calls", "pass", "No item lacks a verdict under a condition that was run.")
+    own, others = missing / due, np.nan_to_num(ratio(missing.sum() - missing, due.sum() - due))
+    overall = missing.sum() / due.sum()
+    z = (own - others) / np.sqrt(overall * (1 - overall) * (1 / due + np.nan_to_num(ratio(1, due.sum() - due))))
+    gap = np.where(z > critical_z(len(z)), own - others, 0)
+    if gap.max() < _LEAST_MISSING_GAP:
+        return Check("missing_calls", "pass", f"{overall:.1%} of calls are missing, evenly over the conditions.")
+    worst = gap.argmax()
+    return Check(
+        "missing_calls",
+        "warn",
+        f"{own[worst]:.0%} of calls are missing under {study.conditions[worst]}, against {others[worst]:.0%} "
+        "elsewhere. If the edit causes the errors, its estimates are too kind.",
+    )
+
+
+def repeats_vary(study: Study) -> Check:
+    if REPEAT not in study.families:
+        return Check("repeats_vary", "unavailable", "There are no repeats.")
+    repeats = study.in_family(REPEAT)
+    counts = pd.DataFrame({"calls": study.calls[:, repeats].sum(axis=1), "flips": study.flips[:, repeats].sum(axis=1)})
+    by_model = counts.groupby(study.cell_model[study.pair_cell]).sum()
+    if steady := [study.models[index] for index in by_model.query("calls > 0 and flips == 0").index]:
+        return Check(
+            "repeats_vary",
+            "warn",
+            f"Repeats never differ from the baseline for {listed(steady)}. That is normal for a local model with "
+            "greedy decoding. For an API it suggests a response cache, which hides background brittleness.",
+        )
+    return Check("repeats_vary", "pass", "Every model's repeats sometimes differ from its baseline.")

@@ -1,0 +1,43 @@
+"""Whether the sampler has converged on everything that is reported."""
+
+import pandas as pd
+
+from refcal_bayes.checks.check import Check, name_estimate
+from refcal_bayes.storage.netcdf import Provenance
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+_TOLERATED_DIVERGENCES = 0.002
+
+
+def has_mixed(summary: pd.DataFrame) -> bool:
+    return r_hat(summary).status == ess(summary).status == "pass"
+
+
+def r_hat(summary: pd.DataFrame) -> Check:
+    if summary["r_hat"].isna().all():
+        return Check("r_hat", "fail", "The chains did not move. Raise --tune.")
+    worst = summary.iloc[summary["r_hat"].argmax()]
+    detail = f"The largest R-hat is {worst['r_hat']:.3f} (limit {MOST_R_HAT})"
+    if worst["r_hat"] <= MOST_R_HAT:
+        return Check("r_hat", "pass", f"{detail}.")
+    return Check("r_hat", "fail", f"{detail}, for {name_estimate(worst)}. Raise --tune and --draws.")
+
+
+def ess(summary: pd.DataFrame) -> Check:
+    if summary["ess"].isna().all():
+        return Check("ess", "fail", "The chains did not move. Raise --tune.")
+    worst = summary.iloc[summary["ess"].argmin()]
+    detail = f"The least bulk ESS is {worst['ess']:,.0f} (limit {LEAST_ESS})"
+    if worst["ess"] >= LEAST_ESS:
+        return Check("ess", "pass", f"{detail}.")
+    return Check("ess", "fail", f"{detail}, for {name_estimate(worst)}. Raise --draws.")
+
+
+def divergences(run: Provenance) -> Check:
+    total = run.spec.sampler.chains * run.spec.sampler.draws * run.thin
+    detail = f"{run.divergences:,} of {total:,} transitions diverged, at target_accept {run.target_accept:.4g}."
+    if not run.divergences:
+        return Check("divergences", "pass", detail)
+    status = "warn" if run.divergences <= _TOLERATED_DIVERGENCES * total else "fail"
+    return Check("divergences", status, f"{detail} Raise target_accept or retries in a --spec file.")  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""The model and its sampler. Only `pymc_model` and `sampling` import PyMC."""

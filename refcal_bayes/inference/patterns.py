@@ -1,0 +1,149 @@
+"""The data as the likelihood sees it: pairs with the same calls and flips, collapsed to one pattern."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from refcal_bayes.arrays import Bools, Floats, Ints, sum_by
+from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.table import REPEAT
+
+STEADY, FLIP, ABSENT = 0, 1, 2
+ACCURACY = 2  # the third kind of group, after the two directions of a flip
+UNEDITED = "(unedited)"
+
+LOWEST_NODE, HIGHEST_NODE = -4.0, 4.5
+BUMP_CENTRES = np.array([-0.5, 0.5, 1.5, 2.5])
+BUMP_WIDTH = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Prompts:
+    """The conditions as the model tells them apart.
+
+    All repeats share one *prompt*. Calls that an edit left untouched share another in the repeat
+    family, kept apart because harnesses often copy them from the baseline without asking again.
+    """
+
+    names: tuple[str, ...]
+    families: tuple[str, ...]
+    of_condition: Ints
+    calls: Ints  # (pair, prompt)
+    flips: Ints
+
+
+class Patterns(NamedTuple):
+    """Plain arrays, so that Numba and PyTensor can both take them.
+
+    A *group* is one direction in one cell, and has one row of parameters. Its pairs fall into
+    *kinds* by which edits left them untouched, and the pairs of a kind into patterns.
+    """
+
+    nodes: Floats  # (2 + bumps, node): fragility, its log normal density, then the shape basis
+    group_start: Ints  # first kind of each group
+    kind_start: Ints  # first pattern of each kind
+    kind_data: Floats  # (kind, 1 + partial): share of its group, then the centred edit indicators
+    call_prompt: Ints  # the prompt of each column of `outcomes`
+    outcomes: Ints  # (pattern, call): STEADY, FLIP or ABSENT
+    tally: Ints  # (pattern, 3): pairs, leading calls equal to the previous pattern's, and absent calls
+    group_calls: Floats  # (group, prompt)
+    group_flips: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Collapsed:
+    patterns: Patterns
+    pair_pattern: Ints
+    pair_kind: Ints
+    kind_group: Ints
+    kind_edited: Bools  # (kind, partial)
+
+
+def gather_prompts(study: Study) -> Prompts:
+    labels = [
+        ("(repeat)" if family == REPEAT else name, family)
+        for name, family in zip(study.conditions, study.families, strict=True)
+    ]
+    levels = list(dict.fromkeys(labels)) + [(UNEDITED, REPEAT)] * bool(len(study.partial))
+    of_condition = np.array([levels.index(label) for label in labels])
+
+    def regroup(total: Ints, unedited: Ints) -> Ints:
+        counts = np.zeros((len(total), len(levels)), np.int32)
+        np.add.at(counts.T, of_condition, (total - unedited).T)
+        counts[:, -1] += unedited.sum(axis=1)
+        return counts
+
+    names, families = zip(*levels, strict=True)
+    calls, flips = regroup(study.calls, study.unedited_calls), regroup(study.flips, study.unedited_flips)
+    return Prompts(names, families, of_condition, calls, flips)
+
+
+def shape_basis(fragility: Floats) -> Floats:
+    """Bumps that reweight the fragility distribution. The last stays level past its centre."""
+    distance = (fragility - BUMP_CENTRES[:, None]) / BUMP_WIDTH
+    distance[-1] = np.minimum(distance[-1], 0)
+    return np.exp(-0.5 * distance**2)
+
+
+def quadrature_nodes(most_calls: int) -> Floats:
+    """An even grid. More calls pin an item's fragility more tightly, and so need a finer one."""
+    count = 32 * int(np.clip(np.ceil(np.sqrt(most_calls) / 4), 1, 6))  # whole SIMD blocks
+    fragility = np.linspace(LOWEST_NODE, HIGHEST_NODE, count)
+    return np.vstack([fragility, -0.5 * fragility**2, shape_basis(fragility)])
+
+
+def collapse(study: Study, prompts: Prompts) -> Collapsed:
+    most = prompts.calls.max(axis=0)
+    call_prompt = np.repeat(np.arange(len(most)), most)
+    nth_call = np.concatenate([np.arange(count) for count in most])
+    steady = np.where(nth_call < prompts.calls[:, call_prompt], np.int8(STEADY), np.int8(ABSENT))
+    flip_rows = np.where(nth_call < prompts.flips[:, call_prompt], np.int8(FLIP), steady)
+
+    # The baseline is a pattern of one call, for which the likelihood reduces to the binomial.
+    baseline_rows = np.full_like(flip_rows, ABSENT)
+    baseline_rows[:, 0] = np.where(study.pair_direction == FAILURE, FLIP, STEADY)
+    outcomes = np.vstack([flip_rows, baseline_rows])
+    part = np.concatenate([study.pair_direction, np.full(len(flip_rows), ACCURACY)])
+    group = part * study.n_cells + np.tile(study.pair_cell, 2)
+    edited = np.vstack([~study.left_unedited, np.ones_like(study.left_unedited)])
+
+    kind, kind_row, kind_size = _distinct(group, edited)
+    pattern, pattern_row, pattern_size = _distinct(kind, outcomes)
+    kind_group, rows = group[kind_row], outcomes[pattern_row]
+    n_groups = 3 * study.n_cells
+
+    share = kind_size / np.bincount(group, minlength=n_groups)[kind_group]
+    mean_edited = np.zeros((n_groups, edited.shape[1]))
+    np.add.at(mean_edited, kind_group, share[:, None] * edited[kind_row])
+    kind_start = np.searchsorted(kind[pattern_row], np.arange(len(kind_row) + 1))
+    same_lead = np.cumprod(rows == np.roll(rows, 1, axis=0), axis=1).sum(axis=1)
+    same_lead[kind_start[:-1]] = 0
+    pattern_group = kind_group[kind[pattern_row]]
+
+    def by_prompt(happened: np.ndarray) -> Floats:
+        by_call = sum_by(pattern_group, happened * pattern_size[:, None], n_groups)
+        return np.ascontiguousarray(sum_by(call_prompt, by_call.T, len(most)).T)
+
+    calls = by_prompt(rows != ABSENT)
+    absent = ((rows == ABSENT) & (calls > 0)[pattern_group][:, call_prompt]).sum(axis=1)
+    patterns = Patterns(
+        nodes=quadrature_nodes(int(prompts.calls.sum(axis=1).max())),
+        group_start=np.searchsorted(kind_group, np.arange(n_groups + 1)),
+        kind_start=kind_start,
+        kind_data=np.column_stack([share, edited[kind_row] - mean_edited[kind_group]]),
+        call_prompt=call_prompt,
+        outcomes=rows,
+        tally=np.column_stack([pattern_size, same_lead, absent]),
+        group_calls=calls,
+        group_flips=by_prompt(rows == FLIP),
+    )
+    return Collapsed(patterns, pattern[: len(flip_rows)], kind[: len(flip_rows)], kind_group, edited[kind_row])
+
+
+def _distinct(lead: Ints, rows: np.ndarray) -> tuple[Ints, Ints, Ints]:
+    """Number the distinct (lead, row) in sorted order: each one's number, a first example, and the counts."""
+    keys = np.ascontiguousarray(np.hstack([lead.astype(">u4")[:, None].view(np.uint8), rows.view(np.uint8)]))
+    as_bytes = keys.view(f"V{keys.shape[1]}").ravel()
+    _, first, number, count = np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)
+    return number, first, count

@@ -1,0 +1,1 @@
+"""Each measure, defined once for observed data, bootstrap resamples and posterior draws."""

@@ -1,0 +1,40 @@
+"""The groups of cells that estimates are reported for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Array, Floats
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import ALL
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    labels: pd.DataFrame  # model, benchmark, domain; each ALL where pooled
+    members: Floats  # (group, cell), 1 or 0
+
+
+def cell_labels(study: Study) -> pd.DataFrame:
+    strata = study.strata.iloc[study.cell_stratum].reset_index(drop=True)
+    return strata.assign(model=np.array(study.models, object)[study.cell_model])[["model", "benchmark", "domain"]]
+
+
+def group_by(study: Study, *keys: list[str]) -> Groups:
+    """One group for each combination of the levels of each key, in the study's order."""
+    cells = cell_labels(study)
+    labels: list[pd.DataFrame] = []
+    members: list[Array] = []
+    for key in keys:
+        pooled = cells.assign(**{column: ALL for column in cells.columns if column not in key})
+        number = pooled.groupby(list(pooled.columns), sort=False).ngroup().to_numpy()
+        labels.append(pooled.drop_duplicates())
+        members.append(number == np.arange(number.max() + 1)[:, None])
+    table = pd.concat(labels, ignore_index=True)
+    named = (table["domain"] != "").to_numpy()
+    return Groups(table[named].reset_index(drop=True), np.vstack(members)[named].astype(float))
+
+
+def reported_groups(study: Study) -> Groups:
+    return group_by(study, [], ["model"], ["benchmark"], ["model", "benchmark"], ["domain"], ["model", "domain"])

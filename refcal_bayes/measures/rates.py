@@ -1,0 +1,58 @@
+"""The cell-level rates from which every measure follows, whatever their source."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from refcal_bayes.arrays import Bools, Floats, filled, ratio
+from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.table import FORMAT, REPEAT
+
+REFERENCES = (REPEAT, FORMAT)
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    """The last axis holds samples: one for observed data, else resamples or posterior draws.
+
+    A rate is NaN where it has no answers behind it. The `edited_` arrays cover the conditions in
+    `Study.partial`, and only the items that each did edit.
+    """
+
+    items: Floats  # (cell, sample)
+    baseline_accuracy: Floats  # (cell, sample)
+    answers: Floats  # (direction, cell, condition, sample): calls that could flip that way
+    flip_rate: Floats  # (direction, cell, condition, sample)
+    edited_share: Floats  # (direction, cell, partial, sample)
+    edited_flip_rate: Floats  # (direction, cell, partial, sample)
+    edited_background: Floats  # (reference, cell, partial, sample): the references' new failures
+
+
+def family_mean(rates: Floats, members: Bools) -> Floats:
+    """The mean over a family's conditions, which are the second-last axis, of the rates that exist."""
+    chosen = rates[..., members, :]
+    return ratio(filled(chosen).sum(axis=-2), (~np.isnan(chosen)).sum(axis=-2))
+
+
+def backgrounds(study: Study, new_failure: Floats) -> Floats:
+    """The mean new-failure rate of the repeats, then of the formats."""
+    return np.stack([family_mean(new_failure, study.in_family(family)) for family in REFERENCES])
+
+
+def excess(study: Study, rates: Rates) -> Floats:
+    """(reference, cell, condition, sample): the new failures that a condition adds.
+
+    An unedited item adds nothing, so a partial edit adds its effect on the edited items times their share.
+    """
+    added = rates.flip_rate[FAILURE] - backgrounds(study, rates.flip_rate[FAILURE])[:, :, None]
+    share, on_edited = rates.edited_share[FAILURE], rates.edited_flip_rate[FAILURE] - rates.edited_background
+    added[:, :, study.partial] = np.where(share == 0, 0 * added[:, :, study.partial], share * on_edited)
+    return added
+
+
+def applied_only(study: Study, rates: Rates) -> Rates:
+    """The rates as if each edit had been tried only on the items that it changed."""
+    answers, flip_rate = rates.answers.copy(), rates.flip_rate.copy()
+    answers[:, :, study.partial] *= filled(rates.edited_share)
+    flip_rate[:, :, study.partial] = np.where(rates.edited_share > 0, rates.edited_flip_rate, np.nan)
+    return replace(rates, answers=answers, flip_rate=flip_rate, edited_share=np.ones_like(rates.edited_share))

@@ -1,0 +1,89 @@
+"""From rates to one table row for each group, condition and measure."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Floats, filled, ratio
+from refcal_bayes.measures.definitions import Measure, measures
+from refcal_bayes.measures.groups import Groups, reported_groups
+from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.spec import Analysis
+
+KEY = ["model", "benchmark", "condition", "measure"]
+OBSERVED_COLUMNS = ["observed", "boot_lower", "boot_upper", "n"]
+INTERVAL = (0.025, 0.975)
+
+type Columns = dict[str, Floats]
+
+
+def tabulate(chosen: Iterable[Measure], groups: Groups, describe: Callable[[Measure], Columns]) -> pd.DataFrame:
+    """`describe` gives a measure's columns as (group, condition) arrays.
+
+    The rows depend on the design alone, so tables from different sources line up.
+    """
+    frames = []
+    for measure in chosen:
+        group, condition = np.nonzero(groups.members @ measure.defined)
+        columns = {name: values[group, condition] for name, values in describe(measure).items()}
+        names = np.array(measure.conditions, object)[condition]
+        frames.append(groups.labels.iloc[group].assign(condition=names, measure=measure.name, **columns))
+    return pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
+
+
+def quantiles(samples: Floats, probabilities: Iterable[float]) -> list[Floats]:
+    """`np.nanquantile` along the last axis, without its Python loop over rows."""
+    ordered = np.sort(samples)
+    last = np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
+
+    def at(position: Floats) -> Floats:
+        below, above = (np.take_along_axis(ordered, edge(position).astype(int), -1) for edge in (np.floor, np.ceil))
+        return np.asarray(below + (above - below) * (position % 1))[..., 0]
+
+    return [at(probability * last) for probability in probabilities]
+
+
+def mean_and_sd(samples: Floats) -> tuple[Floats, Floats]:
+    """Along the last axis, ignoring NaN."""
+    count = (~np.isnan(samples)).sum(axis=-1)
+    mean = ratio(filled(samples).sum(axis=-1), count)
+    deviations = filled(samples - mean[..., None])
+    return mean, np.sqrt(ratio(np.vecdot(deviations, deviations), np.maximum(count - 1, 0)))
+
+
+def summarise_observed(study: Study, edited_items_only: bool = False) -> pd.DataFrame:
+    groups = reported_groups(study)
+
+    def describe(measure: Measure) -> Columns:
+        denominator = measure.pooled_denominator(groups.members)[..., 0]
+        return {"observed": measure.pooled(groups.members)[..., 0], "n": denominator.round().astype(int)}
+
+    return tabulate(measures(study, observed_rates(study), edited_items_only), groups, describe)
+
+
+def summarise_data(study: Study, settings: Analysis) -> pd.DataFrame:
+    """Observed values, their denominators, and the bootstrap's percentile intervals and SDs."""
+    groups = reported_groups(study)
+
+    def describe(measure: Measure) -> Columns:
+        samples = measure.pooled(groups.members)
+        lower, upper = quantiles(samples, INTERVAL)
+        return {"boot_lower": lower, "boot_upper": upper, "boot_sd": mean_and_sd(samples)[1]}
+
+    rates = bootstrap_rates(study, settings.resamples, settings.seed)
+    resampled = tabulate(measures(study, rates, settings.applied_only), groups, describe)
+    return resampled.join(summarise_observed(study, settings.applied_only)[["observed", "n"]])
+
+
+def by_benchmark(summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The rows of `estimates.csv`."""
+    return summary.loc[summary["domain"] == ALL, [*KEY, *columns]].reset_index(drop=True)
+
+
+def by_level(summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The rows of `estimates_by_level.csv`."""
+    rows = summary[summary["domain"] != ALL].rename(columns={"domain": "level"}).assign(factor="domain")
+    return rows[["factor", "level", "model", "condition", "measure", *columns]].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""The outcomes table: reading, validation and pairing."""

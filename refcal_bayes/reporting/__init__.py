@@ -1,0 +1,1 @@
+"""Terminal output, figures and files. The only home of matplotlib."""

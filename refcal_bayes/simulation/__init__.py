@@ -1,0 +1,1 @@
+"""Simulated studies with known true rates, from mechanisms unlike the fitted model."""

@@ -1,0 +1,101 @@
+"""The specification of a fit: priors, sampler settings and the decision rule."""
+
+import re
+import tomllib
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from refcal_bayes.errors import InputError, unknown_name
+
+Scale = Annotated[float, msgspec.Meta(ge=0.001, le=20)]
+LogOdds = Annotated[float, msgspec.Meta(ge=-15, le=15)]
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Priors(_Section, frozen=True):
+    """All on the log-odds scale. `models/README.md` says where each enters."""
+
+    new_failure_mean: LogOdds = -3.0
+    recovery_mean: LogOdds = -1.5
+    family_sd: Scale = 1.5
+    accuracy_mean: LogOdds = 0.5
+    accuracy_sd: Scale = 1.5
+    slope_sd: Scale = 0.7
+    main_scale: Scale = 0.4
+    condition_scale: Scale = 0.4
+    interaction_scale: Scale = 0.15
+    scale_spread: Annotated[float, msgspec.Meta(ge=0.001, le=2)] = 0.8
+    tail_df: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 4.0
+    shared_items: bool = True
+
+
+class Sampler(_Section, frozen=True):
+    chains: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    tune: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 300
+    draws: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 500
+    target_accept: Annotated[float, msgspec.Meta(ge=0.5, lt=1)] = 0.9
+    retries: Annotated[int, msgspec.Meta(ge=0, le=3)] = 2
+
+
+class Analysis(_Section, frozen=True):
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 0
+    rope: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.01
+    resamples: Annotated[int, msgspec.Meta(ge=100, le=100_000)] = 2000
+    applied_only: bool = False
+
+
+class Spec(_Section, frozen=True):
+    priors: Priors = Priors()
+    sampler: Sampler = Sampler()
+    analysis: Analysis = Analysis()
+
+
+type SpecSource = Spec | str | PathLike[str] | None
+
+_KEYS = {field.name: field.type.__struct_fields__ for field in msgspec.structs.fields(Spec)}
+_SECTION_OF = {key: section for section, keys in _KEYS.items() for key in keys}
+
+
+def load_spec(source: SpecSource = None, **overrides: object) -> Spec:
+    """A specification from a TOML file or the defaults, with the settings given by key replaced.
+
+    An override of None leaves the setting as it is.
+    """
+    if source is None or isinstance(source, Spec):
+        base = _validated(msgspec.to_builtins(source or Spec()), "")
+    else:
+        base = _validated(_read_toml(Path(source)), f"{source}: ")
+    settings = msgspec.to_builtins(base)
+    for key, value in overrides.items():
+        if value is not None:
+            settings[_SECTION_OF[key]][key] = value.item() if hasattr(value, "item") else value
+    return _validated(settings, "")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from error
+
+
+def _validated(settings: dict[str, Any], origin: str) -> Spec:
+    try:
+        return msgspec.convert(settings, Spec)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        place = place.rstrip("`")
+        if not (unknown := re.search(r"unknown field `(.*)`", problem)):
+            raise InputError(f"{origin}Bad value for `{place}`. {problem}.") from error
+        if home := _SECTION_OF.get(unknown[1]):
+            raise InputError(f"{origin}The key {unknown[1]!r} belongs under [{home}].") from error
+        kind, known = (f"[{place}] key", _KEYS[place]) if place else ("section", tuple(_KEYS))
+        raise InputError(f"{origin}{unknown_name(kind, unknown[1], known)}") from error

@@ -1,0 +1,108 @@
+"""The stored form of the outcomes and the rates. Changing it needs a new format version."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from refcal_bayes.arrays import Array, Floats
+from refcal_bayes.measures.rates import REFERENCES, Rates, excess
+from refcal_bayes.outcomes.study import DIRECTIONS, Study
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
+
+DRAW = ("chain", "draw")
+CELL = ("model", "benchmark")
+
+
+def outcomes_dataset(table: pd.DataFrame) -> xr.Dataset:
+    """Text columns are stored as codes into their levels, and verdicts as 1, 0 or -1 for none."""
+    dataset = xr.Dataset()
+    for name, column in table.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            dataset[name] = "call", column.cat.codes.to_numpy()
+            dataset[f"{name}_levels"] = f"{name}_level", column.cat.categories.to_numpy(object)
+        else:
+            dataset[name] = "call", column.fillna(-1).to_numpy(np.int8)
+    return dataset
+
+
+def outcomes_table(dataset: xr.Dataset) -> pd.DataFrame:
+    def column(name: str) -> pd.Categorical | Array:
+        codes = dataset[name].to_numpy()
+        if f"{name}_levels" in dataset:
+            return pd.Categorical.from_codes(codes, pd.Index(dataset[f"{name}_levels"].to_numpy().tolist()))
+        return np.where(codes < 0, np.nan, codes)
+
+    return pd.DataFrame({name: column(str(name)) for name in dataset if dataset[name].dims == ("call",)})
+
+
+def coordinates(study: Study) -> dict[str, list[str]]:
+    return {
+        "model": list(study.models),
+        "benchmark": list(study.strata["name"]),
+        "condition": list(study.conditions),
+        "edit": study.names_in(FORMAT, PERTURBATION),
+        "perturbation": study.names_in(PERTURBATION),
+        "partial_edit": [study.conditions[index] for index in study.partial],
+        "direction": list(DIRECTIONS),
+        "reference": list(REFERENCES),
+    }
+
+
+def labelled(variables: dict[str, tuple[tuple[str, ...], Array]], labels: dict[str, list[str]]) -> xr.Dataset:
+    """A dataset of the variables that are not empty, with a coordinate on every dimension."""
+    dataset = xr.Dataset({name: variable for name, variable in variables.items() if variable[1].size})
+    named = {dim: np.array(labels[str(dim)], object) for dim in dataset.dims if dim in labels}
+    return dataset.assign_coords(named | {dim: np.arange(dataset.sizes[dim]) for dim in DRAW if dim in dataset.dims})
+
+
+def on_grid(study: Study, values: Array, chains: int) -> Floats:
+    """From (cell, ..., sample) to (chain, draw, model, benchmark, ...), NaN where a model lacks a benchmark."""
+    shape = (values.shape[-1], len(study.models), len(study.strata), *values.shape[1:-1])
+    grid = np.full(shape, np.nan, np.float32)
+    grid[:, study.cell_model, study.cell_stratum] = np.moveaxis(values, -1, 0)
+    return grid.reshape(chains, len(grid) // chains, *grid.shape[1:])
+
+
+def off_grid(study: Study, variable: xr.DataArray) -> Floats:
+    """The inverse of `on_grid`, also for a variable without draws."""
+    grid = variable.transpose(*CELL, ..., *(dim for dim in DRAW if dim in variable.dims)).to_numpy()
+    cells = grid[study.cell_model, study.cell_stratum]
+    shape = (*cells.shape[:-2], -1) if "draw" in variable.dims else (*cells.shape, 1)
+    return np.ascontiguousarray(cells, float).reshape(shape)
+
+
+def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, xr.Dataset]:
+    """The rates that people look at, for the `posterior` group, and the rest, for `pooling`."""
+
+    def variable(values: Floats, *dims: str) -> tuple[tuple[str, ...], Floats]:
+        return (*DRAW, *CELL, *dims), on_grid(study, values, chains)
+
+    shown = {"baseline_accuracy": variable(rates.baseline_accuracy)}
+    for name, flip_rate in zip(DIRECTIONS, rates.flip_rate, strict=True):
+        shown[name] = variable(flip_rate, "condition")
+    judged = {"edit": study.in_family(FORMAT, PERTURBATION), "perturbation": study.in_family(PERTURBATION)}
+    for family, added, (dim, keep) in zip(REFERENCES, excess(study, rates), judged.items(), strict=True):
+        if family in study.families:
+            shown[f"beyond_{family}"] = variable(added[:, keep], dim)
+    rest = {name: variable(getattr(rates, name).swapaxes(0, 1), *dims) for name, dims in _POOLING.items()}
+    return labelled(shown, coordinates(study)), labelled(rest, coordinates(study))
+
+
+def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
+    posterior, pooling = tree["posterior"].dataset, tree["pooling"].dataset
+    accuracy = off_grid(study, posterior["baseline_accuracy"])
+    empty = np.empty((2, study.n_cells, 0, accuracy.shape[-1]))
+    return Rates(
+        items=np.broadcast_to(study.baseline_counts.sum(axis=0)[:, None], accuracy.shape),
+        baseline_accuracy=accuracy,
+        flip_rate=np.stack([off_grid(study, posterior[name]) for name in DIRECTIONS]),
+        **{name: off_grid(study, pooling[name]).swapaxes(0, 1) if name in pooling else empty for name in _POOLING},
+    )
+
+
+_POOLING = {
+    "answers": ("direction", "condition"),
+    "edited_share": ("direction", "partial_edit"),
+    "edited_flip_rate": ("direction", "partial_edit"),
+    "edited_background": ("reference", "partial_edit"),
+}

@@ -1,0 +1,64 @@
+"""Reading and writing `posterior.nc`, and the record of where it came from."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import xarray as xr
+
+from refcal_bayes.errors import InputError
+from refcal_bayes.spec import Spec
+
+FORMAT_VERSION = 1
+FILE_NAME = "posterior.nc"
+_ATTRIBUTE = "refcal_bayes"
+_LIBRARIES = ("refcal-bayes", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "pandas", "xarray")
+
+
+class _Versioned(msgspec.Struct, frozen=True):
+    format_version: int
+
+
+class Provenance(_Versioned, frozen=True):
+    spec: Spec
+    versions: dict[str, str]
+    target_accept: float  # of the run that was kept
+    thin: int
+    divergences: int
+
+
+def provenance_attrs(spec: Spec, target_accept: float, thin: int, divergences: int) -> dict[str, str]:
+    versions = {library: version(library) for library in _LIBRARIES}
+    record = Provenance(FORMAT_VERSION, spec, versions, target_accept, thin, divergences)
+    return {_ATTRIBUTE: msgspec.json.encode(record).decode()}
+
+
+def provenance(tree: xr.DataTree) -> Provenance:
+    return msgspec.json.decode(tree.attrs[_ATTRIBUTE], type=Provenance)
+
+
+def write_tree(tree: xr.DataTree, path: Path) -> None:
+    # HDF5 handles a full disk badly, so the file is built in memory. Checksums expose later damage.
+    encoding = {
+        node.path: {name: {"fletcher32": True} for name, data in node.data_vars.items() if data.dtype.kind in "fi"}
+        for node in tree.subtree
+    }
+    path.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+
+
+def read_tree(source: Path) -> xr.DataTree:
+    """Open a stored fit, given the file or its folder."""
+    path = source / FILE_NAME if source.is_dir() else source
+    if not path.is_file():
+        raise InputError(f"There is no saved fit at {path}. Make one with `refcal-bayes fit OUTCOMES --out DIR`.")
+    try:
+        tree = xr.load_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, cut short or not a netCDF file. Copy it again, or refit.") from error
+    try:
+        stored = msgspec.json.decode(tree.attrs[_ATTRIBUTE], type=_Versioned).format_version
+    except (KeyError, TypeError, msgspec.DecodeError) as error:
+        raise InputError(f"{path} was not written by refcal-bayes.") from error
+    if stored > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {stored}, newer than {FORMAT_VERSION}. Upgrade refcal-bayes.")
+    return tree
