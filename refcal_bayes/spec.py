@@ -37,10 +37,10 @@ class Priors(_Section, frozen=True):
 
 class Sampler(_Section, frozen=True):
     chains: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
-    tune: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 300
+    tune: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 200
     draws: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 500
-    target_accept: Annotated[float, msgspec.Meta(ge=0.5, lt=1)] = 0.9
-    retries: Annotated[int, msgspec.Meta(ge=0, le=3)] = 2
+    target_accept: Annotated[float, msgspec.Meta(ge=0.5, lt=1)] = 0.8
+    retries: Annotated[int, msgspec.Meta(ge=0, le=4)] = 3
 
 
 class Analysis(_Section, frozen=True):

@@ -1,6 +1,6 @@
 """NUTS by nutpie, carried on and retuned for as long as the caller asks for more."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import Any
 
@@ -13,55 +13,59 @@ from refcal_bayes.inference.whitening import whiten
 from refcal_bayes.progress import Progress
 from refcal_bayes.spec import Sampler
 
-_STATS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
+_STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
 _POLL_SECONDS = 0.02
+_THINNINGS = (1, 2, 4)
+# On a whitened posterior, longer trajectories only swing to the far side and repeat the distance from the centre.
+_SHALLOW, _DEEP = 4, 10
 
 
 def ever_better_draws(model: Model, settings: Sampler, seed: int, progress: Progress) -> Generator[Draws]:
     """Yield `settings.draws` draws a chain, then as many again thinned from longer and longer chains.
 
-    A run with a divergence is dropped for one with smaller steps, while retries last. Each yield
-    depends on the seed alone, because it uses a fixed number of leading draws of every chain.
+    While retries last, a run that diverges or does not satisfy the caller gives way to one with
+    smaller steps. Each yield uses a fixed number of leading draws, and so depends on the seed alone.
     """
     progress("Preparing the model", None)
     arrays = model_data(model.design, model.collapsed.patterns, whiten(model.design, model.collapsed.patterns))
     compiled = compiled_model(arrays, lambda: progress("Compiling the model (only on the first run)", None))
-    thinnings = [2**doubling for doubling in range(settings.retries + 2)] if settings.retries else [1]
+    thinnings = _THINNINGS if settings.retries else (1,)
     for retry in range(settings.retries + 1):
         accept = 1 - (1 - settings.target_accept) / 4**retry
-        run = _Run(compiled, settings, thinnings[-1], accept, seed + retry)
+        depth = _DEEP if retry or accept > 0.9 or not settings.retries else _SHALLOW
+        run = _Run(compiled, settings, thinnings[-1], accept, depth, seed + retry)
         try:
             for thin in thinnings:
                 stage = "Retuning with smaller steps" if retry else "Sampling"
-                draws = run.draws(thin, stage if thin == 1 else f"Sampling on to {thin} times the length", progress)
-                if draws.divergences and retry < settings.retries:
+                stage = stage if thin == 1 else f"Sampling on to {thin} times the length"
+                draws = run.draws(thin, retry < settings.retries, lambda done, stage=stage: progress(stage, done))  # type: ignore[misc]
+                if draws is None:
                     break
                 yield draws
-            else:
-                return
         finally:
-            if run.whole_trace is None:
-                run.sampler.cancel()
+            run.stop()
 
 
 class _Run:
     """Chains that advance together in background threads, so that Ctrl-C reaches the caller."""
 
-    def __init__(self, compiled: Any, settings: Sampler, most_thin: int, accept: float, seed: int) -> None:
-        self.settings, self.accept = settings, accept
-        self.whole_trace: Any = None
-        self.finished = finished = [0] * settings.chains
+    def __init__(self, compiled: Any, settings: Sampler, most_thin: int, accept: float, depth: int, seed: int) -> None:
+        self._settings, self._accept = settings, accept
+        self._whole_trace: Any = None
+        chains: list[Any] = []
+        self._chains = chains
 
-        def note(chains: list[Any]) -> None:
-            finished[:] = [chain.finished_draws for chain in chains]
+        def note(latest: list[Any]) -> None:
+            chains[:] = latest
 
-        self.sampler: Any = nutpie.sample(
+        self._sampler: Any = nutpie.sample(
             compiled,
             chains=settings.chains,
             cores=settings.chains,
             tune=settings.tune,
             draws=settings.draws * most_thin,
             target_accept=accept,
+            maxdepth=depth,
             seed=seed,
             blocking=False,
             save_warmup=False,
@@ -70,27 +74,35 @@ class _Run:
             progress_rate=int(1000 * _POLL_SECONDS),
         )
 
-    def _advance(self, iterations: int, stage: str, progress: Progress) -> Any:
-        while self.whole_trace is None:
-            if min(self.finished) >= iterations:
-                self.sampler.pause()
-                return self.sampler.inspect()
-            progress(stage, min(self.finished) / iterations)
-            self.sampler.resume()
+    def draws(self, thin: int, strict: bool, progress: Callable[[float], None]) -> Draws | None:
+        """If `strict`, give None as soon as it is clear that these draws hold a divergence."""
+        length = self._settings.draws * thin
+        iterations = self._settings.tune + length
+        while self._whole_trace is None and (finished := self._finished()) < iterations:
+            if strict and any(chain.divergences and chain.finished_draws < iterations for chain in self._chains):
+                return None
+            progress(finished / iterations)
+            self._sampler.resume()
             with suppress(TimeoutError):
-                self.whole_trace = self.sampler.wait(timeout=_POLL_SECONDS)
-        return self.whole_trace
-
-    def draws(self, thin: int, stage: str, progress: Progress) -> Draws:
-        length = self.settings.draws * thin
-        trace = self._advance(self.settings.tune + length, stage, progress)
+                self._whole_trace = self._sampler.wait(timeout=_POLL_SECONDS)
+        if (trace := self._whole_trace) is None:
+            self._sampler.pause()
+            trace = self._sampler.inspect()
 
         def kept(group: str, name: str) -> Any:
             return np.ascontiguousarray(trace[group][name].to_numpy()[:, thin - 1 : length : thin])
 
-        stats = {name: kept("sample_stats", name) for name in _STATS}
         diverging = trace["sample_stats"]["diverging"].to_numpy()[:, :length]
+        if strict and diverging.any():
+            return None
+        stats = {name: kept("sample_stats", name) for name in _STATS}
         stats["diverging"] = diverging.reshape(len(diverging), -1, thin).any(axis=-1)
-        parts = (kept("posterior", name) for name in ("effects", "deviations", "log_likelihood"))
-        effects, deviations, log_likelihood = parts
-        return Draws(effects, deviations, log_likelihood, stats, self.accept, thin, int(diverging.sum()))
+        effects, deviations, likelihood = (kept("posterior", name) for name in ("effects", "deviations", "log_likelihood"))
+        return Draws(effects, deviations, likelihood, stats, self._accept, thin, int(diverging.sum()))
+
+    def stop(self) -> None:
+        if self._whole_trace is None:
+            self._sampler.cancel()
+
+    def _finished(self) -> int:
+        return min((chain.finished_draws for chain in self._chains), default=0)

@@ -1,0 +1,49 @@
+"""Fits simulated studies with known rates, and scores the posterior and the bootstrap against them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.analysis.estimates import ADDS, FEWER, verdict
+from refcal_bayes.errors import unknown_name
+from refcal_bayes.fitting import fit_study
+from refcal_bayes.measures.definitions import BEYOND
+from refcal_bayes.measures.summary import KEY
+from refcal_bayes.outcomes.study import pair_calls
+from refcal_bayes.outcomes.table import ALL, clean_table
+from refcal_bayes.simulation.mechanisms import MECHANISMS
+from refcal_bayes.simulation.scenarios import SCENARIOS
+from refcal_bayes.simulation.simulate import simulate
+from refcal_bayes.spec import Spec, load_spec
+from refcal_bayes.studies.runner import Runner, task_seed
+from refcal_bayes.studies.scoring import Calibration, score
+
+MEASURES = ("new_failure", "beyond_format", "recovery", "net_change")
+
+
+@dataclass(frozen=True)
+class SimulatedStudy:
+    scenario: str
+    number: int
+    spec: Spec
+
+    def run(self) -> pd.DataFrame:
+        seed = task_seed(self.spec.analysis.seed, self.scenario, self.number)
+        mechanism = list(MECHANISMS)[self.number % len(MECHANISMS)]
+        simulation = simulate(self.scenario, mechanism=mechanism, seed=seed)
+        fit = fit_study(pair_calls(clean_table(simulation.outcomes)), load_spec(self.spec, seed=seed))
+        rows = fit.estimates.merge(simulation.truth, on=KEY)
+        failed = " ".join(fit.checks.query("status == 'fail'")["check"])
+        return rows[rows["measure"].isin(MEASURES)].assign(
+            scenario=self.scenario, study=self.number, mechanism=mechanism, failed_checks=failed, truth_variance=0.0
+        )
+
+
+def calibrate_on_simulations(scenarios: Sequence[str], studies: int, spec: Spec, runner: Runner) -> Calibration:
+    for name in scenarios:
+        if name not in SCENARIOS:
+            raise unknown_name("scenario", name, SCENARIOS)
+    tasks = [SimulatedStudy(name, number, spec) for name in dict.fromkeys(scenarios) for number in range(studies)]
+    return score(pd.concat(runner.run("Fitting simulated studies", tasks), ignore_index=True), spec.analysis.rope)

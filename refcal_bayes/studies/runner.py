@@ -1,0 +1,69 @@
+"""Runs many fits in parallel, and remembers each result so that an interrupted study resumes."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+import joblib
+import pandas as pd
+
+from refcal_bayes.files import replacing
+from refcal_bayes.progress import Progress, silent
+
+
+class Task(Protocol):
+    """An immutable record whose `repr` determines its result, the seed included."""
+
+    def run(self) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`jobs` is the number of local processes (all cores by default), and `store` the folder to resume from."""
+
+    jobs: int | None = None
+    store: Path | None = None
+    progress: Progress = silent
+
+    def run(self, stage: str, tasks: Sequence[Task]) -> list[pd.DataFrame]:
+        """The results in the tasks' order, the same however they were scheduled."""
+        paths = [self.store and self.store / f"{_key(task)}.json" for task in tasks]
+        done = {index: path.read_text("utf-8") for index, path in enumerate(paths) if path and path.is_file()}
+        self.progress(stage, len(done) / max(len(tasks), 1))
+        waiting = [(index, task) for index, task in enumerate(tasks) if index not in done]
+        for index, result in self._execute(waiting) if waiting else ():
+            done[index] = result
+            if path := paths[index]:
+                with replacing(path) as whole:
+                    whole.write_text(result, "utf-8")
+            self.progress(stage, len(done) / len(tasks))
+        return [pd.read_json(io.StringIO(done[index]), orient="table") for index in range(len(tasks))]
+
+    def _execute(self, waiting: list[tuple[int, Task]]) -> Iterator[tuple[int, str]]:
+        jobs = min(self.jobs or joblib.cpu_count(), len(waiting))
+        parallel: Callable[..., Iterator[tuple[int, str]]] = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        return parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
+
+
+def task_seed(seed: int, *names: object) -> int:
+    """A seed that depends on what the task is, and not on which other tasks are run."""
+    return int.from_bytes(hashlib.sha256(repr((seed, *names)).encode()).digest()[:7])
+
+
+def _run_one(index: int, task: Task) -> tuple[int, str]:
+    return index, task.run().to_json(orient="table", index=False, double_precision=15)
+
+
+def _key(task: Task) -> str:
+    return hashlib.sha256(_code_fingerprint() + repr(task).encode()).hexdigest()[:24]
+
+
+@cache
+def _code_fingerprint() -> bytes:
+    """Results from other code are not resumed."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
