@@ -28,7 +28,8 @@ class Priors(_Section, frozen=True):
     accuracy_sd: Scale = 1.5
     slope_sd: Scale = 0.7
     main_scale: Scale = 0.4
-    condition_scale: Scale = 0.4
+    format_scale: Scale = 0.3
+    perturbation_scale: Scale = 1.0
     interaction_scale: Scale = 0.15
     scale_spread: Annotated[float, msgspec.Meta(ge=0.001, le=2)] = 0.8
     tail_df: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 4.0

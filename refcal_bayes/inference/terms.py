@@ -10,11 +10,13 @@ from refcal_bayes.arrays import Floats, Ints, smoothed_log_odds
 from refcal_bayes.inference.patterns import ACCURACY, BUMP_CENTRES, Prompts
 from refcal_bayes.inference.shared_items import shared_item_factors
 from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, Study
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.spec import Priors
 
 type Target = Literal["flip", "slope", "accuracy", "loading", "shape", "tilt"]
 
 _TYPICAL_LOADING = -1.3  # a loading of about 2.6
+_NEED_TWO_LEVELS = ("model", "benchmark", "resend", "format", "perturbation")
 _PROMPT_SPREAD = 0.75  # of `scale_spread`
 
 
@@ -40,7 +42,16 @@ def model_terms(priors: Priors) -> list[Term]:
     by_plural = ("direction", "plural_family")  # in a family of one prompt, the prompt's own terms do this job
     terms = [
         Term("family_effect", "flip", by_family, priors.family_sd),
-        Term("condition_effect", "flip", ("direction", "prompt"), priors.condition_scale, by_family, heavy=True),
+        Term("resend_effect", "flip", ("direction", "resend"), priors.perturbation_scale, by_direction, heavy=True),
+        Term("format_effect", "flip", ("direction", "format"), priors.format_scale, by_direction, heavy=True),
+        Term(
+            "perturbation_effect",
+            "flip",
+            ("direction", "perturbation"),
+            priors.perturbation_scale,
+            by_direction,
+            heavy=True,
+        ),
         Term("baseline_slope", "slope", by_direction, priors.slope_sd),
         Term("baseline_slope_condition", "slope", ("direction", "prompt"), small, by_family),
         Term("accuracy_intercept", "accuracy", (), priors.accuracy_sd),
@@ -105,7 +116,7 @@ def build_design(study: Study, prompts: Prompts, priors: Priors) -> Design:
     terms = [
         term
         for term in model_terms(priors)
-        if all(len(labels[dim]) > (dim in ("model", "benchmark")) for dim in term.dims)
+        if all(len(labels[dim]) > (dim in _NEED_TWO_LEVELS) for dim in term.dims)
         and (term.target != "slope" or study.n_cells > 1)
     ]
 
@@ -126,7 +137,7 @@ def build_design(study: Study, prompts: Prompts, priors: Priors) -> Design:
         blocks.append(Block(term, slice(n_effects, ends[0]), levels, slice(n_scales, ends[1]), scale_levels))
         n_effects, n_scales = ends
 
-    shared = _sampled_items(study, prompts, shape) * float(priors.shared_items)
+    shared = _sampled_items(study, shared_item_factors(study, prompts) if priors.shared_items else {}, n_prompts, shape)
     population = sparse.hstack(columns, format="csr")
     effect, deviation = np.concatenate(scale_entries, axis=1)
     medians = [np.full(len(block.levels), block.term.scale) for block in blocks]
@@ -153,7 +164,11 @@ def build_design(study: Study, prompts: Prompts, priors: Priors) -> Design:
 def _slots(study: Study, prompts: Prompts) -> tuple[dict[str, list[str]], dict[str, Ints], dict[Target, Floats]]:
     """Describe each (group, parameter): its level on every dimension (-1 for none), and what it is."""
     families = list(dict.fromkeys(prompts.families))
-    labels = {
+    members = {
+        dim: [name for name, own in zip(prompts.names, prompts.families, strict=True) if own == family]
+        for dim, family in (("resend", REPEAT), ("format", FORMAT), ("perturbation", PERTURBATION))
+    }
+    labels = members | {
         "direction": list(DIRECTIONS),
         "model": list(study.models),
         "benchmark": list(study.strata["name"]),
@@ -170,17 +185,17 @@ def _slots(study: Study, prompts: Prompts) -> tuple[dict[str, list[str]], dict[s
     flips = part != ACCURACY
     prompt = np.where(role < 2, index, -1)
 
-    def family_code(dim: str) -> Ints:
+    def code(dim: str, of_prompt: tuple[str, ...]) -> Ints:
         known = labels[dim]
-        return np.array([known.index(name) if name in known else -1 for name in prompts.families] + [-1])[prompt]
+        return np.array([known.index(name) if name in known else -1 for name in of_prompt] + [-1])[prompt]
 
-    codes = {
+    codes = {dim: code(dim, prompts.names) for dim in members} | {
         "direction": np.where(flips, part, -1),
         "model": study.cell_model[cell],
         "benchmark": study.cell_stratum[cell],
         "prompt": prompt,
-        "family": family_code("family"),
-        "plural_family": family_code("plural_family"),
+        "family": code("family", prompts.families),
+        "plural_family": code("plural_family", prompts.families),
         "bump": np.where(role == 2, index, -1),
         "partial_edit": np.where(role == 3, index, -1),
     }
@@ -195,7 +210,7 @@ def _slots(study: Study, prompts: Prompts) -> tuple[dict[str, list[str]], dict[s
         "tilt": 1.0 * (flips & (role == 3)),
     }
     shape = (len(part), len(role))
-    return labels, {dim: np.broadcast_to(code, shape) for dim, code in codes.items()}, weights
+    return labels, {dim: np.broadcast_to(levels, shape) for dim, levels in codes.items()}, weights
 
 
 def _combinations(codes: dict[str, Ints], dims: tuple[str, ...], slots: Ints) -> tuple[Ints, Ints, Ints]:
@@ -206,12 +221,11 @@ def _combinations(codes: dict[str, Ints], dims: tuple[str, ...], slots: Ints) ->
     return number, first, levels[first]
 
 
-def _sampled_items(study: Study, prompts: Prompts, shape: tuple[int, ...]) -> sparse.csr_array:
+def _sampled_items(study: Study, factors: dict[int, Floats], n_prompts: int, shape: tuple[int, ...]) -> sparse.csr_array:
     """Columns that carry standard normal effects to all models of a benchmark alike."""
-    n_prompts = len(prompts.names)
     part, prompt = np.divmod(np.arange(2 * n_prompts + 1), n_prompts)
     blocks = [sparse.coo_array((int(np.prod(shape)), 0))]
-    for stratum, factor in shared_item_factors(study, prompts).items():
+    for stratum, factor in factors.items():
         cells = np.flatnonzero(study.cell_stratum == stratum)[:, None]
         slots = ((part * study.n_cells + cells) * shape[1] + prompt).ravel()
         values = sparse.coo_array(np.tile(factor, (len(cells), 1)))

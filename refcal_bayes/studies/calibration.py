@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from refcal_bayes.analysis.estimates import ADDS, FEWER, verdict
@@ -18,9 +17,7 @@ from refcal_bayes.simulation.scenarios import SCENARIOS
 from refcal_bayes.simulation.simulate import simulate
 from refcal_bayes.spec import Spec, load_spec
 from refcal_bayes.studies.runner import Runner, task_seed
-from refcal_bayes.studies.scoring import Calibration, score
-
-MEASURES = ("new_failure", "beyond_format", "recovery", "net_change")
+from refcal_bayes.studies.scoring import Calibration, score, scored_rows
 
 
 @dataclass(frozen=True)
@@ -34,11 +31,8 @@ class SimulatedStudy:
         mechanism = list(MECHANISMS)[self.number % len(MECHANISMS)]
         simulation = simulate(self.scenario, mechanism=mechanism, seed=seed)
         fit = fit_study(pair_calls(clean_table(simulation.outcomes)), load_spec(self.spec, seed=seed))
-        rows = fit.estimates.merge(simulation.truth, on=KEY)
-        failed = " ".join(fit.checks.query("status == 'fail'")["check"])
-        return rows[rows["measure"].isin(MEASURES)].assign(
-            scenario=self.scenario, study=self.number, mechanism=mechanism, failed_checks=failed, truth_variance=0.0
-        )
+        rows = scored_rows(fit, simulation.truth.assign(truth_variance=0.0))
+        return rows.assign(scenario=self.scenario, study=self.number, mechanism=mechanism)
 
 
 def calibrate_on_simulations(scenarios: Sequence[str], studies: int, spec: Spec, runner: Runner) -> Calibration:

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -19,6 +19,18 @@ class Task(Protocol):
     """An immutable record whose `repr` determines its result, the seed included."""
 
     def run(self) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame inside a task, whose `repr` is a digest of all its contents."""
+
+    digest: str
+    frame: pd.DataFrame = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Table":
+        return cls(hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest(), frame)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.analysis.estimates import ADDS, FEWER, verdict
-from refcal_bayes.measures.definitions import BEYOND
-from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.measures.definitions import BEYOND, headline
+from refcal_bayes.measures.summary import KEY
+from refcal_bayes.results.fit import Fit
+from refcal_bayes.outcomes.table import ALL, REPEAT
 
 METHODS = {"posterior": ("mean", "lower", "upper"), "bootstrap": ("observed", "boot_lower", "boot_upper")}
 LEVELS = ("cell", "model", "overall")
@@ -28,12 +30,22 @@ class Calibration:
         return failed.agg(studies="size", failed="sum").reset_index()
 
 
+def scored_rows(fit: Fit, truth: pd.DataFrame) -> pd.DataFrame:
+    """A fit's estimates of the measures that are scored, beside `truth` and `truth_variance`.
+
+    Repeats count once, as their family, and formats one by one.
+    """
+    rows = fit.estimates.merge(truth, on=KEY)
+    chosen = rows["measure"].isin(["new_failure", headline(fit.study), "recovery", "net_change"])
+    chosen &= ~rows["condition"].isin([*fit.study.names_in(REPEAT), "(format)"])
+    return rows[chosen].assign(failed_checks=" ".join(fit.checks.query("status == 'fail'")["check"]))
+
+
 def score(estimates: pd.DataFrame, rope: float) -> Calibration:
-    """Repeats count once, as their family, and formats one by one. Estimates with no data do not count."""
-    once = (estimates["condition"] == "(repeat)") | ~estimates["condition"].str.match(r"repeat_|\(")
+    """Estimates with no data of their own do not count, since the bootstrap has none to compare."""
     pooled = estimates[["model", "benchmark"]] == ALL
     level = np.select([~pooled.any(axis=1), pooled.all(axis=1), pooled["benchmark"]], ["cell", "overall", "model"], "")
-    rows = estimates.assign(level=level)[once & (level != "") & (estimates["n"] > 0) & estimates["truth"].notna()]
+    rows = estimates.assign(level=level)[(level != "") & (estimates["n"] > 0) & estimates["truth"].notna()]
 
     scores = {method: _scores(rows, *columns, rope) for method, columns in METHODS.items()}
     tables = []
