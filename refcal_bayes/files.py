@@ -1,10 +1,10 @@
 """Writing files so that a failure leaves what was there before."""
 
-import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,7 +27,8 @@ def staging(folder: Path) -> Iterator[Path]:
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+        notes = " ".join(getattr(error, "__notes__", []))
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}. {notes}".strip()) from error
 
 
 @contextmanager
@@ -35,7 +36,24 @@ def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which becomes `path` only once it is whole."""
     with staging(path.parent) as scratch:
         yield scratch / path.name
-        os.replace(scratch / path.name, path)  # noqa: PTH105
+        (scratch / path.name).replace(path)
+
+
+def move_in(scratch: Path, folder: Path, owned: Iterable[str] = ()) -> None:
+    """Move all of `scratch` into `folder`, and remove the `owned` files that have no successor."""
+    fresh = [path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file()]
+
+    def swap() -> None:
+        for name in fresh:
+            (folder / name).parent.mkdir(exist_ok=True)
+        for stale in {Path(name) for name in owned}.difference(fresh):
+            (folder / stale).unlink(missing_ok=True)
+        for name in fresh:
+            (scratch / name).replace(folder / name)
+
+    # Ctrl-C reaches only the main thread, so it cannot stop the swap halfway.
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(swap).result()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -15,7 +15,7 @@ from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.spec import Spec
 from refcal_bayes.storage.layout import outcomes_dataset
-from refcal_bayes.storage.netcdf import provenance_attrs
+from refcal_bayes.storage.netcdf import new_provenance, provenance_attrs
 
 
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
@@ -37,7 +37,7 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
 
     progress("Recovering item effects and replicating the study", None)
     rng = np.random.default_rng(after_seed)
-    tree.attrs = provenance_attrs(spec, draws.target_accept, draws.thin, draws.divergences)
+    tree.attrs = provenance_attrs(new_provenance(spec, draws.target_accept, draws.thin, draws.divergences))
     groups = {"outcomes": outcomes_dataset(study.table), "item_effects": item_group(model, draws, rng)}
     for name, group in (groups | predictive_groups(model, draws, rng)).items():
         tree[name] = xr.DataTree(group)

@@ -1,1 +1,1 @@
-"""Estimates, checks, contrasts and item explanations from a finished fit."""
+"""Questions put to a finished fit: contrasts, single items and the gate."""

@@ -49,15 +49,22 @@ def width(summary: pd.DataFrame) -> Check:
     is_own = ~rows["condition"].isin(["(repeat)", "(format)"])
     available = events.where(is_own, 0).groupby(lenders).transform("sum")
     # Accuracy under every condition rests on the same baseline calls, so conditions add nothing to it.
-    available = available.mask(rows["measure"] == "accuracy", events.groupby([*lenders, rows["condition"]]).transform("sum"))
+    available = available.mask(
+        rows["measure"] == "accuracy", events.groupby([*lenders, rows["condition"]]).transform("sum")
+    )
     own_part = (events / available).clip(upper=1)
 
-    enough = (events >= _LEAST_EVENTS) & (rows["n"] * rows["observed"].where(rows["measure"].isin(_RATES), 1) >= _LEAST_EVENTS)
+    enough = (events >= _LEAST_EVENTS) & (
+        rows["n"] * rows["observed"].where(rows["measure"].isin(_RATES), 1) >= _LEAST_EVENTS
+    )
     if not enough.any():
         return Check("bootstrap_width", "unavailable", "Too few flips for the bootstrap to give a standard error.")
     rows, ratio = rows[enough], (rows["sd"] / rows["boot_sd"])[enough]
     slack = ratio / (_NARROWEST * np.sqrt(own_part[enough]))
-    for faulty, position, fault in ((slack.min() < 1, slack.argmin(), "overconfident"), (ratio.max() > _WIDEST, ratio.argmax(), "too wide")):
+    for faulty, position, fault in (
+        (slack.min() < 1, slack.argmin(), "overconfident"),
+        (ratio.max() > _WIDEST, ratio.argmax(), "too wide"),
+    ):
         if faulty:
             return Check(
                 "bootstrap_width",

@@ -56,7 +56,9 @@ def overlap(study: Study, tree: xr.DataTree) -> Check:
     if not study.reference or "overlap" not in tree["observed_data"].dataset:
         return Check("predictive_overlap", "unavailable", "This needs a perturbation, and repeats or formats.")
     table = surprise(tree, "overlap").to_dataframe().reset_index()
-    failures = tree["observed_data"].dataset["flips"].sel(direction="new_failure", condition=table["perturbation"].to_numpy())
+    failures = (
+        tree["observed_data"].dataset["flips"].sel(direction="new_failure", condition=table["perturbation"].to_numpy())
+    )
     gap = (table["observed"] - table["expected"]).abs() / np.maximum(failures.sum(["model", "benchmark"]).to_numpy(), 1)
     misfits = table[(table["z"] > critical_z(len(table))) & (gap > _OVERLAP_SHARE)]
     if misfits.empty:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.jit import kernel
 from refcal_bayes.inference.likelihood import node_posteriors
 from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import FLIP
+from refcal_bayes.jit import kernel
 from refcal_bayes.measures.rates import family_mean
 from refcal_bayes.measures.summary import INTERVAL, quantiles
 from refcal_bayes.outcomes.study import FAILURE

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.inference.patterns import ABSENT, FLIP, STEADY
+from refcal_bayes.jit import inlined, kernel
 
 MOST_LOADING = 12.0
 _MOST_LOG_ODDS = 30.0
@@ -236,7 +236,13 @@ def flip_curves(rows: Floats, nodes: Floats, group_start: Ints, kind_data: Float
 
 @kernel
 def node_posteriors(
-    weights: Floats, chances: Floats, group_start: Ints, kind_start: Ints, call_prompt: Ints, outcomes: Ints, tally: Ints
+    weights: Floats,
+    chances: Floats,
+    group_start: Ints,
+    kind_start: Ints,
+    call_prompt: Ints,
+    outcomes: Ints,
+    tally: Ints,
 ) -> Floats:
     """(pattern, node): the posterior of fragility, for the groups that `chances` covers."""
     n_calls, n_nodes = len(call_prompt), weights.shape[1]

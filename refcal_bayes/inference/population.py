@@ -38,7 +38,9 @@ def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats]:
     The model says nothing of which items get called or edited, so resampling gives their uncertainty.
     """
     observed = observed_rates(study)
-    regular = not len(study.partial) and (study.calls == study.calls[np.searchsorted(study.pair_cell, study.pair_cell)]).all()
+    regular = (
+        not len(study.partial) and (study.calls == study.calls[np.searchsorted(study.pair_cell, study.pair_cell)]).all()
+    )
     resampled = observed if regular else bootstrap_rates(study, size, seed)
     right = resampled.items * resampled.baseline_accuracy
     at_baseline = np.stack([right, resampled.items - right]).round()[:, :, None]

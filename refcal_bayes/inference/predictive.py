@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
-from refcal_bayes.jit import kernel
 from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import FLIP
+from refcal_bayes.jit import kernel
 from refcal_bayes.measures.rates import REFERENCES
 from refcal_bayes.outcomes.study import FAILURE, Study
 
@@ -48,7 +48,14 @@ def replicated_statistics(model: Model, effects: Floats, rng: np.random.Generato
 
 @kernel
 def _simulate(
-    cumulative: Floats, risk: Floats, kind: Ints, group: Ints, prompt_of: Ints, calls: Ints, unedited: Ints, dice: Floats
+    cumulative: Floats,
+    risk: Floats,
+    kind: Ints,
+    group: Ints,
+    prompt_of: Ints,
+    calls: Ints,
+    unedited: Ints,
+    dice: Floats,
 ) -> Ints:
     flips, throw = np.zeros(calls.shape, np.int32), len(calls)
     for pair in range(len(calls)):

@@ -97,7 +97,9 @@ class _Run:
             return None
         stats = {name: kept("sample_stats", name) for name in _STATS}
         stats["diverging"] = diverging.reshape(len(diverging), -1, thin).any(axis=-1)
-        effects, deviations, likelihood = (kept("posterior", name) for name in ("effects", "deviations", "log_likelihood"))
+        effects, deviations, likelihood = (
+            kept("posterior", name) for name in ("effects", "deviations", "log_likelihood")
+        )
         return Draws(effects, deviations, likelihood, stats, self._accept, thin, int(diverging.sum()))
 
     def stop(self) -> None:

@@ -67,7 +67,7 @@ def model_terms(priors: Priors) -> list[Term]:
         terms += [
             Term(f"{name}_churn", "flip", dims, size, ()),
             Term(f"{name}_effect", "flip", ("direction", *dims), size / 2, by_direction),
-            Term(f"{name}_family", "flip", ("direction", *dims, "plural_family"), small, by_plural,  heavy=True),
+            Term(f"{name}_family", "flip", ("direction", *dims, "plural_family"), small, by_plural, heavy=True),
             Term(f"{name}_condition", "flip", ("direction", *dims, "prompt"), small, by_family, heavy=True),
             Term(f"{name}_accuracy", "accuracy", dims, 2 * size, (), heavy=len(dims) > 1),
         ]
@@ -221,7 +221,9 @@ def _combinations(codes: dict[str, Ints], dims: tuple[str, ...], slots: Ints) ->
     return number, first, levels[first]
 
 
-def _sampled_items(study: Study, factors: dict[int, Floats], n_prompts: int, shape: tuple[int, ...]) -> sparse.csr_array:
+def _sampled_items(
+    study: Study, factors: dict[int, Floats], n_prompts: int, shape: tuple[int, ...]
+) -> sparse.csr_array:
     """Columns that carry standard normal effects to all models of a benchmark alike."""
     part, prompt = np.divmod(np.arange(2 * n_prompts + 1), n_prompts)
     blocks = [sparse.coo_array((int(np.prod(shape)), 0))]

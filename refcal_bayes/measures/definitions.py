@@ -42,6 +42,20 @@ def headline(study: Study) -> str | None:
     return f"beyond_{study.reference}" if study.reference and PERTURBATION in study.families else None
 
 
+def main_measure(study: Study) -> str:
+    """The headline, or the nearest thing to it where there is nothing to attribute."""
+    return headline(study) or ("new_failure" if study.conditions else "accuracy")
+
+
+def main_conditions(study: Study) -> list[str]:
+    """The perturbations, failing those the formats, and so on down to the baseline."""
+    return (
+        study.names_in(PERTURBATION)
+        or study.names_in(FORMAT)
+        or [f"({REPEAT})" if study.conditions else study.baseline]
+    )
+
+
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:
     """Every measure that the design allows."""
     if edited_items_only:

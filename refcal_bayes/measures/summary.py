@@ -54,6 +54,11 @@ def mean_and_sd(samples: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(ratio(np.vecdot(deviations, deviations), np.maximum(count - 1, 0)))
 
 
+def describe_resamples(samples: Floats) -> Columns:
+    lower, upper = quantiles(samples, INTERVAL)
+    return {"boot_lower": lower, "boot_upper": upper, "boot_sd": mean_and_sd(samples)[1]}
+
+
 def summarise_observed(study: Study, edited_items_only: bool = False) -> pd.DataFrame:
     groups = reported_groups(study)
 
@@ -67,14 +72,12 @@ def summarise_observed(study: Study, edited_items_only: bool = False) -> pd.Data
 def summarise_data(study: Study, settings: Analysis) -> pd.DataFrame:
     """Observed values, their denominators, and the bootstrap's percentile intervals and SDs."""
     groups = reported_groups(study)
-
-    def describe(measure: Measure) -> Columns:
-        samples = measure.pooled(groups.members)
-        lower, upper = quantiles(samples, INTERVAL)
-        return {"boot_lower": lower, "boot_upper": upper, "boot_sd": mean_and_sd(samples)[1]}
-
     rates = bootstrap_rates(study, settings.resamples, settings.seed)
-    resampled = tabulate(measures(study, rates, settings.applied_only), groups, describe)
+    resampled = tabulate(
+        measures(study, rates, settings.applied_only),
+        groups,
+        lambda measure: describe_resamples(measure.pooled(groups.members)),
+    )
     return resampled.join(summarise_observed(study, settings.applied_only)[["observed", "n"]])
 
 

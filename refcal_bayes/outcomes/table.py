@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.errors import InputError, listed, unknown_name
+from refcal_bayes.errors import InputError, chosen, listed, unknown_name
 from refcal_bayes.outcomes.reading import read_table
 
 type Outcomes = pd.DataFrame | str | PathLike[str]
@@ -124,14 +124,9 @@ def _categorical(values: pd.Series, opaque: bool) -> pd.Categorical:
 
 def _select(text: pd.DataFrame, **wanted: Sequence[str] | None) -> pd.DataFrame:
     keep = np.ones(len(text), bool)
-    for column, choice in wanted.items():
-        if choice is not None:
-            names = [choice] if isinstance(choice, str) else choice
-            known = list(text[column].unique())
-            for name in names:
-                if name not in known:
-                    raise unknown_name(column, name, known)
-            keep &= text[column].isin(names).to_numpy()
+    for column, names in wanted.items():
+        if names:
+            keep &= text[column].isin(chosen(column, names, list(text[column].unique()))).to_numpy()
     if not keep.any():
         raise InputError("No row has both one of the chosen models and one of the chosen benchmarks.")
     return text[keep].apply(lambda column: column.cat.remove_unused_categories())

@@ -44,8 +44,14 @@ def simulate(
         raise unknown_name("scenario", scenario, SCENARIOS)
     if mechanism not in MECHANISMS:
         raise unknown_name("mechanism", mechanism, MECHANISMS)
-    plan = _resized(SCENARIOS[scenario] if isinstance(scenario, str) else scenario, models, benchmarks, items, repeats, formats)
-    calls = (Edit(BASELINE, BASELINE, 0), *(Edit(f"repeat_{n + 1}", REPEAT, 0) for n in range(plan.repeats)), *plan.edits)
+    plan = _resized(
+        SCENARIOS[scenario] if isinstance(scenario, str) else scenario, models, benchmarks, items, repeats, formats
+    )
+    calls = (
+        Edit(BASELINE, BASELINE, 0),
+        *(Edit(f"repeat_{n + 1}", REPEAT, 0) for n in range(plan.repeats)),
+        *plan.edits,
+    )
     if plan.models * sum(plan.items) * len(calls) > _MOST_ROWS:
         raise InputError(f"That study would have more than {_MOST_ROWS:,} rows. Choose fewer models or items.")
 
@@ -60,9 +66,17 @@ def simulate(
 
 
 def _resized(
-    plan: Scenario, models: int | None, benchmarks: int | None, items: int | None, repeats: int | None, formats: int | None
+    plan: Scenario,
+    models: int | None,
+    benchmarks: int | None,
+    items: int | None,
+    repeats: int | None,
+    formats: int | None,
 ) -> Scenario:
-    if any(size is not None and size < 1 for size in (models, benchmarks, items)) or min(repeats or 0, formats or 0) < 0:
+    if (
+        any(size is not None and size < 1 for size in (models, benchmarks, items))
+        or min(repeats or 0, formats or 0) < 0
+    ):
         raise InputError("Models, benchmarks and items must be at least 1, and repeats and formats at least 0.")
     counts = np.resize(items or plan.items, benchmarks or len(plan.items))
     edits = plan.edits

@@ -1,5 +1,6 @@
 """Reading and writing `posterior.nc`, and the record of where it came from."""
 
+from collections.abc import Hashable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -27,9 +28,12 @@ class Provenance(_Versioned, frozen=True):
     divergences: int
 
 
-def provenance_attrs(spec: Spec, target_accept: float, thin: int, divergences: int) -> dict[str, str]:
+def new_provenance(spec: Spec, target_accept: float, thin: int, divergences: int) -> Provenance:
     versions = {library: version(library) for library in _LIBRARIES}
-    record = Provenance(FORMAT_VERSION, spec, versions, target_accept, thin, divergences)
+    return Provenance(FORMAT_VERSION, spec, versions, target_accept, thin, divergences)
+
+
+def provenance_attrs(record: Provenance) -> dict[Hashable, str]:
     return {_ATTRIBUTE: msgspec.json.encode(record).decode()}
 
 

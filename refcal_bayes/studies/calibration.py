@@ -5,18 +5,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from refcal_bayes.analysis.estimates import ADDS, FEWER, verdict
-from refcal_bayes.errors import unknown_name
+from refcal_bayes.errors import chosen
 from refcal_bayes.fitting import fit_study
-from refcal_bayes.measures.definitions import BEYOND
-from refcal_bayes.measures.summary import KEY
 from refcal_bayes.outcomes.study import pair_calls
-from refcal_bayes.outcomes.table import ALL, clean_table
+from refcal_bayes.outcomes.table import clean_table
 from refcal_bayes.simulation.mechanisms import MECHANISMS
 from refcal_bayes.simulation.scenarios import SCENARIOS
 from refcal_bayes.simulation.simulate import simulate
-from refcal_bayes.spec import Spec, load_spec
-from refcal_bayes.studies.runner import Runner, task_seed
+from refcal_bayes.spec import Spec, SpecSource, load_spec
+from refcal_bayes.studies.runner import LOCAL, Runner, task_seed
 from refcal_bayes.studies.scoring import Calibration, score, scored_rows
 
 
@@ -35,9 +32,11 @@ class SimulatedStudy:
         return rows.assign(scenario=self.scenario, study=self.number, mechanism=mechanism)
 
 
-def calibrate_on_simulations(scenarios: Sequence[str], studies: int, spec: Spec, runner: Runner) -> Calibration:
-    for name in scenarios:
-        if name not in SCENARIOS:
-            raise unknown_name("scenario", name, SCENARIOS)
-    tasks = [SimulatedStudy(name, number, spec) for name in dict.fromkeys(scenarios) for number in range(studies)]
+def calibrate(
+    scenarios: Sequence[str] | None = None, *, studies: int = 20, spec: SpecSource = None, runner: Runner = LOCAL
+) -> Calibration:
+    """Fit `studies` simulations of each scenario (by default of all), taking the mechanisms in turn."""
+    spec = load_spec(spec)
+    names = chosen("scenario", scenarios, list(SCENARIOS))
+    tasks = [SimulatedStudy(name, number, spec) for name in names for number in range(studies)]
     return score(pd.concat(runner.run("Fitting simulated studies", tasks), ignore_index=True), spec.analysis.rope)

@@ -8,10 +8,10 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.fitting import fit_study
 from refcal_bayes.measures.summary import KEY, by_benchmark, summarise_data
-from refcal_bayes.outcomes.study import Study, pair_calls
-from refcal_bayes.outcomes.table import clean_table
-from refcal_bayes.spec import Spec, load_spec
-from refcal_bayes.studies.runner import Runner, Table, task_seed
+from refcal_bayes.outcomes.study import pair_calls
+from refcal_bayes.outcomes.table import Outcomes, clean_table
+from refcal_bayes.spec import Spec, SpecSource, load_spec
+from refcal_bayes.studies.runner import LOCAL, Runner, Table, task_seed
 from refcal_bayes.studies.scoring import Calibration, score, scored_rows
 
 _LEAST_ITEMS = 8
@@ -29,7 +29,9 @@ class Split:
         item = table.groupby(["benchmark", "item_id"], observed=True).ngroup().to_numpy()
         luck = pd.Series(np.random.default_rng(seed).random(item.max() + 1)[item])
         place = luck.groupby(table["benchmark"], observed=True).rank(method="dense", pct=True)
-        fitted, held_out = (pair_calls(clean_table(table[part])) for part in (place <= self.fraction, place > self.fraction))
+        fitted, held_out = (
+            pair_calls(clean_table(table[part])) for part in (place <= self.fraction, place > self.fraction)
+        )
 
         spec = load_spec(self.spec, seed=seed)
         truth = by_benchmark(summarise_data(held_out, spec.analysis), ["observed", "boot_sd"])
@@ -37,13 +39,19 @@ class Split:
         return scored_rows(fit_study(fitted, spec), truth).assign(scenario="held-out", study=self.number)
 
 
-def calibrate_on_table(study: Study, fraction: float, splits: int, spec: Spec, runner: Runner) -> Calibration:
-    """The two parts are independent samples of items, so the held-out rates are a noisy truth."""
+def calibrate_held_out(
+    outcomes: Outcomes, *, fraction: float = 0.25, splits: int = 20, spec: SpecSource = None, runner: Runner = LOCAL
+) -> Calibration:
+    """Fit on a fraction of each benchmark's items, `splits` times over, and judge on the rest.
+
+    The two parts are independent samples of items, so the held-out rates are a noisy truth.
+    """
+    spec, table = load_spec(spec), clean_table(outcomes)
     if not 0 < fraction < 1:
         raise InputError(f"The fraction to fit on must lie between 0 and 1, not {fraction}.")
-    items = study.table.groupby("benchmark", observed=True)["item_id"].nunique().max()
+    items = table.groupby("benchmark", observed=True)["item_id"].nunique().max()
     if items * min(fraction, 1 - fraction) < _LEAST_ITEMS:
         raise InputError(f"{items} items are too few to split at {fraction:g}: each part needs {_LEAST_ITEMS}.")
-    outcomes = Table.of(study.table)
-    tasks = [Split(outcomes, fraction, number, spec) for number in range(splits)]
+    shared = Table.of(table)
+    tasks = [Split(shared, fraction, number, spec) for number in range(splits)]
     return score(pd.concat(runner.run("Fitting parts of the table", tasks), ignore_index=True), spec.analysis.rope)

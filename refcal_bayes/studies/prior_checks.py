@@ -15,8 +15,8 @@ from refcal_bayes.inference.terms import Design
 from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study, pair_calls
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, clean_table
 from refcal_bayes.simulation.simulate import simulate
-from refcal_bayes.spec import Spec, load_spec
-from refcal_bayes.studies.runner import Runner, task_seed
+from refcal_bayes.spec import Spec, SpecSource, load_spec
+from refcal_bayes.studies.runner import LOCAL, Runner, task_seed
 
 RANK_BINS = 10
 _PRIOR_DRAWS = 4000
@@ -69,7 +69,9 @@ class PriorStudy:
         return pd.DataFrame({"study": self.number, "quantity": list(truth), "rank": ranks})
 
 
-def check_prior(studies: int, spec: Spec, runner: Runner) -> PriorCheck:
+def check_prior(*, studies: int = 200, spec: SpecSource = None, runner: Runner = LOCAL) -> PriorCheck:
+    """The prior predictive check, and simulation-based calibration over `studies` fits."""
+    spec = load_spec(spec)
     ranks = runner.run("Fitting studies drawn from the prior", [PriorStudy(number, spec) for number in range(studies)])
     return PriorCheck(prior_predictive(spec), pd.concat(ranks, ignore_index=True))
 

@@ -57,8 +57,13 @@ class Runner:
 
     def _execute(self, waiting: list[tuple[int, Task]]) -> Iterator[tuple[int, str]]:
         jobs = min(self.jobs or joblib.cpu_count(), len(waiting))
-        parallel: Callable[..., Iterator[tuple[int, str]]] = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        parallel: Callable[..., Iterator[tuple[int, str]]] = joblib.Parallel(
+            jobs, return_as="generator_unordered", batch_size=1
+        )
         return parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
+
+
+LOCAL = Runner()
 
 
 def task_seed(seed: int, *names: object) -> int:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.analysis.estimates import ADDS, FEWER, verdict
 from refcal_bayes.measures.definitions import BEYOND, headline
+from refcal_bayes.measures.posterior import ADDS, FEWER, verdict
 from refcal_bayes.measures.summary import KEY
-from refcal_bayes.results.fit import Fit
 from refcal_bayes.outcomes.table import ALL, REPEAT
+from refcal_bayes.results.fit import Fit
 
 METHODS = {"posterior": ("mean", "lower", "upper"), "bootstrap": ("observed", "boot_lower", "boot_upper")}
 LEVELS = ("cell", "model", "overall")

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.analysis.diagnostics import ess_and_r_hat
 from refcal_bayes.arrays import Array, Floats, ratio
 from refcal_bayes.measures.definitions import BEYOND, SHARES, Measure, measures
+from refcal_bayes.measures.diagnostics import ess_and_r_hat
 from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate

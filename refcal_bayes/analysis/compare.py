@@ -1,0 +1,145 @@
+"""Posterior differences between models, groups of models or conditions, and the models' ranks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Bools, Floats, filled, ratio
+from refcal_bayes.errors import InputError, chosen, listed
+from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions, main_measure
+from refcal_bayes.measures.groups import cell_labels
+from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
+from refcal_bayes.measures.posterior import describe_draws
+from refcal_bayes.measures.summary import describe_resamples
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.results.fit import Fit, FitSource, load
+
+
+@dataclass(frozen=True, eq=False)
+class _Side:
+    name: str
+    condition: str
+    cells: Bools
+
+
+def compare(
+    fit: FitSource,
+    *,
+    models: Sequence[str] | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    perturbations: Sequence[str] | None = None,
+    measure: str | None = None,
+) -> pd.DataFrame:
+    """The first side less the second, overall and on each benchmark that both sides have.
+
+    Give two `models`, two named `groups` of models, or two `perturbations` (any two conditions will
+    do). The measure is the headline unless another is named. The paired bootstrap stands beside it.
+    """
+    given = [sides for sides in (models, groups, perturbations) if sides]
+    if len(given) != 1 or isinstance(given[0], str) or len(set(given[0])) != 2 or len(given[0]) != 2:
+        raise InputError("Compare exactly two different models, two groups of models, or two perturbations.")
+    fit = load(fit)
+    study, settings, cells = fit.study, fit.spec.analysis, cell_labels(fit.study)
+    posterior = fit.measure(measure or main_measure(study))
+    observed = fit.measure(posterior.name, observed_rates(study))
+    resampled = fit.measure(posterior.name, bootstrap_rates(study, settings.resamples, settings.seed))
+    calls = fit.measure("accuracy", observed_rates(study))
+
+    contrasts = []
+    if perturbations:
+        conditions = chosen(f"{posterior.name} condition", perturbations, posterior.conditions)
+        for model in (ALL, *study.models):
+            among = ((cells["model"] == model) | (model == ALL)).to_numpy()
+            contrasts.append((model, ALL, [_Side(name, name, among) for name in conditions]))
+    else:
+        teams = _teams(groups or {name: [name] for name in models or ()}, study.models)
+        for condition in _conditions_of(fit, posterior):
+            sides = [_Side(name, condition, cells["model"].isin(team).to_numpy()) for name, team in teams.items()]
+            contrasts.append((ALL, condition, sides))
+
+    rows = []
+    unit = np.arange(study.n_cells) if perturbations else study.cell_stratum
+    for model, condition, sides in contrasts:
+        weights = _matched_weights(sides, unit, posterior, calls)
+        shared = list(cells["benchmark"][weights.any(axis=0)].unique())
+        if not shared:
+            continue
+        places = np.array([(cells["benchmark"] == name) | (name == ALL) for name in (ALL, *shared)])
+        draws, point, resamples = (
+            np.subtract(
+                *(
+                    source.of([side.condition]).pooled(places * own)[:, 0]
+                    for side, own in zip(sides, weights, strict=True)
+                )
+            )
+            for source in (posterior, observed, resampled)
+        )
+        labels = {"first": sides[0].name, "second": sides[1].name, "model": model, "benchmark": [ALL, *shared]}
+        columns = (
+            describe_draws(draws, posterior.name in SHARES) | {"observed": point[:, 0]} | describe_resamples(resamples)
+        )
+        rows.append(pd.DataFrame(labels | {"condition": condition, "measure": posterior.name} | columns))
+    if not rows:
+        raise InputError(f"The two sides have no benchmark in common on which {posterior.name} is defined.")
+    return pd.concat(rows, ignore_index=True)
+
+
+def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
+    """The probability of each rank for each model and condition, on the benchmarks that all of them have.
+
+    Rank 1 is the lowest value of the measure, so for the headline it is the most robust model.
+    """
+    fit = load(fit)
+    study, rows = fit.study, []
+    if len(study.models) < 2:
+        raise InputError("There is only one model to rank. Two perturbations can still be compared.")
+    posterior, calls = fit.measure(measure or main_measure(study)), fit.measure("accuracy", observed_rates(study))
+    for condition in _conditions_of(fit, posterior):
+        own = posterior.of([condition])
+        entrants = np.unique(study.cell_model[own.defined[:, 0]])
+        sides = [_Side(study.models[model], condition, study.cell_model == model) for model in entrants]
+        draws = own.pooled(_matched_weights(sides, study.cell_stratum, posterior, calls))[:, 0] if sides else np.nan
+        if not np.isnan(draws).any():
+            # Models that tie, as when an edit touched none of their items, share their ranks evenly.
+            below, level = (draws[:, None] > draws).sum(axis=1), (draws[:, None] == draws).sum(axis=1)
+            rows += [
+                (condition, posterior.name, side.name, rank + 1, np.mean(((low <= rank) & (rank < low + ties)) / ties))
+                for side, low, ties in zip(sides, below, level, strict=True)
+                for rank in range(len(sides))
+            ]
+    if not rows:
+        raise InputError("No benchmark was run on all models, so they cannot be ranked. Compare two at a time.")
+    return pd.DataFrame(rows, columns=["condition", "measure", "model", "rank", "probability"])
+
+
+def _conditions_of(fit: Fit, measure: Measure) -> list[str]:
+    if measure.name == main_measure(fit.study):
+        return main_conditions(fit.study)
+    return [name for name in measure.conditions if name not in fit.study.names_in("repeat")]
+
+
+def _teams(groups: Mapping[str, Sequence[str]], known: Sequence[str]) -> dict[str, list[str]]:
+    if not all(groups.values()):
+        raise InputError("A group needs at least one model.")
+    teams = {name: chosen("model", members, known) for name, members in groups.items()}
+    first, second = teams.values()
+    if both := [model for model in first if model in second]:
+        raise InputError(f"{listed(both)} cannot be in both groups.")
+    return teams
+
+
+def _matched_weights(sides: list[_Side], unit: np.ndarray, measure: Measure, calls: Measure) -> Floats:
+    """(side, cell): weights that give every side the same mix of units, and drop those that a side lacks.
+
+    In a complete design they are all 1, so a difference is that of two rows of the estimates.
+    """
+    own = np.array(
+        [
+            side.cells * (measure.of([side.condition]).defined * calls.of([side.condition]).denominator[..., 0])[:, 0]
+            for side in sides
+        ]
+    )
+    by_unit = np.array([np.bincount(unit, counts) for counts in own])
+    return np.asarray((own > 0) * filled(ratio(by_unit.min(axis=0), by_unit))[:, unit])

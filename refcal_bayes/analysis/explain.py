@@ -1,0 +1,117 @@
+"""Single items: how fragile each is anyway, and how much of its risk a perturbation accounts for."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.errors import InputError, chosen, listed
+from refcal_bayes.measures.groups import cell_labels
+from refcal_bayes.outcomes.study import FAILURE
+from refcal_bayes.outcomes.table import BASELINE, PERTURBATION
+from refcal_bayes.results.fit import Fit, FitSource, load
+
+UNEDITED = "prompt unedited"
+
+
+def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: str | None = None) -> pd.DataFrame:
+    """One row for each model and condition of an item.
+
+    `background_risk` is the chance that the answer flips under a harmless reformat (a resend, if
+    there are no formats), judged from the item's repeats and formats alone. `excess_fraction`, given
+    for new failures under a perturbation, is the part of the item's risk there that this background
+    does not account for. It can be negative, and it is not a probability of causation.
+    """
+    fit, item = load(fit), str(item).strip()
+    study, stored = fit.study, fit.tree["item_effects"].dataset
+    pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
+    if (own := pairs[pairs["item_id"] == item]).empty:
+        near = get_close_matches(item, pairs["item_id"].unique()[:20_000], n=3)
+        hint = f"Did you mean {listed(near)}?" if near else f"Ids look like {listed(pairs['item_id'].unique()[:3])}."
+        raise InputError(f"There is no item {item!r} with a scored baseline there. {hint}")
+
+    fractions, perturbations, rows = _excess_fractions(fit), study.names_in(PERTURBATION), []
+    for pair, labels in zip(own.index, own.to_dict("records"), strict=True):
+        right = study.pair_direction[pair] == FAILURE
+        common = labels | _interval("background_risk", stored["background_risk"][pair].to_numpy())
+        common |= _interval("fragility", stored["fragility"][pair].to_numpy())
+        rows.append(common | {"condition": study.baseline, "family": BASELINE, "calls": 1, "correct": int(right)})
+        for index in np.flatnonzero(study.calls[pair]):
+            name, calls, flips = study.conditions[index], study.calls[pair, index], study.flips[pair, index]
+            row = {"condition": name, "family": study.families[index], "calls": calls}
+            row["correct"] = calls - flips if right else flips
+            if right and flips and name in perturbations:
+                fraction = fractions[pair, perturbations.index(name)]
+                unedited = study.unedited_flips[pair, index] == flips
+                row |= _interval("excess_fraction", fraction) | {
+                    "reading": UNEDITED if unedited else _reading(fraction[0])
+                }
+            rows.append(common | row)
+    intervals = [
+        column
+        for name in ("background_risk", "fragility", "excess_fraction")
+        for column in _interval(name, np.zeros(3))
+    ]
+    return pd.DataFrame(rows).reindex(
+        columns=[*own.columns, "condition", "family", "calls", "correct", *intervals, "reading"]
+    )
+
+
+def rank_items(
+    fit: FitSource,
+    *,
+    model: str | None = None,
+    benchmark: str | None = None,
+    perturbations: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Items with a new failure, ordered by `excess_failures`: the sum of their excess fractions over models."""
+    fit = load(fit)
+    study, names = fit.study, fit.study.names_in(PERTURBATION)
+    if not study.reference or not names:
+        raise InputError("Ranking items needs a perturbation, and repeats or formats to hold it against.")
+    pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
+    fractions, right = _excess_fractions(fit)[pairs.index, :, 0], study.pair_direction[pairs.index] == FAILURE
+    background = fit.tree["item_effects"].dataset["background_risk"].to_numpy()[pairs.index, 0]
+
+    def one(name: str) -> pd.DataFrame:
+        index = study.conditions.index(name)
+        calls, flips, unedited = (
+            counts[pairs.index, index] for counts in (study.calls, study.flips, study.unedited_flips)
+        )
+        excess = np.nan_to_num(fractions[:, names.index(name)]) * (flips - unedited)
+        table = pairs.assign(
+            condition=name, answers=calls, new_failures=flips, excess_failures=excess, background_risk=background
+        )
+        return table[right & (calls > 0)]
+
+    table = pd.concat(map(one, chosen("perturbation", perturbations, names)))
+    sums = dict.fromkeys(["answers", "new_failures", "excess_failures"], "sum") | {"background_risk": "mean"}
+    ranked = table.groupby(["benchmark", "item_id", "condition"], sort=False).agg(sums).query("new_failures > 0")
+    return ranked.sort_values("excess_failures", ascending=False, kind="stable").reset_index()
+
+
+def _pairs(fit: Fit, models: list[str], benchmarks: list[str]) -> pd.DataFrame:
+    """Indexed by the pair's position in the study."""
+    cells = cell_labels(fit.study)
+    pair: Ints = np.flatnonzero(
+        (cells["model"].isin(models) & cells["benchmark"].isin(benchmarks)).to_numpy()[fit.study.pair_cell]
+    )
+    labels = cells[["model", "benchmark"]].iloc[fit.study.pair_cell[pair]].set_axis(pd.Index(pair))
+    return labels.assign(item_id=np.array(fit.study.item_ids, object)[fit.study.pair_item[pair]])
+
+
+def _excess_fractions(fit: Fit) -> Floats:
+    stored = fit.tree["item_effects"].dataset
+    return stored["excess_fraction"].to_numpy() if "excess_fraction" in stored else np.empty(0)
+
+
+def _interval(name: str, values: Floats) -> dict[str, float]:
+    return dict(zip((name, f"{name}_lower", f"{name}_upper"), values.tolist(), strict=True))
+
+
+def _reading(fraction: float) -> str:
+    if np.isnan(fraction):
+        return "no reference"
+    return "mostly beyond background" if fraction > 0.5 else "mostly background"

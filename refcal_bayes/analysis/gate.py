@@ -1,0 +1,36 @@
+"""A pass or fail for continuous integration."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from refcal_bayes.errors import InputError, chosen
+from refcal_bayes.measures.definitions import headline
+from refcal_bayes.measures.summary import KEY
+from refcal_bayes.outcomes.table import ALL, PERTURBATION
+from refcal_bayes.results.fit import FitSource, load
+
+
+def gate(
+    fit: FitSource, margin: float, *, models: Sequence[str] | None = None, perturbations: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """Each model's headline estimates, with `exceeds` true where the whole 95% interval lies above the margin.
+
+    Unless models are named, the estimates pooled over models are judged too.
+    """
+    if not 0 <= margin < 1:
+        raise InputError(f"The margin is a proportion, such as 0.02 for two points, and cannot be {margin:g}.")
+    fit = load(fit)
+    if not (measure := headline(fit.study)):
+        raise InputError("The gate needs a perturbation, and repeats or formats to hold it against.")
+    rows = fit.estimates
+    rows = rows[
+        (rows["measure"] == measure)
+        & (rows["benchmark"] == ALL)
+        & rows["model"].isin(chosen("model", models, [ALL, *fit.study.models]))
+        & rows["condition"].isin(chosen("perturbation", perturbations, fit.study.names_in(PERTURBATION)))
+        & (rows["n"] > 0)
+    ]
+    if rows.empty:
+        raise InputError("None of those models has answers under those perturbations, so there is nothing to gate.")
+    return rows[[*KEY, "mean", "lower", "upper"]].assign(exceeds=rows["lower"] > margin).reset_index(drop=True)

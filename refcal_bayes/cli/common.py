@@ -1,0 +1,76 @@
+"""Options and exit statuses that the commands share."""
+
+import csv
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+BAD_INPUT, CHECK_FAILED, GATE_EXCEEDED, INTERRUPTED = 2, 3, 4, 130
+
+PATH = click.Path(path_type=Path)
+
+
+def split_names(text: str) -> list[str]:
+    """Comma-separated names. Double quotes keep a comma inside one."""
+    return [
+        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()
+    ]
+
+
+def names_option(flag: str, help_text: str) -> Any:
+    def gather(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+        names = [name for value in values for name in split_names(value)]
+        if values and not names:
+            raise click.BadParameter("give at least one name.")
+        return names or None
+
+    return click.option(flag, metavar="A,B", multiple=True, callback=gather, help=help_text)
+
+
+def combined(*decorators: Any) -> Any:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+saved_fit = click.argument("folder", metavar="DIR", type=PATH)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+seed = click.option("--seed", type=int, help="The same seed gives the same numbers.  [default: 0]")
+table_options = combined(
+    names_option("--benchmarks", "Use only these benchmarks."),
+    names_option("--models", "Use only these models."),
+    click.option("--outcome", metavar="COLUMN", default="correct", show_default=True, help="The column of 1s and 0s."),
+)
+decision_options = combined(
+    click.option("--rope", type=float, help="Effects within ± this proportion are negligible.  [default: 0.01]"),
+    click.option("--applied-only/--all-items", default=None, help="Keep only the items that each edit changed."),
+)
+sampler_options = combined(
+    click.option("--spec", metavar="FILE", type=PATH, help="Priors and settings, in TOML."),
+    seed,
+    click.option("--chains", type=int, help="Markov chains.  [default: 4]"),
+    click.option("--tune", type=int, help="Warm-up iterations a chain.  [default: 200]"),
+    click.option("--draws", type=int, help="Draws kept a chain.  [default: 500]"),
+)
+
+
+def print_json(**parts: Any) -> None:
+    """Tables become lists of records, with null where a value is missing."""
+    click.echo(
+        json.dumps(parts, default=lambda table: json.loads(table.to_json(orient="records", double_precision=12)))
+    )
+
+
+def warn_if_unsound(result: Any) -> None:
+    """End with the status of a failed check, and say which."""
+    from refcal_bayes.reporting.terminal import say
+
+    if not result.passed:
+        names = ", ".join(result.checks.query("status == 'fail'")["check"])
+        say(f"Do not rely on these results: a check failed ({names}).", "bold red", stderr=True)
+        raise SystemExit(CHECK_FAILED)

@@ -1,0 +1,109 @@
+"""`fit`, `report` and `plot`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import refcal_bayes as rb
+from refcal_bayes.cli import common
+from refcal_bayes.errors import InputError
+
+_DEFAULT_OUT = Path("results")
+
+
+def _analyse(job: str, outcomes: Path, out: Path, as_json: bool, options: dict[str, Any]) -> None:
+    from refcal_bayes.reporting import folder, terminal
+
+    study = rb.read_outcomes(outcomes, **{name: options.pop(name) for name in ("models", "benchmarks", "outcome")})
+    folder.check_folder(out, job == "fit", outcomes)
+    terminal.show_design(study, stderr=as_json)
+    with terminal.progress_display() as progress:
+        result = getattr(rb, job)(study, out, progress=progress, **options)
+    _finish(result, out, as_json)
+
+
+def _finish(result: Any, out: Path, as_json: bool) -> None:
+    from refcal_bayes.reporting import terminal
+
+    if as_json:
+        tables = ("estimates", "estimates_by_level", "masking", "checks")
+        common.print_json(passed=result.passed, **{name: getattr(result, name) for name in tables})
+    else:
+        terminal.show_result(result)
+        terminal.say(f"Open {out / 'report.html'}. Every number is in {out / 'estimates.csv'}.")
+    common.warn_if_unsound(result)
+
+
+@click.command()
+@click.argument("outcomes", type=common.PATH)
+@click.option(
+    "--out", "-o", metavar="DIR", type=common.PATH, default=_DEFAULT_OUT, show_default=True, help="The results folder."
+)
+@common.table_options
+@common.sampler_options
+@common.decision_options
+@common.as_json
+def fit(outcomes: Path, out: Path, as_json: bool, **options: Any) -> None:
+    """Fit the model to a table of outcomes, check it, and write the results.
+
+    OUTCOMES is a CSV file with one row a call and the columns item_id, condition and correct. Add
+    model and benchmark if there are several, and family unless the conditions' names tell it.
+    """
+    _analyse("fit", outcomes, out, as_json, options)
+
+
+@click.command()
+@click.argument("source", metavar="OUTCOMES|DIR", type=common.PATH)
+@click.option("--out", "-o", metavar="DIR", type=common.PATH, help="The results folder.  [default: results, or DIR]")
+@common.table_options
+@common.seed
+@click.option("--resamples", type=int, help="Bootstrap resamples.  [default: 2000]")
+@common.decision_options
+@common.as_json
+def report(source: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Report a table by the bootstrap alone, or write a saved fit's results again."""
+    if not source.is_dir() and source.suffix != ".nc":
+        _analyse("report", source, out or _DEFAULT_OUT, as_json, options)
+        return
+    from refcal_bayes.reporting import terminal
+
+    settings = {name: options.pop(name) for name in ("rope", "applied_only")}
+    if given := [name for name, value in options.items() if value not in (None, "correct")]:
+        raise InputError(f"--{given[0]} needs a new fit, and cannot change a saved one.")
+    result, out = rb.load(source, **settings), out or (source if source.is_dir() else source.parent)
+    terminal.show_design(result.study, stderr=as_json)
+    with terminal.progress_display() as progress:
+        rb.save(result, out, progress=progress)
+    _finish(result, out, as_json)
+
+
+@click.command()
+@common.saved_fit
+@click.argument("figures", nargs=-1, metavar="[FIGURE]...")
+@click.option(
+    "--by", type=click.Choice(["model", "benchmark"]), default="model", show_default=True, help="What the rows are."
+)
+@common.names_option("--format", "Any of png, pdf and svg.  [default: all three]")
+@common.names_option("--models", "Show only these models, in this order.")
+@common.names_option("--benchmarks", "Show only these benchmarks, in this order.")
+@common.names_option("--conditions", "Show only these perturbations, in this order.")
+@click.option("--out", "-o", metavar="DIR", type=common.PATH, help="Where to write them.  [default: DIR/figures]")
+def plot(
+    folder: Path, figures: tuple[str, ...], by: str, format: list[str] | None, out: Path | None, **shown: Any
+) -> None:
+    """Draw a saved fit's figures for a paper.
+
+    FIGURE is any of beyond_format, decomposition, masking, heatmap, agreement, predictive and ranks.
+    Without one, all are drawn.
+    """
+    from refcal_bayes.reporting.folder import save_figures
+    from refcal_bayes.reporting.terminal import say
+
+    result = rb.load(folder)
+    home = (folder if folder.is_dir() else folder.parent) / "figures"
+    for path in save_figures(result, out or home, figures, format, by, **shown):
+        say(str(path))
+
+
+COMMANDS = [fit, report, plot]

@@ -1,0 +1,43 @@
+"""The `refcal-bayes` command."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from refcal_bayes.cli import fitting, questions, studies
+from refcal_bayes.cli.common import BAD_INPUT, INTERRUPTED
+from refcal_bayes.errors import InputError, printable
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*fitting.COMMANDS, *questions.COMMANDS, *studies.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="refcal-bayes", prog_name="refcal-bayes")
+def main() -> None:
+    """Did the perturbation do that?
+
+    Separates the failures that a prompt edit adds from those that a resend or a harmless reformat
+    would have caused too. Start with: refcal-bayes fit outcomes.csv
+    """

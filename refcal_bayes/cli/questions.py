@@ -1,0 +1,96 @@
+"""`compare`, `explain` and `gate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import refcal_bayes as rb
+from refcal_bayes.cli import common
+from refcal_bayes.errors import InputError
+
+
+def _groups(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("write each group as NAME=MODEL,MODEL.")
+    return {
+        name.strip(): common.split_names(members) for name, _, members in (value.partition("=") for value in values)
+    }
+
+
+@click.command()
+@common.saved_fit
+@common.names_option("--models", "Two models.")
+@common.names_option("--perturbations", "Two perturbations.")
+@click.option(
+    "--group", "groups", metavar="NAME=A,B", multiple=True, callback=_groups, help="A group of models. Give two."
+)
+@click.option("--measure", help="Any measure of estimates.csv.  [default: the headline]")
+@common.as_json
+def compare(folder: Path, measure: str | None, as_json: bool, **sides: Any) -> None:
+    """Compare two models, groups of models or perturbations. With none, rank the models."""
+    from refcal_bayes.reporting import answers, terminal
+
+    contrast = any(sides.values())
+    table = rb.compare(folder, measure=measure, **sides) if contrast else rb.rank_models(folder, measure=measure)
+    if as_json:
+        common.print_json(**{"differences" if contrast else "ranks": table})
+    else:
+        terminal.show_tables([answers.comparison_table(table)] if contrast else answers.rank_tables(table))
+
+
+@click.command()
+@common.saved_fit
+@click.option("--item", metavar="ID", help="The item to explain.")
+@click.option("--model", metavar="NAME", help="Only this model.")
+@click.option("--benchmark", metavar="NAME", help="Only this benchmark.")
+@common.names_option("--perturbations", "Rank the items under only these.")
+@click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many ranked items to show.")
+@common.as_json
+def explain(
+    folder: Path, item: str | None, perturbations: list[str] | None, top: int, as_json: bool, **place: Any
+) -> None:
+    """Explain one item's failures. Without --item, list the prompts to read first."""
+    from refcal_bayes.reporting import answers, terminal
+
+    if item is not None and perturbations:
+        raise InputError("--perturbations is for the ranked list. With --item, every condition is shown.")
+    if item is None:
+        table = rb.rank_items(folder, perturbations=perturbations, **place).head(top)
+    else:
+        table = rb.explain(folder, item, **place)
+    if as_json:
+        common.print_json(**{"items" if item is None else "calls": table})
+    elif item is None:
+        terminal.show_tables([answers.ranked_items_table(table)])
+    else:
+        terminal.show_tables(answers.item_tables(table))
+        terminal.say(answers.EXCESS_NOTE, "dim")
+
+
+@click.command()
+@common.saved_fit
+@click.option("--margin", type=float, required=True, help="The most that a perturbation may add, as a proportion.")
+@common.names_option("--models", "Judge only these models.")
+@common.names_option("--perturbations", "Judge only these perturbations.")
+@common.as_json
+def gate(folder: Path, margin: float, as_json: bool, **among: Any) -> None:
+    """Exit with status 4 if a perturbation credibly adds more than a margin.
+
+    A fit with a failed check cannot pass, and exits with 3.
+    """
+    from refcal_bayes.reporting import answers, terminal
+
+    result = rb.load(folder)
+    judged = rb.gate(result, margin, **among)
+    exceeded = bool(judged["exceeds"].any())
+    if as_json:
+        common.print_json(passed=result.passed and not exceeded, margin=margin, estimates=judged)
+    else:
+        terminal.show_tables([answers.gate_table(judged, margin)])
+    common.warn_if_unsound(result)
+    if exceeded:
+        raise SystemExit(common.GATE_EXCEEDED)
+
+
+COMMANDS = [compare, explain, gate]

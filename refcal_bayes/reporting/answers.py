@@ -1,0 +1,123 @@
+"""The tables that `compare`, `explain` and `gate` print."""
+
+from typing import Any
+
+import pandas as pd
+
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.reporting.tables import TextTable
+from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, with_interval
+
+
+def comparison_table(contrast: pd.DataFrame) -> TextTable:
+    first = contrast.iloc[0]
+    by_condition = first["condition"] != ALL
+    one_benchmark = contrast["benchmark"].nunique() == 2
+    shown = contrast[contrast["benchmark"] == ALL] if one_benchmark or not by_condition else contrast
+    rows = [
+        [
+            condition_name(row["condition"]) if by_condition else group_name(row["model"], "model"),
+            *[group_name(row["benchmark"], "benchmark")] * (by_condition and not one_benchmark),
+            with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
+            f"{row['p_positive']:.2f}",
+            with_interval([row["observed"], row["boot_lower"], row["boot_upper"]], signed=True),
+        ]
+        for row in shown.to_dict("records")
+    ]
+    header = [
+        "Condition" if by_condition else "Model",
+        *["Benchmark"] * (len(rows[0]) - 4),
+        "Difference",
+        "P(> 0)",
+        "Bootstrap",
+    ]
+    shared = ", ".join(name for name in contrast["benchmark"].unique() if name != ALL)
+    note = f"Percentage points with 95% intervals, on the benchmarks that both sides have: {shared}."
+    title = f"{measure_name(first['measure'])}: {first['first']} less {first['second']}"
+    return TextTable(title, header, rows, range(len(header) - 3, len(header)), note)
+
+
+def rank_tables(ranks: pd.DataFrame) -> list[TextTable]:
+    tables = []
+    for condition, own in ranks.groupby("condition", sort=False):
+        grid = own.pivot(index="model", columns="rank", values="probability")
+        mean = (grid * grid.columns).sum(axis=1).sort_values(kind="stable")
+        lower, upper = ((grid.cumsum(axis=1) >= level).idxmax(axis=1) for level in (0.025, 0.975))
+        rows = [
+            [
+                str(model),
+                f"{rank:.1f} [{lower[model]}, {upper[model]}]",
+                *(f"{grid.iloc[:, end][model]:.2f}" for end in (0, -1)),
+            ]
+            for model, rank in mean.items()
+        ]
+        title = f"{measure_name(own['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
+        note = "Mean rank with its 95% interval, on the benchmarks that all models have."
+        tables.append(TextTable(title, ["Model", "Rank", "P(lowest)", "P(highest)"], rows, (1, 2, 3), note))
+    return tables
+
+
+EXCESS_NOTE = (
+    "The excess fraction is the part of the item's risk under a perturbation that its background does not "
+    "account for. It can be negative, and it is not the probability that the edit caused this failure."
+)
+
+
+def item_tables(explained: pd.DataFrame) -> list[TextTable]:
+    def interval(row: dict[Any, Any], name: str) -> str:
+        return with_interval([row[name], row[f"{name}_lower"], row[f"{name}_upper"]])
+
+    def outcome(row: dict[Any, Any]) -> str:
+        return ("wrong", "right")[row["correct"]] if row["calls"] == 1 else f"{row['correct']} of {row['calls']} right"
+
+    tables = []
+    for _, own in explained.groupby(["benchmark", "model"], sort=False):
+        calls = own.to_dict("records")
+        rows = [
+            [
+                row["condition"],
+                outcome(row),
+                *([interval(row, "excess_fraction"), row["reading"]] if pd.notna(row["reading"]) else ["", ""]),
+            ]
+            for row in calls
+        ]
+        first = calls[0]
+        risk = (
+            f"Chance of a flip in the background, from its repeats and formats: {interval(first, 'background_risk')}%."
+        )
+        note = risk if pd.notna(first["background_risk"]) else "It has no repeats or formats to show its background."
+        title = f"{first['model']} on item {first['item_id']} of {first['benchmark']}"
+        tables.append(TextTable(title, ["Condition", "Answer", "Excess fraction (%)", "Reading"], rows, (2,), note))
+    return tables
+
+
+def ranked_items_table(ranked: pd.DataFrame) -> TextTable:
+    rows = [
+        [
+            row["benchmark"],
+            row["item_id"],
+            row["condition"],
+            f"{row['new_failures']} of {row['answers']}",
+            f"{row['excess_failures']:.2f}",
+            points(row["background_risk"]),
+        ]
+        for row in ranked.to_dict("records")
+    ]
+    header = ["Benchmark", "Item", "Perturbation", "Failed", "Excess", "Background (%)"]
+    note = f"Excess adds up the excess fractions of an item's new failures. {EXCESS_NOTE}"
+    return TextTable("Prompts to read first", header, rows, (3, 4, 5), note)
+
+
+def gate_table(judged: pd.DataFrame, margin: float) -> TextTable:
+    rows = [
+        [
+            group_name(row["model"], "model"),
+            row["condition"],
+            with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
+            "exceeds" if row["exceeds"] else "pass",
+        ]
+        for row in judged.to_dict("records")
+    ]
+    header = ["Model", "Perturbation", measure_name(judged["measure"].iloc[0]), "Gate"]
+    note = "A row exceeds the margin when its whole 95% interval lies above it. A pass is not proof of no harm."
+    return TextTable(f"Gate at a margin of {points(margin)} points", header, rows, (2,), note)

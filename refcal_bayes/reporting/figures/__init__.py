@@ -1,0 +1,1 @@
+"""Figures. Each function takes a result and returns a matplotlib Figure."""

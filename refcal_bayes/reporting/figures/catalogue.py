@@ -1,0 +1,111 @@
+"""The figures by name: which a result can have, their captions, and how to draw them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from refcal_bayes.errors import InputError, chosen
+from refcal_bayes.measures.definitions import headline, main_conditions, main_measure
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.reporting.figures import checks, effects
+from refcal_bayes.reporting.figures.heatmap import heatmap
+from refcal_bayes.reporting.figures.style import style
+from refcal_bayes.reporting.tables import Lookup
+from refcal_bayes.results.fit import Fit, FitSource, load
+from refcal_bayes.results.report import Report
+
+CAPTIONS = {
+    "beyond_format": "Each estimate with its uncertainty.",
+    "decomposition": "Each new-failure rate as a staircase: the background first, then what the perturbation adds.",
+    "masking": "Answers that break are offset by answers that recover. The net change is what is left.",
+    "heatmap": "The estimate for each model and benchmark, with its 95% interval.",
+    "agreement": "The posterior against the item bootstrap. Pooling draws widths below the diagonal.",
+    "predictive": "Counts in studies that the fitted model replicates, against the real ones.",
+    "ranks": "Rank plots of the estimates that mixed worst. Chains that agree stay near zero.",
+}
+BY_LEVEL = {"beyond_format": effects.densities, "decomposition": effects.decomposition, "masking": effects.masking}
+_OF_THE_FIT = {"agreement": checks.agreement, "predictive": checks.predictive, "ranks": checks.ranks}
+_MOST_LEVELS, _MOST_CONDITIONS, _MOST_TILES = 40, 36, 1500
+
+
+def available_figures(result: Report) -> list[str]:
+    lacking = {"decomposition": not headline(result.study), "masking": not result.study.conditions}
+    lacking |= dict.fromkeys(_OF_THE_FIT, not isinstance(result, Fit))
+    lacking["ranks"] |= isinstance(result, Fit) and (
+        result.spec.sampler.chains < 2 or result.summary["r_hat"].isna().all()
+    )
+    return [name for name in CAPTIONS if not lacking.get(name)]
+
+
+def plot(
+    result: Report | FitSource,
+    figure: str = "beyond_format",
+    *,
+    by: str = "model",
+    models: Sequence[str] | None = None,
+    benchmarks: Sequence[str] | None = None,
+    conditions: Sequence[str] | None = None,
+) -> Figure:
+    """Draw one figure, with a row for each model or, with `by="benchmark"`, for each benchmark.
+
+    The three lists choose which rows and panels to show, and in what order. They change no estimate.
+    """
+    lookup = Lookup(result if isinstance(result, Report) else load(result))
+    return draw(lookup, figure, by, models, benchmarks, conditions)
+
+
+def draw(
+    lookup: Lookup,
+    figure: str,
+    by: str = "model",
+    models: Sequence[str] | None = None,
+    benchmarks: Sequence[str] | None = None,
+    conditions: Sequence[str] | None = None,
+) -> Figure:
+    result, study = lookup.result, lookup.study
+    if chosen("figure", figure, list(CAPTIONS))[0] not in available_figures(result):
+        raise InputError(f"This result has no {figure} figure. It has {', '.join(available_figures(result))}.")
+    full = effects.View(
+        lookup,
+        chosen("way to split", by, ["model", "benchmark"])[0],
+        chosen("model", models, study.models),
+        chosen("benchmark", benchmarks, study.benchmarks),
+        chosen("condition to show", conditions, main_conditions(study)),
+    )
+    if figure in BY_LEVEL and (benchmarks if by == "model" else models):
+        other = "benchmark" if by == "model" else "model"
+        raise InputError(f"By {by}, {figure} pools over all {other}s. To choose among them, plot by {other}.")
+    with style([*study.models, *study.benchmarks, *study.conditions, study.baseline]):
+        if isinstance(result, Fit) and figure in _OF_THE_FIT:
+            return _OF_THE_FIT[figure](result)
+        view = _trimmed(full, figure == "heatmap")
+        drawn = BY_LEVEL.get(figure, heatmap)(view)
+        if (view.models, view.benchmarks, view.conditions) != (full.models, full.benchmarks, full.conditions):
+            drawn.text(0, 0, " Largest effects only", va="bottom", fontstyle="italic", fontsize=6)
+        return drawn
+
+
+def _trimmed(view: effects.View, tiled: bool) -> effects.View:
+    """Past a size that anyone could read, keep the rows and panels with the largest effects."""
+    measure, conditions = main_measure(view.lookup.study), view.conditions
+
+    def largest(names: list[str], most: int, keys: list[list[tuple[str, str, str]]]) -> list[str]:
+        if len(names) <= most:
+            return names
+        sizes = [
+            max(np.nan_to_num(abs(view.lookup.values(own, measure, *place)[0])) for own, *place in each)
+            for each in keys
+        ]
+        return [names[index] for index in sorted(np.argsort(sizes)[-most:])]
+
+    models, benchmarks = view.models, view.benchmarks
+    if tiled or view.by == "model":
+        models = largest(models, _MOST_LEVELS, [[(own, name, ALL) for own in conditions] for name in models])
+    if tiled or view.by == "benchmark":
+        benchmarks = largest(
+            benchmarks, _MOST_LEVELS, [[(own, ALL, name) for own in conditions] for name in benchmarks]
+        )
+    most = max(1, _MOST_TILES // (len(models) * len(benchmarks))) if tiled else _MOST_CONDITIONS
+    conditions = largest(conditions, min(most, _MOST_CONDITIONS), [[(own, ALL, ALL)] for own in conditions])
+    return effects.View(view.lookup, view.by, models, benchmarks, conditions)

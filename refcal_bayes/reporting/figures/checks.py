@@ -1,0 +1,147 @@
+"""The figures behind the checks."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+
+from refcal_bayes.arrays import Floats
+from refcal_bayes.checks.agreement import compared_rows
+from refcal_bayes.measures.groups import reported_groups
+from refcal_bayes.measures.summary import INTERVAL, quantiles
+from refcal_bayes.outcomes.study import DIRECTIONS
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.reporting.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PAGE_WIDTH,
+    PURPLE,
+    SKY,
+    VERMILION,
+    labels,
+    legend,
+)
+from refcal_bayes.reporting.wording import condition_name, group_name, measure_name
+from refcal_bayes.results.fit import Fit
+from refcal_bayes.storage.layout import DRAW
+
+_MARKS = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (SKY, "v"))
+
+
+def _diagonal(axes: Axes) -> None:
+    limits = min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])
+    axes.plot(limits, limits, color=GREY, linewidth=0.6, zorder=0)
+    axes.set(xlim=limits, ylim=limits)
+
+
+def agreement(fit: Fit) -> Figure:
+    """Pooled and per-model estimates against the data: where they lie, and how wide they are."""
+    figure = Figure(figsize=(PAGE_WIDTH, 3.1))
+    location, width = figure.subplots(1, 2)
+    entries = {}
+    for (name, rows), (colour, marker) in zip(compared_rows(fit.summary).groupby("measure"), _MARKS, strict=False):
+        look = {
+            "color": colour,
+            "marker": marker,
+            "linestyle": "",
+            "alpha": 0.7,
+            "markeredgewidth": 0,
+            "markersize": 3.5,
+        }
+        (entries[measure_name(str(name)).lower()],) = location.plot(100 * rows["observed"], 100 * rows["mean"], **look)
+        width.plot(100 * rows["boot_sd"], 100 * rows["sd"], **look)
+    location.set(title="Location", xlabel="Observed (percentage points)", ylabel="Posterior mean (percentage points)")
+    width.set(title="Width", xlabel="Bootstrap SD (percentage points)", ylabel="Posterior SD (percentage points)")
+    for axes in (location, width):
+        _diagonal(axes)
+    legend(figure, entries)
+    return figure
+
+
+def predictive(fit: Fit) -> Figure:
+    """Observed counts against those of replicated studies."""
+    observed, replicated = fit.tree["observed_data"].dataset, fit.tree["posterior_predictive"].dataset
+    titles = {"flips": "Flips in each cell\nand condition", "items_by_flips": "Items with each\nnumber of flips"}
+    if fit.study.reference and "overlap" in observed:
+        titles["overlap"] = "Perturbation failures that\nalso fail in the background"
+    figure = Figure(figsize=(PAGE_WIDTH, 2.8))
+    for axes, (name, title) in zip(figure.subplots(1, len(titles)), titles.items(), strict=True):
+        for direction, (colour, marker) in zip(DIRECTIONS[: 1 if name == "overlap" else 2], _MARKS, strict=False):
+            own = {"direction": direction} if "direction" in observed[name].dims else {}
+            counts = observed[name].sel(own).to_numpy().ravel()
+            draws = replicated[name].sel(own).transpose(..., *DRAW).to_numpy().reshape(len(counts), -1).astype(float)
+            axes.vlines(
+                counts, *quantiles(draws, INTERVAL), color=colour, alpha=0.35 if len(counts) > 40 else 1, linewidth=0.6
+            )
+            axes.plot(counts, draws.mean(axis=1), marker, color=colour, markersize=2.5, markeredgewidth=0)
+        axes.set(title=title, xlabel="Observed count", ylabel="Predicted count")
+        if np.nanmax(observed[name]) > 30 and name != "overlap":
+            for set_scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
+                set_scale("symlog", linthresh=1, linscale=0.4)
+                axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+                axis.set_minor_locator(NullLocator())
+            axes.set(xlim=(-0.4, None), ylim=(-0.4, 1.3 * axes.dataLim.y1))
+        _diagonal(axes)
+    names = [f"{measure_name(direction).lower()}, 95% predictive interval" for direction in DIRECTIONS]
+    legend(
+        figure,
+        {
+            name: Line2D([], [], color=colour, marker=marker)
+            for name, (colour, marker) in zip(names, _MARKS, strict=False)
+        },
+    )
+    return figure
+
+
+def ranks(fit: Fit) -> Figure:
+    """ArviZ's rank plots of the estimates with the highest R-hat."""
+    import arviz_plots
+
+    worst = (
+        fit.summary[fit.summary["domain"] == ALL].dropna(subset="r_hat").drop_duplicates("r_hat").nlargest(4, "r_hat")
+    )
+    groups, chains = reported_groups(fit.study), fit.spec.sampler.chains
+    found = {name: fit.measure(name) for name in worst["measure"].unique()}
+
+    def draws_of(model: str, benchmark: str, condition: str, measure: str) -> Floats:
+        group = (groups.labels == [model, benchmark, ALL]).all(axis=1).to_numpy()
+        return found[measure].of([condition]).pooled(groups.members[group]).reshape(chains, -1)
+
+    keys = worst[["model", "benchmark", "condition", "measure"]].to_numpy().tolist()
+    draws = np.stack([draws_of(*key) for key in keys], axis=-1)
+    coords = {"chain": range(chains), "draw": range(draws.shape[1]), "estimate": range(len(keys))}
+    data = xr.Dataset({"value": ((*DRAW, "estimate"), draws)}, coords)
+
+    figure = Figure(figsize=(PAGE_WIDTH, 4.2))
+    panels = np.array([figure.add_subplot(2, 2, index + 1) for index in range(len(keys))])
+    canvas = xr.DataTree.from_dict(
+        {
+            "/": xr.Dataset({"figure": np.array(figure, object)}),
+            "plot": xr.Dataset({"value": ("estimate", panels)}, {"estimate": coords["estimate"]}),
+        }
+    )
+    colours = [(BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)[chain % 6] for chain in range(chains)]
+    collection = arviz_plots.PlotCollection(data, canvas, backend="matplotlib", aes={"color": ["chain"]}, color=colours)
+    hidden = dict.fromkeys(["title", "xlabel", "remove_axis"], False)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        arviz_plots.plot_rank(
+            xr.DataTree.from_dict({"posterior": data}), plot_collection=collection, backend="matplotlib", visuals=hidden
+        )
+    for axes, (model, benchmark, condition, measure), r_hat in zip(panels, keys, worst["r_hat"], strict=True):
+        # ArviZ's p-value and its marks assume a quantity chosen in advance, not the worst of thousands.
+        for mark in (*axes.texts, *axes.collections):
+            mark.remove()
+        names = condition_name(condition), group_name(model, "model"), group_name(benchmark, "benchmark")
+        axes.set_title(
+            f"{measure_name(measure)}, R-hat {r_hat:.3f}\n{labels([', '.join(names)], 48)[0]}", fontweight="normal"
+        )
+        axes.set(xlabel="Fractional rank", ylabel="ECDF less uniform")
+        axes.yaxis.set_major_locator(MaxNLocator(4))
+    legend(figure, {f"chain {chain + 1}": Line2D([], [], color=colour) for chain, colour in enumerate(colours[:6])})
+    return figure

@@ -1,0 +1,201 @@
+"""The figures that go into a paper: what each perturbation adds, and what the net change hides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from refcal_bayes.arrays import Floats, ratio
+from refcal_bayes.measures.definitions import headline, main_measure
+from refcal_bayes.measures.groups import group_by
+from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
+from refcal_bayes.reporting.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    SKY,
+    VERMILION,
+    legend,
+    row_panels,
+    share_x,
+)
+from refcal_bayes.reporting.tables import Lookup
+from refcal_bayes.reporting.wording import condition_name, group_name, measure_name
+from refcal_bayes.results.fit import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What a figure shows: these conditions, for these models or benchmarks and for all of them pooled."""
+
+    lookup: Lookup
+    by: str
+    models: list[str]
+    benchmarks: list[str]
+    conditions: list[str]
+
+    def levels(self, kind: str) -> list[str]:
+        study = self.lookup.study
+        chosen, known = (self.models, study.models) if kind == "model" else (self.benchmarks, study.benchmarks)
+        return [*chosen, *[ALL] * (len(known) > 1 and len(chosen) == len(known))]
+
+    def place(self, level: str) -> tuple[str, str]:
+        return (level, ALL) if self.by == "model" else (ALL, level)
+
+    def members(self) -> tuple[Floats, dict[str, int]]:
+        """The cells of every level and of all pooled, and each level's row among them."""
+        groups = group_by(self.lookup.study, [self.by], [])
+        return groups.members, {level: row for row, level in enumerate(groups.labels[self.by])}
+
+
+type _Rows = list[tuple[str, str]]  # condition and level of each row
+
+
+def _layout(
+    view: View, row_height: float, x_label: str, conditions: list[str], by_condition: bool = True
+) -> tuple[Figure, dict[Axes, _Rows]]:
+    """A panel for each condition, or with one level or `by_condition` off, a panel for each level."""
+    levels = view.levels(view.by)
+    names = [condition_name(name) for name in conditions], [group_name(level, view.by) for level in levels]
+    slots = [[(condition, level) for level in levels] for condition in conditions]
+    if len(levels) == 1 or not by_condition:
+        names, slots = names[::-1], [list(row) for row in zip(*slots, strict=True)]
+    figure, panels = row_panels(*names, row_height, x_label)
+    return figure, dict(zip(panels, slots, strict=True))
+
+
+def _intervals(axes: Axes, values: Floats, offset: float, colour: str, marker: str) -> Line2D:
+    rows = np.arange(len(values)) + offset
+    axes.hlines(rows, values[:, 1], values[:, 2], color=colour, zorder=3)
+    axes.plot(values[:, 0], rows, marker, color=colour, zorder=4)
+    return Line2D([], [], color=colour, marker=marker)
+
+
+def _bars(axes: Axes, start: Floats, end: Floats, offset: float, height: float, **look: object) -> None:
+    rows = np.arange(len(start)) + offset
+    boxes = [
+        [(a, y - height / 2), (b, y - height / 2), (b, y + height / 2), (a, y + height / 2)]
+        for a, b, y in zip(start, end, rows, strict=True)
+        if np.isfinite(a + b)
+    ]
+    axes.add_collection(PolyCollection(boxes, linewidth=0.5, **look), autolim=False)  # type: ignore[arg-type]
+
+
+def densities(view: View) -> Figure:
+    """Each perturbation's effect beyond the background, with the bootstrap's interval under the posterior's."""
+    lookup, result, name = view.lookup, view.lookup.result, main_measure(view.lookup.study)
+    figure, panels = _layout(view, 0.3, f"{measure_name(name)} (percentage points)", view.conditions)
+    measure, rope = result.measure(name), 100 * result.spec.analysis.rope * bool(headline(lookup.study))
+    members, position = view.members()
+    draws = 100 * measure.pooled(members)
+    entries: dict[str, object] = {}
+    extent = [-rope, rope]
+    for axes, slots in panels.items():
+        rows = [lookup.row(condition, name, *view.place(level)) for condition, level in slots]
+
+        def columns(*names: str, rows: list[dict[str, float]] = rows) -> Floats:
+            return 100 * np.array([[row[name] if row.get("n") else np.nan for name in names] for row in rows])
+
+        resampled = columns("observed", "boot_lower", "boot_upper")
+        if isinstance(result, Fit):
+            shapes = [
+                _density(draws[position[level], measure.conditions.index(condition)], index + 0.1)
+                for index, (condition, level) in enumerate(slots)
+                if rows[index].get("n")
+            ]
+            axes.add_collection(PolyCollection(shapes, facecolor=SKY, alpha=0.55, linewidth=0, zorder=2), autolim=False)
+            entries["posterior, 95% interval"] = _intervals(axes, columns("mean", "lower", "upper"), 0.1, BLUE, "o")
+            extent += [value for shape in shapes for value in shape[[0, -1], 0]]
+        entries["bootstrap, 95% interval"] = _intervals(axes, resampled, 0.32 * isinstance(result, Fit), VERMILION, "D")
+        extent += list(resampled.ravel())
+        if rope:
+            entries[f"negligible (±{rope:g})"] = axes.axvspan(-rope, rope, color=PALE, linewidth=0, zorder=0)
+    share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
+    legend(figure, entries)
+    return figure
+
+
+def _density(draws: Floats, floor: float) -> Floats:
+    """The outline of a kernel density, scaled to the height of a row."""
+    low, high = np.nanquantile(draws, [0.002, 0.998])
+    counts, edges = np.histogram(draws[~np.isnan(draws)], 80, (low - 1e-9, high + 1e-9))
+    smooth = np.convolve(counts, np.exp(-0.5 * (np.arange(-9, 10) / 3) ** 2), "same")
+    heights = np.r_[0, 0.58 * smooth / smooth.max(), 0]
+    return np.column_stack([np.r_[edges[0], (edges[:-1] + edges[1:]) / 2, edges[-1]], floor - heights])
+
+
+def decomposition(view: View) -> Figure:
+    """A staircase from zero to each new-failure rate. A part that steps back is hatched."""
+    lookup = view.lookup
+    references = [family for family in (REPEAT, FORMAT) if family in lookup.study.families]
+    parts = {
+        (REPEAT, FORMAT): {"resend": GREY, "formatting": SKY, "perturbation": ORANGE},
+        (REPEAT,): {"resend": GREY, "perturbation and formatting": ORANGE},
+        (FORMAT,): {"resend and formatting": SKY, "perturbation": ORANGE},
+    }[tuple(references)]  # type: ignore[index]
+    figure, panels = _layout(view, 0.34, "New failures (% of answers correct at baseline)", view.conditions)
+    entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
+    extent = [0.0]
+    for axes, slots in panels.items():
+        total, *beyond = (
+            100 * np.array([lookup.values(condition, name, *view.place(level)) for condition, level in slots])
+            for name in ("new_failure", *(f"beyond_{family}" for family in references))
+        )
+        steps = [0 * total[:, 0], *(total[:, 0] - excess[:, 0] for excess in beyond), total[:, 0]]
+        height = 0.63 / len(parts)
+        for index, colour in enumerate(parts.values()):
+            start, end, offset = steps[index], steps[index + 1], -0.42 + (index + 0.5) * height
+            _bars(axes, start, np.where(end >= start, end, np.nan), offset, height, color=colour)
+            _bars(
+                axes,
+                start,
+                np.where(end < start, end, np.nan),
+                offset,
+                height,
+                facecolor="white",
+                edgecolor=colour,
+                hatch="//////",
+            )
+            if (end < start).any():
+                entries["negative part"] = Patch(facecolor="white", edgecolor=GREY, hatch="//////")
+        marker = _intervals(axes, total, 0.33, INK, "o")
+        extent += [*total.ravel(), *np.ravel(steps)]
+    share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
+    legend(figure, entries | {"total, 95% interval": marker})
+    return figure
+
+
+def masking(view: View) -> Figure:
+    """New failures and recoveries on the scale of accuracy, with the net change that is left of them."""
+    lookup, result = view.lookup, view.lookup.result
+    families = [f"({family})" for family in (REPEAT, FORMAT) if family in lookup.study.families]
+    conditions = list(dict.fromkeys([*families, *view.conditions]))
+    by_condition = len(view.levels(view.by)) > 2 * len(conditions)
+    figure, panels = _layout(view, 0.19, "Change in accuracy (percentage points)", conditions, by_condition)
+    flips, answers = result.measure("masked_share"), result.measure("net_change").denominator
+    members, position = view.members()
+    shares = [
+        100 * ratio(np.tensordot(members, counts, 1), np.tensordot(members, answers, 1)).mean(axis=-1)
+        for counts in (-flips.denominator, flips.numerator)
+    ]
+    extent = [0.0]
+    for axes, slots in panels.items():
+        index = [position[level] for _, level in slots], [flips.conditions.index(condition) for condition, _ in slots]
+        for share, colour in zip(shares, (ORANGE, SKY), strict=True):
+            _bars(axes, 0 * share[index], share[index], 0, 0.7, color=colour)
+            extent += list(share[index])
+        net = 100 * np.array([lookup.values(condition, "net_change", *view.place(level)) for condition, level in slots])
+        marker = _intervals(axes, net, 0, INK, "o")
+        extent += list(net.ravel())
+    share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
+    legend(
+        figure,
+        {"new failures": Patch(color=ORANGE), "recoveries": Patch(color=SKY), "net change, 95% interval": marker},
+    )
+    return figure

@@ -1,0 +1,87 @@
+"""Models by benchmarks, with each estimate's interval printed under it."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from refcal_bayes.arrays import Floats
+from refcal_bayes.measures.definitions import main_measure
+from refcal_bayes.reporting.figures.effects import View
+from refcal_bayes.reporting.figures.style import COLUMN_WIDTH, INK, PAGE_WIDTH, PALE, labels
+from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, is_signed, measure_name, points
+
+_MOST_COLUMNS = 10
+_ROW_HEIGHT = 0.3
+
+
+def heatmap(view: View) -> Figure:
+    """With one benchmark, the conditions take the columns."""
+    name, models, benchmarks = main_measure(view.lookup.study), view.levels("model"), view.levels("benchmark")
+    if len(benchmarks) > 1:
+        sheets = [
+            (condition_name(own), [(own, level, group_name(level, "benchmark")) for level in benchmarks])
+            for own in view.conditions
+        ]
+    else:
+        sheets = [(benchmarks[0], [(own, benchmarks[0], condition_name(own)) for own in view.conditions])]
+    width = -(-len(sheets[0][1]) // -(-len(sheets[0][1]) // _MOST_COLUMNS))
+    panels = [
+        (title, columns[start : start + width]) for title, columns in sheets for start in range(0, len(columns), width)
+    ]
+
+    def values(model: str, condition: str, benchmark: str) -> list[float]:
+        known = view.lookup.row(condition, name, model, benchmark).get("n")
+        return view.lookup.values(condition, name, model, benchmark) if known else [np.nan] * 3
+
+    grids = [
+        np.array([[values(model, *column[:2]) for column in columns] for model in models]) for _, columns in panels
+    ]
+    most = max(0.01, *(np.nan_to_num(np.abs(grid[..., 0])).max() for grid in grids))
+    signed = is_signed(name)
+    scale = ScalarMappable(Normalize(-100 * most * signed, 100 * most), colormaps["RdBu_r" if signed else "Oranges"])
+
+    rows = labels([group_name(model, "model") for model in models], 20)
+    figure_width = float(np.clip(1.6 + 0.8 * width, COLUMN_WIDTH, PAGE_WIDTH))
+    letters = int(15 * (figure_width - 1.4) / width)
+    heads = [labels([column[2] for column in columns], max(letters, 16)) for _, columns in panels]
+    slanted = any(len(line) > letters for head in heads for label in head for line in label.split("\n"))
+    figure = Figure(figsize=(figure_width, len(panels) * (len(models) * _ROW_HEIGHT + 0.55 + 0.4 * slanted) + 0.75))
+    stack = figure.subplots(len(panels), squeeze=False)[:, 0]
+    for axes, (title, _), grid, head in zip(stack, panels, grids, heads, strict=True):
+        _tiles(axes, grid, scale, signed)
+        axes.set(title=labels([title], 45)[0], xlim=(-0.5, width - 0.5), ylim=(len(models) - 0.5, -0.5))
+        axes.set_yticks(range(len(rows)), rows)
+        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        axes.set_xticks(range(len(head)), head, **slant)
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+    key = "\nSmall print: 95% interval" + ". White: it includes 0" * signed
+    label = f"{measure_name(name)} (percentage points){key}"
+    figure.colorbar(scale, ax=stack[-1], location="bottom", fraction=0.5, shrink=0.6, aspect=30, pad=0.02, label=label)
+    return figure
+
+
+def _tiles(axes: Axes, grid: Floats, scale: ScalarMappable, signed: bool) -> None:
+    """A tile stays white unless the sign of its estimate is clear."""
+    boxes, colours = [], []
+    for (row, column), point in np.ndenumerate(grid[..., 0]):
+        _, lower, upper = grid[row, column]
+        left, right, top, bottom = column - 0.48, column + 0.48, row - 0.47, row + 0.47
+        colour = scale.to_rgba(np.array(100 * point))
+        doubtful = np.isnan(point) or (signed and lower <= 0 <= upper)
+        boxes.append([(left, top), (right, top), (right, bottom), (left, bottom)])
+        colours.append((1, 1, 1, 1) if doubtful else colour)
+        ink = "white" if not doubtful and np.dot(colour[:3], (0.3, 0.59, 0.11)) < 0.5 else INK
+        text = {"ha": "center", "va": "center", "color": ink, "in_layout": False}
+        if np.isnan(point):
+            axes.text(column, row, NO_VALUE, **text)  # type: ignore[arg-type]
+            continue
+        axes.text(
+            column, row - 0.17, points(point, signed), fontsize=7, fontweight="normal" if doubtful else "bold", **text
+        )  # type: ignore[arg-type]
+        axes.text(column, row + 0.24, f"{points(lower)}, {points(upper)}", fontsize=5.5, **text)  # type: ignore[arg-type]
+    axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors=PALE, linewidths=0.5), autolim=False)

@@ -1,0 +1,100 @@
+"""The results folder. New results replace the old as a whole, and no other file is touched."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from refcal_bayes.errors import InputError, chosen
+from refcal_bayes.files import move_in, staging, write_csv
+from refcal_bayes.progress import Progress, silent
+from refcal_bayes.reporting import paper
+from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, available_figures, draw
+from refcal_bayes.reporting.figures.style import FORMATS, save_figure
+from refcal_bayes.reporting.page import html_report
+from refcal_bayes.reporting.tables import Lookup
+from refcal_bayes.results.fit import Fit
+from refcal_bayes.results.report import Report
+from refcal_bayes.storage.netcdf import FILE_NAME, write_tree
+
+_TABLES = ("estimates", "estimates_by_level", "masking", "checks")
+_FIGURES = (*CAPTIONS, *(f"{name}_by_benchmark" for name in BY_LEVEL), "sensitivity")
+RESULT_FILES = (
+    FILE_NAME,
+    *(f"{name}.csv" for name in (*_TABLES, "sensitivity")),
+    *(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in FORMATS),
+    *(f"tables/{name}.tex" for name in ("effects", "masking", "by_model", "by_benchmark", "sensitivity")),
+    *("report.html", "methods.md", "methods.tex", "references.bib"),
+)
+_RESCUED = "rescued-posterior.nc"
+
+
+def check_folder(out: Path, is_fit: bool, source: object = None) -> None:
+    """Find what would go wrong with saving, before any long work."""
+    if isinstance(source, str | PathLike) and Path(source).resolve() in {
+        (out / name).resolve() for name in RESULT_FILES
+    }:
+        raise InputError(f"The results would overwrite their own input, {source}. Choose another folder.")
+    if not is_fit and (out / FILE_NAME).exists():
+        raise InputError(f"{out} holds a fit, which a bootstrap report would replace. Choose another folder.")
+    for name in RESULT_FILES:
+        if (path := out / name).is_dir() or (path.parent.exists() and not path.parent.is_dir()):
+            raise InputError(f"Cannot write {path}: a file or folder of another kind is in the way.")
+    with staging(out):
+        pass
+
+
+def save(result: Report, out: str | PathLike[str], *, progress: Progress = silent) -> None:
+    """Write a fit or a bootstrap report, with its tables, figures and documents."""
+    folder = Path(out)
+    check_folder(folder, isinstance(result, Fit))
+    progress("Writing tables, figures and the report", None)
+    with staging(folder) as scratch:
+        if isinstance(result, Fit):
+            write_tree(result.stored_tree(), scratch / FILE_NAME)
+        try:
+            _write_documents(result, scratch)
+        except Exception as error:
+            if isinstance(result, Fit):
+                (scratch / FILE_NAME).replace(folder / _RESCUED)
+                error.add_note(f"Earlier results are as they were, and the new posterior is in {folder / _RESCUED}.")
+            raise
+        move_in(scratch, folder, RESULT_FILES)
+
+
+def _write_documents(result: Report, folder: Path) -> None:
+    for name in _TABLES:
+        if len(table := getattr(result, name)):
+            write_csv(table, folder / f"{name}.csv")
+    for name in ("figures", "tables"):
+        (folder / name).mkdir()
+    lookup = Lookup(result)
+    figures = {folder / "figures" / f"{name}.png": CAPTIONS[name] for name in available_figures(result)}
+    for path in figures:
+        save_figure(draw(lookup, path.stem), path)
+    texts = {f"tables/{name}": text for name, text in paper.latex_tables(lookup).items()}
+    texts["report.html"] = html_report(lookup, figures)
+    if isinstance(result, Fit):
+        texts |= {f"methods.{language}": paper.methods(lookup, result, language) for language in ("md", "tex")}
+        texts["references.bib"] = paper.bibliography()
+    for name, text in texts.items():
+        (folder / name).write_text(text, "utf-8")
+
+
+def save_figures(
+    result: Report,
+    out: Path,
+    names: Sequence[str] | None,
+    formats: Sequence[str] | None,
+    by: str,
+    **shown: Sequence[str] | None,
+) -> list[Path]:
+    suffixes = chosen("format", [suffix.lower() for suffix in formats or ()], FORMATS)
+    lookup, written = Lookup(result), []
+    with staging(out) as scratch:
+        for name in names or available_figures(result):
+            figure = draw(lookup, name, by, **shown)
+            for suffix in suffixes:
+                written.append(f"{name}{'_by_benchmark' * (by == 'benchmark' and name in BY_LEVEL)}.{suffix}")
+                save_figure(figure, scratch / written[-1])
+        move_in(scratch, out)
+    return [out / name for name in written]

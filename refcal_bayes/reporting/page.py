@@ -1,0 +1,83 @@
+"""`report.html`: one file that works offline."""
+
+from base64 import b64encode
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+from markupsafe import Markup
+
+from refcal_bayes.analysis.explain import rank_items
+from refcal_bayes.measures.definitions import headline
+from refcal_bayes.reporting.answers import ranked_items_table
+from refcal_bayes.reporting.findings import design_lines, findings, size_of
+from refcal_bayes.reporting.markup import render
+from refcal_bayes.reporting.tables import (
+    Lookup,
+    TextTable,
+    checks_table,
+    denominators_table,
+    effects_by,
+    effects_table,
+    interval_note,
+    masking_table,
+)
+from refcal_bayes.results.fit import Fit
+from refcal_bayes.results.report import Report
+
+_TONES = {"adds failures": "bad", "fail": "bad", "warn": "wary"}
+_TOP_ITEMS = 20
+_MOST_CELL_ROWS = 5000
+_SCREEN_SCALE = 0.62  # CSS pixels for each pixel of a figure
+
+
+@dataclass(frozen=True)
+class Section:
+    sentences: list[str]
+    tables: list[TextTable]
+
+
+def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section | None = None) -> str:
+    """`figures` maps each PNG file to its caption."""
+    result, study, checks = lookup.result, lookup.study, lookup.result.checks
+    tables = [replace(effects_table(lookup), title="New failures, pooled"), masking_table(lookup)]
+    several = {"model": len(study.models) > 1, "benchmark": len(study.benchmarks) > 1}
+    several["cell"] = all(several.values()) and study.n_cells * len(study.conditions) <= _MOST_CELL_ROWS
+    tables += [effects_by(lookup, kind) for kind, wanted in several.items() if wanted]
+    if isinstance(result, Fit) and headline(study):
+        tables.append(ranked_items_table(rank_items(result).head(_TOP_ITEMS)))
+    return render(
+        "report.html",
+        "html",
+        size=size_of(study),
+        interval_note=interval_note(result),
+        failures=list(checks["detail"][checks["status"] == "fail"]),
+        warnings=list(checks["detail"][checks["status"] == "warn"]),
+        findings=findings(lookup),
+        figures={path.stem: _embedded(path.read_bytes(), caption) for path, caption in figures.items()},
+        tables=[table for table in tables if table.rows],
+        sensitivity=sensitivity,
+        design=design_lines(study),
+        denominators=denominators_table(result),
+        checks=checks_table(checks),
+        provenance=_provenance(result),
+        tones=_TONES,
+    )
+
+
+def _embedded(png: bytes, caption: str) -> dict[str, object]:
+    pixels = int.from_bytes(png[16:20])  # the width field of the PNG header
+    return {"data": Markup(b64encode(png).decode()), "width": round(pixels * _SCREEN_SCALE), "caption": caption}
+
+
+def _provenance(result: Report) -> list[tuple[str, str]]:
+    sections = msgspec.to_builtins(result.spec)
+    if isinstance(result, Fit):
+        run = result.provenance
+        sections |= {"kept run": {"target_accept": run.target_accept, "thin": run.thin}, "software": run.versions}
+    else:
+        sections = {"analysis": sections["analysis"], "software": {"refcal-bayes": version("refcal-bayes")}}
+    return [
+        (name.capitalize(), ", ".join(f"{key} {value}" for key, value in own.items())) for name, own in sections.items()
+    ]

@@ -1,0 +1,58 @@
+"""How numbers and names are put into words, the same in every output."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from refcal_bayes.outcomes.table import ALL
+
+MEASURE_NAMES = {
+    "accuracy": "Accuracy",
+    "new_failure": "New failures",
+    "recovery": "Recoveries",
+    "net_change": "Net change",
+    "masked_share": "Masked share",
+    "beyond_repeat": "Beyond repeats",
+    "beyond_format": "Beyond formatting",
+    "attributable_share": "Attributable share",
+}
+NO_VALUE = "–"
+
+
+def points(value: float, signed: bool = False) -> str:
+    """A proportion in percentage points."""
+    if pd.isna(value):
+        return NO_VALUE
+    text = f"{100 * value:z.1f}"
+    return ("+" * (signed and float(text) > 0) + text).replace("-", "−")
+
+
+def with_interval(values: Sequence[float], signed: bool = False) -> str:
+    point, lower, upper = values
+    return NO_VALUE if pd.isna(point) else f"{points(point, signed)} [{points(lower)}, {points(upper)}]"
+
+
+def is_signed(measure: str) -> bool:
+    return measure.startswith(("beyond_", "net_change"))
+
+
+def measure_name(measure: str) -> str:
+    return MEASURE_NAMES.get(measure, measure.replace("_", " ").capitalize())
+
+
+def condition_name(condition: str) -> str:
+    return {"(repeat)": "Repeats", "(format)": "Formats"}.get(condition, condition)
+
+
+def group_name(name: str, kind: str) -> str:
+    return f"All {kind}s" if name == ALL else name
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def series(names: Sequence[str], most: int = 8) -> str:
+    """Such as "a, b and c"."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
