@@ -13,7 +13,7 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 
 _STAGING_PREFIX = ".refcal-bayes-"
-_FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 
 
 @contextmanager
@@ -61,3 +61,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     text = table.select_dtypes(exclude=["number", "bool"])
     safe = {name: column.astype("str").str.replace(_FORMULA, "'", regex=True) for name, column in text.items()}
     table.assign(**{str(name): column for name, column in safe.items()}).to_csv(path, index=False, float_format="%.10g")
+
+
+def read_csv(path: Path, text_columns: Iterable[str]) -> pd.DataFrame:
+    """The inverse of `write_csv`."""
+    as_text = dict.fromkeys(text_columns, lambda text: text[1:] if _FORMULA.match(text) else text)
+    return pd.read_csv(path, converters=as_text)

@@ -11,6 +11,7 @@ import msgspec
 from refcal_bayes.errors import InputError, unknown_name
 
 Scale = Annotated[float, msgspec.Meta(ge=0.001, le=20)]
+Power = Annotated[float, msgspec.Meta(ge=0.05, le=20)]
 LogOdds = Annotated[float, msgspec.Meta(ge=-15, le=15)]
 
 
@@ -24,6 +25,7 @@ class Priors(_Section, frozen=True):
     new_failure_mean: LogOdds = -3.0
     recovery_mean: LogOdds = -1.5
     family_sd: Scale = 1.5
+    common_sd: Annotated[float, msgspec.Meta(ge=0, le=20)] = 0.0
     accuracy_mean: LogOdds = 0.5
     accuracy_sd: Scale = 1.5
     slope_sd: Scale = 0.7
@@ -34,6 +36,8 @@ class Priors(_Section, frozen=True):
     scale_spread: Annotated[float, msgspec.Meta(ge=0.001, le=2)] = 0.8
     tail_df: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 4.0
     shared_items: bool = True
+    prior_power: Power = 1.0
+    likelihood_power: Power = 1.0
 
 
 class Sampler(_Section, frozen=True):
@@ -57,6 +61,31 @@ class Spec(_Section, frozen=True):
     analysis: Analysis = Analysis()
 
 
+READY_PRIORS = {
+    "default": Priors(),
+    "sceptical": Priors(
+        common_sd=1.5,
+        family_sd=0.25,
+        perturbation_scale=0.2,
+        format_scale=0.2,
+        interaction_scale=0.08,
+        scale_spread=0.5,
+    ),
+    "wide": Priors(
+        family_sd=3,
+        accuracy_sd=3,
+        slope_sd=1.5,
+        main_scale=0.8,
+        format_scale=0.6,
+        perturbation_scale=2,
+        interaction_scale=0.3,
+        scale_spread=1,
+    ),
+    "no-pooling": Priors(
+        main_scale=1.5, format_scale=1.5, perturbation_scale=1.5, interaction_scale=1, scale_spread=0.001, tail_df=30
+    ),
+}
+
 type SpecSource = Spec | str | PathLike[str] | None
 
 _KEYS = {field.name: field.type.__struct_fields__ for field in msgspec.structs.fields(Spec)}
@@ -64,12 +93,14 @@ _SECTION_OF = {key: section for section, keys in _KEYS.items() for key in keys}
 
 
 def load_spec(source: SpecSource = None, **overrides: object) -> Spec:
-    """A specification from a TOML file or the defaults, with the settings given by key replaced.
+    """A specification from a TOML file, a ready one's name or the defaults, with the given settings replaced.
 
     An override of None leaves the setting as it is.
     """
     if source is None or isinstance(source, Spec):
         base = _validated(msgspec.to_builtins(source or Spec()), "")
+    elif source in READY_PRIORS and not Path(source).is_file():
+        base = Spec(READY_PRIORS[str(source)])
     else:
         base = _validated(_read_toml(Path(source)), f"{source}: ")
     settings = msgspec.to_builtins(base)

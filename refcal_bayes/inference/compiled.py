@@ -43,6 +43,7 @@ def model_data(design: Design, patterns: Patterns, whitening: Whitening) -> dict
         "spread": design.spread,
         "n_heavy": np.array([design.n_heavy]),
         "tail_df": np.array([design.tail_df], float),
+        "likelihood_power": np.array([design.likelihood_power], float),
     } | {f"{name}_{field}": array for name, record in records.items() for field, array in record._asdict().items()}
 
 

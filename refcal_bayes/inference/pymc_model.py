@@ -37,7 +37,9 @@ def build_model(arrays: dict[str, Array]) -> pm.Model:
 
         shifts: Any = Multiply()(effects, *record("design", Rows))
         rows = data["offset"] + shifts.reshape(data["offset"].shape)
-        pm.Potential("likelihood", LogLikelihood()(rows, *record("patterns", Patterns))[0])
+        pm.Potential(
+            "likelihood", data["likelihood_power"][0] * LogLikelihood()(rows, *record("patterns", Patterns))[0]
+        )
     return model
 
 

@@ -1,6 +1,6 @@
 """The terms of the hierarchical model, and the sparse matrices that they make for a study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -41,6 +41,7 @@ def model_terms(priors: Priors) -> list[Term]:
     by_direction, by_family = ("direction",), ("direction", "family")
     by_plural = ("direction", "plural_family")  # in a family of one prompt, the prompt's own terms do this job
     terms = [
+        Term("common_effect", "flip", by_direction, priors.common_sd),
         Term("family_effect", "flip", by_family, priors.family_sd),
         Term("resend_effect", "flip", ("direction", "resend"), priors.perturbation_scale, by_direction, heavy=True),
         Term("format_effect", "flip", ("direction", "format"), priors.format_scale, by_direction, heavy=True),
@@ -71,7 +72,13 @@ def model_terms(priors: Priors) -> list[Term]:
             Term(f"{name}_condition", "flip", ("direction", *dims, "prompt"), small, by_family, heavy=True),
             Term(f"{name}_accuracy", "accuracy", dims, 2 * size, (), heavy=len(dims) > 1),
         ]
-    return terms
+    # Raising a normal density to a power divides its variance by that power.
+    tightening = priors.prior_power**-0.5
+    return [
+        replace(term, scale=term.scale * tightening) if term.scale_dims is None else term
+        for term in terms
+        if term.scale
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +108,7 @@ class Design:
     spread: Floats
     n_heavy: int
     tail_df: float
+    likelihood_power: float
     blocks: tuple[Block, ...]
     prompt_scales: slice  # the deviations that widen or narrow all interactions of one prompt
     labels: dict[str, list[str]]
@@ -152,9 +160,12 @@ def build_design(study: Study, prompts: Prompts, priors: Priors) -> Design:
         scale_map=sparse.csr_array(
             (np.ones(len(effect)), (effect, deviation)), shape=(n_effects + shared.shape[1], n_scales)
         ),
-        spread=priors.scale_spread * np.where(np.arange(n_scales) < 2 * n_prompts, _PROMPT_SPREAD, 1.0),
+        spread=priors.scale_spread
+        * priors.prior_power**-0.5
+        * np.where(np.arange(n_scales) < 2 * n_prompts, _PROMPT_SPREAD, 1.0),
         n_heavy=sum(len(block.levels) for block in blocks if block.term.heavy),
         tail_df=priors.tail_df,
+        likelihood_power=priors.likelihood_power,
         blocks=tuple(blocks),
         prompt_scales=slice(0, 2 * n_prompts),
         labels=labels,

@@ -62,7 +62,7 @@ def whiten(design: Design, patterns: Patterns) -> Whitening:
         prior = np.exp(-2 * (design.log_median + design.scale_map @ deviations))
         stiffness = np.where(heavy, (design.tail_df + 1) / (design.tail_df + prior * (effects**2 + variance)), 1.0)
         prior *= stiffness
-        effects, normal = _newton_step(effects, prior, matrix, design.offset, patterns)
+        effects, normal = _newton_step(effects, prior, matrix, design, patterns)
         variance = normal.variance(rng)
         if 2 <= finished < _ROUNDS - 1:
             deviations = _scale_step(deviations, prior * effects**2, 1 - prior * variance, design)
@@ -75,18 +75,20 @@ def whiten(design: Design, patterns: Patterns) -> Whitening:
 
 
 def _newton_step(
-    effects: Floats, prior: Floats, matrix: sparse.csr_array, offset: Floats, patterns: Patterns
+    effects: Floats, prior: Floats, matrix: sparse.csr_array, design: Design, patterns: Patterns
 ) -> tuple[Floats, _Normal]:
+    offset, power = design.offset, design.likelihood_power
+
     def rows_at(point: Floats) -> Floats:
         return np.asarray(offset + (matrix @ point).reshape(offset.shape))
 
     def height(point: Floats) -> float:
-        return float(log_likelihood(rows_at(point), *patterns)[0].sum() - 0.5 * prior @ point**2)
+        return float(power * log_likelihood(rows_at(point), *patterns)[0].sum() - 0.5 * prior @ point**2)
 
     gradient, curvature = _derivatives(rows_at(effects), patterns)
-    precision = sparse.csc_array(matrix.T @ (curvature @ matrix) + sparse.diags_array(prior))
+    precision = sparse.csc_array(power * matrix.T @ (curvature @ matrix) + sparse.diags_array(prior))
     factors = splu(precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    step = factors.solve(matrix.T @ gradient.ravel() - prior * effects)
+    step = factors.solve(power * (matrix.T @ gradient.ravel()) - prior * effects)
     before = height(effects)
     moved = next((point for halved in range(12) if height(point := effects + step / 2**halved) > before), effects)
 

@@ -5,14 +5,19 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
 import joblib
 import pandas as pd
 
+from refcal_bayes.errors import InputError
 from refcal_bayes.files import replacing
 from refcal_bayes.progress import Progress, silent
+
+
+_CONNECT_SECONDS = 15
 
 
 class Task(Protocol):
@@ -35,15 +40,19 @@ class Table:
 
 @dataclass(frozen=True)
 class Runner:
-    """`jobs` is the number of local processes (all cores by default), and `store` the folder to resume from."""
+    """Where fits run: in `jobs` local processes (one a core by default), or on a Dask `scheduler`.
+
+    With a `store` folder, finished fits are kept there and not run again.
+    """
 
     jobs: int | None = None
-    store: Path | None = None
+    scheduler: str | None = None
+    store: str | PathLike[str] | None = None
     progress: Progress = silent
 
     def run(self, stage: str, tasks: Sequence[Task]) -> list[pd.DataFrame]:
         """The results in the tasks' order, the same however they were scheduled."""
-        paths = [self.store and self.store / f"{_key(task)}.json" for task in tasks]
+        paths = [Path(self.store, f"{_key(task)}.json") if self.store else None for task in tasks]
         done = {index: path.read_text("utf-8") for index, path in enumerate(paths) if path and path.is_file()}
         self.progress(stage, len(done) / max(len(tasks), 1))
         waiting = [(index, task) for index, task in enumerate(tasks) if index not in done]
@@ -56,11 +65,12 @@ class Runner:
         return [pd.read_json(io.StringIO(done[index]), orient="table") for index in range(len(tasks))]
 
     def _execute(self, waiting: list[tuple[int, Task]]) -> Iterator[tuple[int, str]]:
+        if self.scheduler:
+            yield from _on_cluster(self.scheduler, waiting)
+            return
         jobs = min(self.jobs or joblib.cpu_count(), len(waiting))
-        parallel: Callable[..., Iterator[tuple[int, str]]] = joblib.Parallel(
-            jobs, return_as="generator_unordered", batch_size=1
-        )
-        return parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
+        parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        yield from parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
 
 
 LOCAL = Runner()
@@ -69,6 +79,22 @@ LOCAL = Runner()
 def task_seed(seed: int, *names: object) -> int:
     """A seed that depends on what the task is, and not on which other tasks are run."""
     return int.from_bytes(hashlib.sha256(repr((seed, *names)).encode()).digest()[:7])
+
+
+def _on_cluster(address: str, waiting: list[tuple[int, Task]]) -> Iterator[tuple[int, str]]:
+    """The scheduler hands a dead worker's tasks to another, and their seeds make the results the same."""
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise InputError('A scheduler needs Dask. In a clone of refcal-bayes, run: pip install ".[dask]"') from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        futures = [client.submit(_run_one, *pair, pure=False) for pair in waiting]
+        for future in as_completed(futures, loop=client.loop):
+            yield future.result()
 
 
 def _run_one(index: int, task: Task) -> tuple[int, str]:

@@ -1,0 +1,98 @@
+"""The precision of a planned study, from a handful of rates: by formula, and by simulating and fitting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from refcal_bayes.arrays import Floats
+from refcal_bayes.fitting import fit_conclusions
+from refcal_bayes.outcomes.study import pair_calls
+from refcal_bayes.outcomes.table import ALL, BASELINE, FORMAT, PERTURBATION, REPEAT, clean_table
+from refcal_bayes.spec import Spec, load_spec
+from refcal_bayes.studies.runner import task_seed
+
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """Rates are new failures among answers that are right at baseline."""
+
+    effect: float  # what the perturbation adds to the reference's rate
+    accuracy: float
+    repeat_rate: float
+    format_rate: float | None  # None if there are to be no formats
+    overlap: float  # the chance that an answer which breaks under one reference call breaks under another
+    edit_overlap: float  # the chance that it breaks under the perturbation
+    sharing: float  # the correlation between two models' paired differences on an item
+    models: int
+    perturbations: int
+
+    @property
+    def background(self) -> float:
+        return self.repeat_rate if self.format_rate is None else self.format_rate
+
+
+@dataclass(frozen=True)
+class Layout:
+    items: int
+    repeats: int
+    formats: int
+
+
+def width_and_power(given: Assumptions, items: Floats, references: int, rope: float) -> tuple[Floats, Floats]:
+    """The pooled effect's interval width, and the chance of the verdict `adds failures`.
+
+    The estimate is the mean over answers of the perturbation's flip less the references' mean flip.
+    """
+    rate, effect = given.background, given.effect
+    reference_square = rate * (1 + (references - 1) * given.overlap) / references
+    variance = rate + effect + reference_square - 2 * rate * given.edit_overlap - effect**2
+    answers = items * given.models * given.accuracy / (1 + (given.models - 1) * given.sharing * given.accuracy)
+    error = np.sqrt(variance / answers)
+    # Near zero an interval's lower limit follows the spread under no effect, which is smaller than under the effect.
+    discordant = variance + effect**2 - effect * (1 - 1 / references)
+    null_error = np.sqrt(max(discordant + effect * (1 - 1 / references) / (references + 1), 0) / answers)
+    needed = np.maximum(_Z * null_error, rope - _Z * error)
+    return 2 * _Z * error, ndtr((effect - needed) / error)
+
+
+@dataclass(frozen=True)
+class Trial:
+    given: Assumptions
+    layout: Layout
+    number: int
+    spec: Spec
+
+    def run(self) -> pd.DataFrame:
+        seed = task_seed(self.spec.analysis.seed, self.layout, self.number)
+        table = simulate_planned(self.given, self.layout, np.random.default_rng(seed))
+        rows = fit_conclusions(pair_calls(clean_table(table)), load_spec(self.spec, seed=seed))
+        return rows[rows["model"] == ALL]
+
+
+def simulate_planned(given: Assumptions, layout: Layout, rng: np.random.Generator) -> pd.DataFrame:
+    """A study with one perturbation and just these rates. Each answer has a beta-distributed background risk."""
+    rate, shape = given.background, (given.models + 1, layout.items, 1)
+    correlation = np.clip((given.overlap - rate) / (1 - rate), 1e-3, 1 - 1e-3)
+    risk = rng.beta(rate * (1 / correlation - 1), (1 - rate) * (1 / correlation - 1), shape)
+    total = rate + given.effect
+    kept = np.clip((given.edit_overlap - total) / (correlation * (1 - rate)), 0, (1 - total) / (1 - rate))
+    calls = {
+        **{(f"repeat_{n + 1}", REPEAT): np.minimum(risk * given.repeat_rate / rate, 1) for n in range(layout.repeats)},
+        **{(f"fmt_{n + 1}", FORMAT): risk for n in range(layout.formats)},
+        ("edit", PERTURBATION): total + kept * (risk - rate),
+    }
+    right = rng.random(shape) < given.accuracy
+    # Recoveries do not enter the effect, so they get the same risks as failures.
+    flips = np.concatenate([np.zeros(shape, bool), *(rng.random(shape) < chance for chance in calls.values())], axis=2)
+    # The spare model is a template, which the others copy on some items. That is what correlates them.
+    copies = rng.random((given.models, layout.items, 1)) < np.sqrt(given.sharing)
+    correct = right[1:] ^ np.where(copies, flips[:1], flips[1:])
+    model, item, call = np.indices(correct.shape).reshape(3, -1)
+    condition, family = np.array([(BASELINE, BASELINE), *calls], object)[call].T
+    return pd.DataFrame(
+        {"model": model, "item_id": item, "condition": condition, "family": family, "correct": correct.ravel()}
+    )

@@ -1,0 +1,162 @@
+"""The other reasonable ways to analyse a study. Each gives estimates from the saved draws, or a refit to run."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import partial
+
+import msgspec
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+from refcal_bayes.arrays import Bools
+from refcal_bayes.fitting import fit_conclusions
+from refcal_bayes.measures.definitions import headline, main_measure
+from refcal_bayes.measures.groups import cell_labels
+from refcal_bayes.measures.posterior import summarise_main
+from refcal_bayes.measures.rates import REFERENCES, Rates, backgrounds
+from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, pair_calls
+from refcal_bayes.outcomes.table import BASELINE, FORMAT, PAIR, REPEAT, clean_table
+from refcal_bayes.results.fit import Fit, load
+from refcal_bayes.spec import READY_PRIORS, Priors, Spec, load_spec
+from refcal_bayes.studies.runner import Table, task_seed
+
+KINDS = ("prior", "reference", "baseline", "data")
+POWERS = (0.8, 1.25)
+_MOST_PARETO_K = 0.7
+_LEAST_WEIGHTED_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Refit:
+    outcomes: Table
+    spec: Spec
+
+    def run(self) -> pd.DataFrame:
+        return fit_conclusions(pair_calls(clean_table(self.outcomes.frame)), self.spec).assign(method="refitted")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`redrawn` works from the saved draws, and gives None where they cannot answer."""
+
+    name: str
+    kind: str
+    redrawn: Callable[[], pd.DataFrame | None] = lambda: None
+    table: Callable[[], pd.DataFrame] | None = None  # the outcomes to refit, if not the fit's own
+    priors: Priors | None = None
+    omits: str = ""  # "model" or "benchmark"
+
+    def refit(self, fit: Fit) -> Refit:
+        spec = msgspec.structs.replace(fit.spec, priors=self.priors or fit.spec.priors)
+        table = self.table() if self.table else fit.study.table
+        return Refit(Table.of(table), load_spec(spec, seed=task_seed(spec.analysis.seed, self.name)))
+
+
+def repooled(
+    fit: Fit, measure: str | None = None, rates: Rates | None = None, cells: Bools | None = None
+) -> pd.DataFrame:
+    own = fit.measure(measure or main_measure(fit.study), rates)
+    return summarise_main(fit.study, own, fit.spec.sampler.chains, cells).assign(method="re-pooled")
+
+
+def standard_variants(fit: Fit) -> list[Variant]:
+    return [*_priors(fit), *_references(fit), *_baselines(fit), *_data(fit)]
+
+
+def _priors(fit: Fit) -> Iterator[Variant]:
+    priors = fit.spec.priors
+    for part in ("prior", "likelihood"):
+        for power in POWERS:
+            scaled = msgspec.structs.replace(priors, **{f"{part}_power": power * getattr(priors, f"{part}_power")})
+            yield Variant(f"{part} power {power}", "prior", partial(reweighted, fit, part, power), priors=scaled)
+    for name, ready in READY_PRIORS.items():
+        if (own := msgspec.structs.replace(ready, shared_items=priors.shared_items)) != priors:
+            yield Variant(f"{name} priors", "prior", priors=own)
+
+
+def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
+    """Power-scale the `prior` or the `likelihood` by Pareto-smoothed importance sampling, if that is reliable."""
+    log_density = sum(values.to_numpy().ravel() for values in fit.tree[f"log_{part}"].dataset.values())
+    log_weights, pareto_k = array_stats.psislw((1 - power) * log_density)  # it takes minus the log-weights
+    weights = np.exp(log_weights) / np.exp(log_weights).sum()
+    if not pareto_k <= _MOST_PARETO_K or 1 / (weights @ weights) < _LEAST_WEIGHTED_DRAWS:
+        return None
+    chosen = np.searchsorted(weights.cumsum(), (np.arange(len(weights)) + 0.5) / len(weights))
+    rates = Rates(*(getattr(fit.rates, field.name)[..., chosen] for field in fields(Rates)))
+    rows = summarise_main(fit.study, fit.measure(main_measure(fit.study), rates))
+    return rows.assign(method="reweighted", pareto_k=float(pareto_k))
+
+
+def _references(fit: Fit) -> Iterator[Variant]:
+    formats = fit.study.names_in(FORMAT)
+    if headline(fit.study) != "beyond_format":
+        return
+    if REPEAT in fit.study.families:
+        yield Variant("repeats as reference", "reference", partial(repooled, fit, "beyond_repeat"))
+    if len(formats) > 1:
+        yield Variant("worst format as reference", "reference", partial(_against_worst, fit, formats))
+        for name in formats:
+            yield Variant(f"without format {name}", "reference", partial(_against, fit, set(formats) - {name}))
+
+
+def _against(fit: Fit, formats: set[str]) -> pd.DataFrame:
+    """On the items of a partial edit, the background is taken to shift as it does on all items."""
+    study, flip_rate = fit.study, fit.rates.flip_rate.copy()
+    flip_rate[:, :, study.in_family(FORMAT) & ~np.isin(study.conditions, list(formats))] = np.nan
+    shift = backgrounds(study, flip_rate[FAILURE]) - backgrounds(study, fit.rates.flip_rate[FAILURE])
+    rates = replace(fit.rates, flip_rate=flip_rate, edited_background=fit.rates.edited_background + shift[:, :, None])
+    return repooled(fit, rates=rates).dropna(subset="mean")
+
+
+def _against_worst(fit: Fit, formats: list[str]) -> pd.DataFrame:
+    """Each model meets the format that breaks most of its own answers."""
+    rows = pd.concat([_against(fit, {name}) for name in formats], ignore_index=True)
+    return rows.loc[rows.groupby(["model", "condition"], sort=False)["mean"].idxmin()]
+
+
+def _baselines(fit: Fit) -> Iterator[Variant]:
+    table = fit.study.table
+    for name in fit.study.names_in(REPEAT):
+        if name != BASELINE_RUNS:
+            yield Variant(f"{name} as baseline", "baseline", table=partial(_rebased, table, table["condition"] == name))
+    is_baseline = table["family"] == BASELINE
+    for run in table["run"][is_baseline].drop_duplicates().sort_values()[1:]:
+        chosen = is_baseline & (table["run"] == run)
+        if BASELINE_RUNS in fit.study.conditions:
+            yield Variant(f"run {run} as baseline", "baseline", table=partial(_rebased, table, chosen))
+
+
+def _rebased(table: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:
+    """The chosen calls become the baseline, and the baseline's other calls a repeat."""
+    demoted = (table["family"] == BASELINE) & ~chosen
+    condition = table["condition"].astype(str).mask(demoted, "(first baseline)")
+    return table.assign(condition=condition, family=table["family"].mask(demoted, REPEAT).mask(chosen, BASELINE))
+
+
+def _data(fit: Fit) -> Iterator[Variant]:
+    study, cells = fit.study, cell_labels(fit.study)
+    for column, levels in (("benchmark", study.benchmarks), ("model", study.models)):
+        for level in levels if len(levels) > 1 else ():
+            kept = partial(repooled, fit, cells=(cells[column] != level).to_numpy())
+            yield Variant(
+                f"without {column} {level}", "data", kept, partial(_without, study.table, column, level), omits=column
+            )
+    if len(study.partial):
+        only = not fit.spec.analysis.applied_only
+        yield Variant(
+            "applied rows only" if only else "all rows", "data", partial(repooled, load(fit, applied_only=only))
+        )
+    if study.unscored or study.unpaired or ((study.calls == 0) & study.was_run[study.pair_cell]).any():
+        yield Variant("missing calls as wrong", "data", table=partial(_missing_as_wrong, study.table))
+
+
+def _without(table: pd.DataFrame, column: str, level: str) -> pd.DataFrame:
+    return table[table[column] != level]
+
+
+def _missing_as_wrong(table: pd.DataFrame) -> pd.DataFrame:
+    """Calls without a verdict fail, and so do items that have no row under a condition that their cell ran."""
+    cell = ["model", "benchmark"]
+    due = table[PAIR].drop_duplicates().merge(table[[*cell, "condition", "family"]].drop_duplicates(), on=cell)
+    return due.merge(table, how="left", on=[*PAIR, "condition", "family"]).fillna({"correct": 0})
