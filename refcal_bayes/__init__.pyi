@@ -8,7 +8,9 @@ from .api import read_outcomes as read_outcomes
 from .api import report as report
 from .errors import InputError as InputError
 from .reporting.figures.catalogue import plot as plot
+from .reporting.figures.specification import specification_curve as specification_curve
 from .reporting.folder import save as save
+from .reporting.planning import plan_figure as plan_figure
 from .results.fit import Fit as Fit
 from .results.fit import load as load
 from .results.report import Report as Report
@@ -17,5 +19,8 @@ from .spec import Spec as Spec
 from .spec import load_spec as load_spec
 from .studies.calibration import calibrate as calibrate
 from .studies.holdout import calibrate_held_out as calibrate_held_out
+from .studies.planning import plan as plan
 from .studies.prior_checks import check_prior as check_prior
 from .studies.runner import Runner as Runner
+from .studies.sensitivity import list_variants as list_variants
+from .studies.sensitivity import sensitivity as sensitivity

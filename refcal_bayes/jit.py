@@ -1,4 +1,8 @@
-"""How the Numba kernels are compiled."""
+"""How the Numba kernels are compiled.
+
+Numba renews a kernel's cache when the kernel's own file changes. After editing an `inlined` part,
+touch the files of the kernels that call it.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast

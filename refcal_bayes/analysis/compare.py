@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Bools, Floats, filled, ratio
+from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions, main_measure
 from refcal_bayes.measures.groups import cell_labels
@@ -45,7 +45,6 @@ def compare(
     posterior = fit.measure(measure or main_measure(study))
     observed = fit.measure(posterior.name, observed_rates(study))
     resampled = fit.measure(posterior.name, bootstrap_rates(study, settings.resamples, settings.seed))
-    calls = fit.measure("accuracy", observed_rates(study))
 
     contrasts = []
     if perturbations:
@@ -62,23 +61,19 @@ def compare(
     rows = []
     unit = np.arange(study.n_cells) if perturbations else study.cell_stratum
     for model, condition, sides in contrasts:
-        weights = _matched_weights(sides, unit, posterior, calls)
-        shared = list(cells["benchmark"][weights.any(axis=0)].unique())
-        if not shared:
+        names = np.array([ALL, *study.benchmarks], object)
+        places = np.array([(cells["benchmark"] == name) | (name == ALL) for name in names])
+        point = np.subtract(*_on_one_mix(observed, sides, unit, places))
+        if not (shared := ~np.isnan(point[:, 0])).any():
             continue
-        places = np.array([(cells["benchmark"] == name) | (name == ALL) for name in (ALL, *shared)])
-        draws, point, resamples = (
-            np.subtract(
-                *(
-                    source.of([side.condition]).pooled(places * own)[:, 0]
-                    for side, own in zip(sides, weights, strict=True)
-                )
-            )
-            for source in (posterior, observed, resampled)
+        draws, resamples = (
+            np.subtract(*_on_one_mix(source, sides, unit, places[shared])) for source in (posterior, resampled)
         )
-        labels = {"first": sides[0].name, "second": sides[1].name, "model": model, "benchmark": [ALL, *shared]}
+        labels = {"first": sides[0].name, "second": sides[1].name, "model": model, "benchmark": names[shared]}
         columns = (
-            describe_draws(draws, posterior.name in SHARES) | {"observed": point[:, 0]} | describe_resamples(resamples)
+            describe_draws(draws, posterior.name in SHARES)
+            | {"observed": point[shared, 0]}
+            | describe_resamples(resamples)
         )
         rows.append(pd.DataFrame(labels | {"condition": condition, "measure": posterior.name} | columns))
     if not rows:
@@ -95,13 +90,13 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     study, rows = fit.study, []
     if len(study.models) < 2:
         raise InputError("There is only one model to rank. Two perturbations can still be compared.")
-    posterior, calls = fit.measure(measure or main_measure(study)), fit.measure("accuracy", observed_rates(study))
+    posterior, everywhere = fit.measure(measure or main_measure(study)), np.ones((1, study.n_cells), bool)
     for condition in _conditions_of(fit, posterior):
         own = posterior.of([condition])
         entrants = np.unique(study.cell_model[own.defined[:, 0]])
         sides = [_Side(study.models[model], condition, study.cell_model == model) for model in entrants]
-        draws = own.pooled(_matched_weights(sides, study.cell_stratum, posterior, calls))[:, 0] if sides else np.nan
-        if not np.isnan(draws).any():
+        draws = _on_one_mix(own, sides, study.cell_stratum, everywhere)[:, 0] if sides else np.empty((0, 0))
+        if (draws := draws[:, ~np.isnan(draws).any(axis=0)]).size:
             # Models that tie, as when an edit touched none of their items, share their ranks evenly.
             below, level = (draws[:, None] > draws).sum(axis=1), (draws[:, None] == draws).sum(axis=1)
             rows += [
@@ -130,16 +125,15 @@ def _teams(groups: Mapping[str, Sequence[str]], known: Sequence[str]) -> dict[st
     return teams
 
 
-def _matched_weights(sides: list[_Side], unit: np.ndarray, measure: Measure, calls: Measure) -> Floats:
-    """(side, cell): weights that give every side the same mix of units, and drop those that a side lacks.
+def _on_one_mix(measure: Measure, sides: list[_Side], unit: Ints, places: Bools) -> Floats:
+    """(side, place, sample): each side's value in each unit, pooled with the same weights for all sides.
 
-    In a complete design they are all 1, so a difference is that of two rows of the estimates.
+    Otherwise a model would look robust for having most of its correct answers on a quiet benchmark.
+    A unit's weight is the harmonic mean of the sides' denominators, so one that a side lacks drops out.
     """
-    own = np.array(
-        [
-            side.cells * (measure.of([side.condition]).defined * calls.of([side.condition]).denominator[..., 0])[:, 0]
-            for side in sides
-        ]
-    )
-    by_unit = np.array([np.bincount(unit, counts) for counts in own])
-    return np.asarray((own > 0) * filled(ratio(by_unit.min(axis=0), by_unit))[:, unit])
+    members = unit == np.arange(unit.max() + 1)[:, None]
+    own = [(measure.of([side.condition]), 1.0 * (members & side.cells)) for side in sides]
+    values = np.array([one.pooled(cells)[:, 0] for one, cells in own])
+    weight = filled(1 / sum(ratio(1, one.pooled_denominator(cells)[:, 0]) for one, cells in own))
+    among = 1.0 * (places @ members.T)
+    return ratio(among @ (weight * filled(values)), among @ weight)

@@ -1,4 +1,4 @@
-"""The posterior against the item bootstrap, for pooled and per-model estimates."""
+"""The posterior against the item bootstrap, for estimates pooled over models, benchmarks or both."""
 
 import numpy as np
 import pandas as pd
@@ -13,23 +13,24 @@ _LEAST_EVENTS = 20
 _NARROWEST, _WIDEST = 0.65, 2.5
 
 
-def compared_rows(summary: pd.DataFrame) -> pd.DataFrame:
-    overall = (summary["benchmark"] == ALL) & (summary["domain"] == ALL)
-    return summary[overall & summary["measure"].isin([*_RATES, *BEYOND]) & (summary["n"] > 0) & (summary["sd"] > 0)]
+def compared_rows(summary: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """Accuracy under the other conditions follows from these, and the data distort it where calls are missing."""
+    pooled = ((summary["benchmark"] == ALL) | (summary["model"] == ALL)) & (summary["domain"] == ALL)
+    basic = summary["measure"].isin([*DIRECTIONS, *BEYOND]) | (summary["condition"] == baseline)
+    return summary[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0)]
 
 
-def location(summary: pd.DataFrame) -> Check:
+def location(rows: pd.DataFrame) -> Check:
     """Shrinkage moves an estimate by less than its sampling error, so a larger gap is a fault.
 
     Rare events make the bootstrap's standard error too small, and zero without any. The binomial
     error at the posterior's rate, and a correction of one answer, stand in for it there.
     """
-    rows = compared_rows(summary)
     binomial = np.sqrt((rows["mean"] * (1 - rows["mean"])).where(rows["measure"].isin(_RATES), 0) / rows["n"])
     error = np.fmax(np.fmax(rows["boot_sd"], rows["sd"]), binomial)
     gap = ((rows["mean"] - rows["observed"]).abs() - 1 / rows["n"]).clip(lower=0) / error
     worst, limit = rows.iloc[gap.argmax()], critical_z(len(rows))
-    detail = f"{len(rows)} pooled and per-model estimates lie within {gap.max():.1f} standard errors of the data"
+    detail = f"{len(rows)} pooled estimates lie within {gap.max():.1f} standard errors of the data"
     if gap.max() <= limit:
         return Check("bootstrap_location", "pass", f"{detail} (limit {limit:.1f}).")
     return Check(
@@ -40,18 +41,14 @@ def location(summary: pd.DataFrame) -> Check:
     )
 
 
-def width(summary: pd.DataFrame) -> Check:
+def width(rows: pd.DataFrame) -> Check:
     """Pooling narrows an interval, but never past that of all the data it could have drawn on."""
-    rows = compared_rows(summary)
+    rows = rows[rows["benchmark"] == ALL]
     variance = rows["boot_sd"] ** 2
     events = rows["n"] ** 2 * variance  # about the count of the rarer outcome
     lenders = [rows["measure"], rows["model"] == ALL]
     is_own = ~rows["condition"].isin(["(repeat)", "(format)"])
     available = events.where(is_own, 0).groupby(lenders).transform("sum")
-    # Accuracy under every condition rests on the same baseline calls, so conditions add nothing to it.
-    available = available.mask(
-        rows["measure"] == "accuracy", events.groupby([*lenders, rows["condition"]]).transform("sum")
-    )
     own_part = (events / available).clip(upper=1)
 
     enough = (events >= _LEAST_EVENTS) & (

@@ -59,6 +59,15 @@ sampler_options = combined(
 )
 
 
+def folder_of(saved: Path) -> Path:
+    return saved if saved.is_dir() else saved.parent
+
+
+def holds(folder: Path, saved: Path) -> bool:
+    """Whether the saved fit is this folder's own `posterior.nc`."""
+    return saved.resolve() in (folder.resolve(), (folder / "posterior.nc").resolve())
+
+
 def print_json(**parts: Any) -> None:
     """Tables become lists of records, with null where a value is missing."""
     click.echo(

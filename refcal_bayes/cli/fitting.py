@@ -66,15 +66,17 @@ def report(source: Path, out: Path | None, as_json: bool, **options: Any) -> Non
     if not source.is_dir() and source.suffix != ".nc":
         _analyse("report", source, out or _DEFAULT_OUT, as_json, options)
         return
-    from refcal_bayes.reporting import terminal
+    from refcal_bayes.reporting import folder, terminal
 
     settings = {name: options.pop(name) for name in ("rope", "applied_only")}
     if given := [name for name, value in options.items() if value not in (None, "correct")]:
         raise InputError(f"--{given[0]} needs a new fit, and cannot change a saved one.")
-    result, out = rb.load(source, **settings), out or (source if source.is_dir() else source.parent)
+    result, out = rb.load(source, **settings), out or common.folder_of(source)
     terminal.show_design(result.study, stderr=as_json)
-    with terminal.progress_display() as progress:
-        rb.save(result, out, progress=progress)
+    if common.holds(out, source):
+        folder.refresh(result, out)
+    else:
+        rb.save(result, out)
     _finish(result, out, as_json)
 
 
@@ -89,8 +91,16 @@ def report(source: Path, out: Path | None, as_json: bool, **options: Any) -> Non
 @common.names_option("--benchmarks", "Show only these benchmarks, in this order.")
 @common.names_option("--conditions", "Show only these perturbations, in this order.")
 @click.option("--out", "-o", metavar="DIR", type=common.PATH, help="Where to write them.  [default: DIR/figures]")
+@common.decision_options
 def plot(
-    folder: Path, figures: tuple[str, ...], by: str, format: list[str] | None, out: Path | None, **shown: Any
+    folder: Path,
+    figures: tuple[str, ...],
+    by: str,
+    format: list[str] | None,
+    out: Path | None,
+    rope: float | None,
+    applied_only: bool | None,
+    **shown: Any,
 ) -> None:
     """Draw a saved fit's figures for a paper.
 
@@ -100,8 +110,8 @@ def plot(
     from refcal_bayes.reporting.folder import save_figures
     from refcal_bayes.reporting.terminal import say
 
-    result = rb.load(folder)
-    home = (folder if folder.is_dir() else folder.parent) / "figures"
+    result = rb.load(folder, rope=rope, applied_only=applied_only)
+    home = common.folder_of(folder) / "figures"
     for path in save_figures(result, out or home, figures, format, by, **shown):
         say(str(path))
 

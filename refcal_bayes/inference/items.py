@@ -31,29 +31,39 @@ def recover_items(model: Model, effects: Floats, rng: np.random.Generator) -> It
     study, prompts, collapsed, patterns = model.study, model.prompts, model.collapsed, model.collapsed.patterns
     example = np.unique(collapsed.pair_pattern, return_index=True)[1]
     kind = collapsed.pair_kind[example]
-    group = collapsed.kind_group[kind]
 
     families = np.array(prompts.families)
     perturbations = np.flatnonzero(families == PERTURBATION)
     failed = (prompts.flips[example][:, perturbations] > 0) & (study.pair_direction[example] == FAILURE)[:, None]
     pattern, column = np.nonzero(failed)
-    was_asked = np.tile(study.totals(prompts.calls).sum(axis=0) > 0, (2, 1))[..., None]
+    kind_group, kind_prompt = model.prompts_by_kind()
+    was_run = study.was_run[kind_group % study.n_cells, :, None]
     everyone = np.arange(len(example))
 
     means, samples = [], []
     for rows, level in zip(model.rows(effects), (rng.permutation(len(effects)) + 0.5) / len(effects), strict=True):
-        weights, chances = model.curves(rows)
+        weights, chances, stickiness = model.curves(rows)
         risk = chances[:, :, FLIP].copy()
-        reference = family_mean(np.where(was_asked, risk, np.nan), families == study.reference)
-        given = (patterns.group_start, patterns.kind_start, patterns.call_prompt, patterns.outcomes, patterns.tally)
+        reference = family_mean(
+            np.where(was_run, risk[kind_group[:, None], kind_prompt], np.nan), study.in_family(str(study.reference))
+        )
+        given = (
+            stickiness,
+            patterns.group_start,
+            patterns.kind_start,
+            patterns.calls,
+            patterns.outcomes,
+            patterns.echoes,
+            patterns.tally,
+        )
         given_all = node_posteriors(weights, chances, *given)
         chances[:, perturbations] = 1
         given_references = node_posteriors(weights, chances, *given)
-        fraction = (1 - reference[:, None] / risk).reshape(-1, weights.shape[1])
+        fraction = (1 - reference[:, None] / risk[kind_group]).reshape(-1, weights.shape[1])
         parts = [
             _expect(given_all, everyone, weights.cumsum(axis=1) - weights / 2, kind, level),
-            _expect(given_references, everyone, reference, group, level),
-            _expect(given_all, pattern, fraction, group[pattern] * len(families) + perturbations[column], level),
+            _expect(given_references, everyone, reference, kind, level),
+            _expect(given_all, pattern, fraction, kind[pattern] * len(families) + perturbations[column], level),
         ]
         mean, sample = np.concatenate(parts, axis=1)
         means.append(mean)

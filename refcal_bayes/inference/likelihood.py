@@ -1,8 +1,6 @@
 """The likelihood with each pair's fragility integrated out, and its gradient, in Numba.
 
-A group's row of parameters holds, in order: the population log-odds of a flip under each prompt,
-each prompt's loading on fragility (before `loading_of`), the shape coefficients, and one tilt for
-each edit that applies to only some items. `models/README.md` derives the formulas.
+The parameters are laid out as `curves` describes, and the data as `patterns.Patterns` does.
 """
 
 import math
@@ -10,101 +8,43 @@ import math
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.inference.curves import (
+    MOST_LOADING,
+    MOST_LOG_ODDS,
+    fill_curve,
+    fill_stickiness,
+    loading_of,
+    mix_kinds,
+)
 from refcal_bayes.inference.patterns import ABSENT, FLIP, STEADY
 from refcal_bayes.jit import inlined, kernel
 
-MOST_LOADING = 12.0
-_MOST_LOG_ODDS = 30.0
 _RESCALE_EVERY = 16  # factors of a product, which keeps it far from underflow
 
 
 @inlined
-def loading_of(unbounded: float) -> float:
-    return MOST_LOADING / (1.0 + math.exp(-unbounded))
-
-
-@inlined
-def _mix_kinds(
-    row: Floats, first: int, last: int, nodes: Floats, kind_data: Floats, weights: Floats, mixed: Floats
-) -> None:
-    """Fill the node weights of each kind in a group, and their mixture."""
-    n_nodes, n_bumps, n_tilts = nodes.shape[1], nodes.shape[0] - 2, kind_data.shape[1] - 1
-    tilts_at = len(row) - n_tilts
-    for k in range(n_nodes):
-        mixed[k] = 0.0
-    for kind in range(first, last):
-        tilt = 0.0
-        for j in range(n_tilts):
-            tilt += row[tilts_at + j] * kind_data[kind, 1 + j]
-        for k in range(n_nodes):
-            weights[kind, k] = nodes[1, k] + tilt * nodes[0, k]
-        for j in range(n_bumps):
-            height = row[tilts_at - n_bumps + j]
-            for k in range(n_nodes):
-                weights[kind, k] += height * nodes[2 + j, k]
-        total = 0.0
-        for k in range(n_nodes):
-            weights[kind, k] = math.exp(weights[kind, k])
-            total += weights[kind, k]
-        for k in range(n_nodes):
-            weights[kind, k] /= total
-            mixed[k] += kind_data[kind, 0] * weights[kind, k]
-
-
-@inlined
-def _fill_curve(
-    log_odds: float, loading: float, nodes: Floats, mixed: Floats, odds: Floats, chance: Floats, prompt: int
-) -> None:
-    """Fill a prompt's chances at each node, with the intercept that gives the population log-odds.
-
-    Solving for the intercept is what keeps the loading and the shape from moving the rates.
-    """
-    n_nodes = len(mixed)
-    target = min(max(log_odds, -_MOST_LOG_ODDS), _MOST_LOG_ODDS)
-    odds[0], growth = math.exp(loading * nodes[0, 0]), math.exp(loading * (nodes[0, 1] - nodes[0, 0]))
-    for k in range(1, n_nodes):
-        odds[k] = odds[k - 1] * growth
-
-    low, high = target - loading * nodes[0, n_nodes - 1], target - loading * nodes[0, 0]
-    intercept = min(max(target * math.sqrt(1.0 + 0.29 * loading**2), low), high)
-    for _ in range(60):
-        base = math.exp(intercept)
-        flips = stays = slope = bend = 0.0
-        for k in range(n_nodes):
-            stay = 1.0 / (1.0 + base * odds[k])
-            flip = base * odds[k] * stay
-            flips += mixed[k] * flip
-            stays += mixed[k] * stay
-            slope += mixed[k] * flip * stay
-            bend += mixed[k] * flip * stay * (stay - flip)
-        gap = math.log(flips / stays) - target
-        low, high = (low, intercept) if gap > 0 else (intercept, high)
-        # Halley's step on the log-odds, with bisection whenever it leaves the bracket.
-        rise = slope / (flips * stays)
-        step = gap / (rise * max(0.5, 1.0 - 0.5 * gap / rise * (bend / slope - rise * (stays - flips))))
-        intercept -= step
-        if abs(step) < 2e-3:  # the error left is of the order of the step cubed
-            break
-        if not low < intercept < high:
-            intercept = 0.5 * (low + high)
-
-    base = math.exp(intercept)
-    for k in range(n_nodes):
-        stay = 1.0 / (1.0 + base * odds[k])
-        chance[prompt, STEADY, k] = stay
-        chance[prompt, FLIP, k] = base * odds[k] * stay
-
-
-@inlined
 def _multiply_out(
-    pattern: int, start: int, outcomes: Ints, call_prompt: Ints, chance: Floats, product: Floats, log_scale: Floats
+    pattern: int,
+    start: int,
+    calls: Ints,
+    outcomes: Ints,
+    echoes: Ints,
+    chance: Floats,
+    stickiness: Floats,
+    product: Floats,
+    log_scale: Floats,
 ) -> None:
-    """Extend the running products over a pattern's calls. The first `start` are the previous pattern's."""
+    """Extend the running products over a pattern's calls. The first `start` are the previous pattern's.
+
+    Runs of one prompt follow a Pólya urn, which makes their count of flips beta-binomial.
+    """
     n_nodes = product.shape[1]
-    for call in range(start, len(call_prompt)):
-        prompt, outcome = call_prompt[call], outcomes[pattern, call]
+    for call in range(start, len(calls)):
+        prompt, outcome = calls[call, 0], outcomes[pattern, call]
+        stick = stickiness[prompt] * (outcome != ABSENT)
+        extra, scale = echoes[pattern, call] * stick, 1.0 / (1.0 + calls[call, 1] * stick)
         for k in range(n_nodes):
-            product[call + 1, k] = product[call, k] * chance[prompt, outcome, k]
+            product[call + 1, k] = product[call, k] * (chance[prompt, outcome, k] + extra) * scale
         log_scale[call + 1] = log_scale[call]
         if call % _RESCALE_EVERY == _RESCALE_EVERY - 1:
             total = 0.0
@@ -115,6 +55,91 @@ def _multiply_out(
             log_scale[call + 1] += math.log(total)
 
 
+@inlined
+def _discount_calls(
+    pattern: int,
+    calls: Ints,
+    outcomes: Ints,
+    echoes: Ints,
+    chance: Floats,
+    stickiness: Floats,
+    posterior: Floats,
+    share: float,
+    score: Floats,
+    by_stickiness: Floats,
+) -> None:
+    """Mend the score for calls that were counted as independent, but are absent or echo an earlier run."""
+    for call in range(len(calls)):
+        prompt, outcome = calls[call, 0], outcomes[pattern, call]
+        if outcome == ABSENT:
+            for k in range(len(posterior)):
+                score[prompt, k] += share * posterior[k] * chance[prompt, FLIP, k]
+        elif calls[call, 1] and stickiness[prompt]:
+            earlier = calls[call, 1] * stickiness[prompt]
+            extra, total = echoes[pattern, call] * stickiness[prompt], 0.0
+            for k in range(len(posterior)):
+                echoed = extra / (chance[prompt, outcome, k] + extra)
+                score[prompt, k] -= share * posterior[k] * echoed * (outcome - chance[prompt, FLIP, k])
+                total += posterior[k] * (echoed - earlier / (1.0 + earlier))
+            by_stickiness[prompt] += share * total
+
+
+@inlined
+def _through_intercept(
+    prompt: int,
+    by_intercept: float,
+    by_loading: float,
+    row: Floats,
+    nodes: Floats,
+    mixed: Floats,
+    chance: Floats,
+    pull: Floats,
+    gradient: Floats,
+) -> None:
+    """An intercept is an implicit function of the log-odds, the loading and the weights. `pull` is by the weights."""
+    rate = stays = slope = slope_moment = 0.0
+    for k in range(len(mixed)):
+        flip, stay = chance[prompt, FLIP, k], chance[prompt, STEADY, k]
+        rate += mixed[k] * flip
+        stays += mixed[k] * stay
+        slope += mixed[k] * flip * stay
+        slope_moment += mixed[k] * flip * stay * nodes[0, k]
+    by_rate, loading = by_intercept / slope, loading_of(row[len(chance) + prompt])
+    gradient[prompt] = by_rate * rate * stays * (abs(row[prompt]) < MOST_LOG_ODDS)
+    gradient[len(chance) + prompt] = (by_loading - by_rate * slope_moment) * loading * (1.0 - loading / MOST_LOADING)
+    for k in range(len(mixed)):
+        pull[k] -= by_rate * chance[prompt, FLIP, k]
+
+
+@inlined
+def _through_weights(
+    kind: int,
+    nodes: Floats,
+    kind_data: Floats,
+    weights: Floats,
+    mass: Floats,
+    pull: Floats,
+    by_log_weight: Floats,
+    gradient: Floats,
+) -> None:
+    """Add one kind's part of the gradient by the shape coefficients and the tilts."""
+    n_nodes, n_bumps, tilts_at = len(pull), len(nodes) - 2, len(gradient) - (kind_data.shape[1] - 1)
+    total = by_tilt = 0.0
+    for k in range(n_nodes):
+        by_log_weight[k] = mass[kind, k] + kind_data[kind, 0] * weights[kind, k] * pull[k]
+        total += by_log_weight[k]
+    for k in range(n_nodes):
+        by_log_weight[k] -= total * weights[kind, k]
+        by_tilt += by_log_weight[k] * nodes[0, k]
+    for j in range(n_bumps):
+        by_bump = 0.0
+        for k in range(n_nodes):
+            by_bump += by_log_weight[k] * nodes[2 + j, k]
+        gradient[tilts_at - n_bumps + j] += by_bump
+    for j in range(kind_data.shape[1] - 1):
+        gradient[tilts_at + j] += by_tilt * kind_data[kind, 1 + j]
+
+
 @kernel
 def log_likelihood(
     rows: Floats,
@@ -122,139 +147,101 @@ def log_likelihood(
     group_start: Ints,
     kind_start: Ints,
     kind_data: Floats,
-    call_prompt: Ints,
+    calls: Ints,
     outcomes: Ints,
+    echoes: Ints,
     tally: Ints,
     group_calls: Floats,
     group_flips: Floats,
 ) -> tuple[Floats, Floats]:
-    """The log-probability of each group's calls, and its gradient with respect to `rows`."""
-    n_nodes, n_bumps, n_tilts = nodes.shape[1], nodes.shape[0] - 2, kind_data.shape[1] - 1
-    n_prompts, n_calls = (rows.shape[1] - n_bumps - n_tilts) // 2, len(call_prompt)
-    value, gradient = np.zeros(len(rows)), np.zeros(rows.shape)
+    """The log-probability of each group's calls, and its gradient with respect to `rows`.
 
+    By a prompt's log-odds at a node, an independent call has the score `flip - chance`. The first
+    part is summed over calls, and the second comes from `mass`, the posterior summed over pairs.
+    """
+    n_nodes, n_prompts, n_calls = nodes.shape[1], group_calls.shape[1], len(calls)
+    value, gradients = np.zeros(len(rows)), np.zeros(rows.shape)
     weights, mass = np.empty((len(kind_data), n_nodes)), np.zeros((len(kind_data), n_nodes))
     mixed, scratch, pull = np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes)
-    chance, exposure = np.ones((n_prompts, 3, n_nodes)), np.empty((n_prompts, n_nodes))
+    chance, score = np.ones((n_prompts, 3, n_nodes)), np.empty((n_prompts, n_nodes))
     product, log_scale = np.empty((n_calls + 1, n_nodes)), np.zeros(n_calls + 1)
-    call_fragility, flip_fragility = np.empty(n_calls), np.empty(n_prompts)
+    call_fragility, flip_fragility, stickiness = np.empty(n_calls), np.empty(n_prompts), np.empty(n_prompts)
+    posterior = product[n_calls]  # up to a factor
 
     for group in range(len(rows)):
-        row, first, last = rows[group], group_start[group], group_start[group + 1]
-        _mix_kinds(row, first, last, nodes, kind_data, weights, mixed)
-        for sums in (call_fragility, flip_fragility, pull, exposure.reshape(-1)):
+        row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
+        by_stickiness = gradient[2 * n_prompts :]
+        mix_kinds(row, first, last, nodes, kind_data, weights, mixed)
+        sticky = fill_stickiness(row, nodes, kind_data, stickiness)
+        for sums in (call_fragility, flip_fragility, pull, score.reshape(-1)):
             sums.fill(0.0)
         for prompt in range(n_prompts):
             if group_calls[group, prompt]:
-                _fill_curve(row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt)
+                fill_curve(row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt)
 
-        # `mass` gathers the posterior of fragility over pairs, and `exposure` over each prompt's calls.
         for kind in range(first, last):
             for k in range(n_nodes):
                 product[0, k] = weights[kind, k]
             for pattern in range(kind_start[kind], kind_start[kind + 1]):
-                _multiply_out(pattern, tally[pattern, 1], outcomes, call_prompt, chance, product, log_scale)
+                _multiply_out(
+                    pattern, tally[pattern, 1], calls, outcomes, echoes, chance, stickiness, product, log_scale
+                )
                 total = moment = 0.0
                 for k in range(n_nodes):
-                    total += product[n_calls, k]
-                    moment += product[n_calls, k] * nodes[0, k]
-                count = tally[pattern, 0]
-                value[group] += count * (math.log(total) + log_scale[n_calls])
-                share = count / total
+                    total += posterior[k]
+                    moment += posterior[k] * nodes[0, k]
+                value[group] += tally[pattern, 0] * (math.log(total) + log_scale[n_calls])
+                share = tally[pattern, 0] / total
                 for k in range(n_nodes):
-                    mass[kind, k] += share * product[n_calls, k]
+                    mass[kind, k] += share * posterior[k]
                 for call in range(n_calls):
                     call_fragility[call] += (outcomes[pattern, call] & FLIP) * (share * moment)
-                for call in range(n_calls if tally[pattern, 2] else 0):
-                    if outcomes[pattern, call] == ABSENT:
-                        prompt = call_prompt[call]
-                        for k in range(n_nodes):
-                            exposure[prompt, k] -= share * product[n_calls, k]
+                if sticky or tally[pattern, 2]:
+                    _discount_calls(
+                        pattern, calls, outcomes, echoes, chance, stickiness, posterior, share, score, by_stickiness
+                    )
             for call in range(n_calls):
-                prompt = call_prompt[call]
+                prompt = calls[call, 0]
                 for k in range(n_nodes):
-                    exposure[prompt, k] += mass[kind, k]
+                    score[prompt, k] -= mass[kind, k] * chance[prompt, FLIP, k]
         for call in range(n_calls):
-            flip_fragility[call_prompt[call]] += call_fragility[call]
+            flip_fragility[calls[call, 0]] += call_fragility[call]
 
-        # Each intercept is an implicit function of the log-odds, the loading and the weights.
         for prompt in range(n_prompts):
-            if not group_calls[group, prompt]:
-                continue
-            by_intercept, by_loading = group_flips[group, prompt], flip_fragility[prompt]
-            rate = stays = slope = slope_moment = 0.0
-            for k in range(n_nodes):
-                flip, stay = chance[prompt, FLIP, k], chance[prompt, STEADY, k]
-                by_intercept -= exposure[prompt, k] * flip
-                by_loading -= exposure[prompt, k] * flip * nodes[0, k]
-                rate += mixed[k] * flip
-                stays += mixed[k] * stay
-                slope += mixed[k] * flip * stay
-                slope_moment += mixed[k] * flip * stay * nodes[0, k]
-            by_rate, loading = by_intercept / slope, loading_of(row[n_prompts + prompt])
-            gradient[group, prompt] = by_rate * rate * stays * (abs(row[prompt]) < _MOST_LOG_ODDS)
-            by_loading -= by_rate * slope_moment
-            gradient[group, n_prompts + prompt] = by_loading * loading * (1.0 - loading / MOST_LOADING)
-            for k in range(n_nodes):
-                pull[k] -= by_rate * chance[prompt, FLIP, k]
-
-        for kind in range(first, last):
-            total = by_tilt = 0.0
-            for k in range(n_nodes):
-                scratch[k] = mass[kind, k] + kind_data[kind, 0] * weights[kind, k] * pull[k]
-                total += scratch[k]
-            for k in range(n_nodes):
-                scratch[k] -= total * weights[kind, k]  # now the gradient by the log-weight
-                by_tilt += scratch[k] * nodes[0, k]
-            for j in range(n_bumps):
-                by_bump = 0.0
+            if group_calls[group, prompt]:
+                by_intercept, by_loading = group_flips[group, prompt], flip_fragility[prompt]
                 for k in range(n_nodes):
-                    by_bump += scratch[k] * nodes[2 + j, k]
-                gradient[group, 2 * n_prompts + j] += by_bump
-            for j in range(n_tilts):
-                gradient[group, 2 * n_prompts + n_bumps + j] += by_tilt * kind_data[kind, 1 + j]
-    return value, gradient
-
-
-@kernel
-def flip_curves(rows: Floats, nodes: Floats, group_start: Ints, kind_data: Floats) -> tuple[Floats, Floats]:
-    """The node weights (kind, node) and the chances (group, prompt, outcome, node) that `rows` imply."""
-    n_nodes = nodes.shape[1]
-    n_prompts = (rows.shape[1] - (nodes.shape[0] - 2) - (kind_data.shape[1] - 1)) // 2
-    weights, chances = np.zeros((len(kind_data), n_nodes)), np.ones((len(rows), n_prompts, 3, n_nodes))
-    mixed, scratch = np.empty(n_nodes), np.empty(n_nodes)
-    for group in range(len(rows)):
-        row, first, last = rows[group], group_start[group], group_start[group + 1]
-        if first == last:
-            continue
-        _mix_kinds(row, first, last, nodes, kind_data, weights, mixed)
-        chance = chances[group]
-        for prompt in range(n_prompts):
-            _fill_curve(row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt)
-    return weights, chances
+                    by_intercept += score[prompt, k]
+                    by_loading += score[prompt, k] * nodes[0, k]
+                _through_intercept(prompt, by_intercept, by_loading, row, nodes, mixed, chance, pull, gradient)
+        for kind in range(first, last):
+            _through_weights(kind, nodes, kind_data, weights, mass, pull, scratch, gradient)
+    return value, gradients
 
 
 @kernel
 def node_posteriors(
     weights: Floats,
     chances: Floats,
+    stickiness: Floats,
     group_start: Ints,
     kind_start: Ints,
-    call_prompt: Ints,
+    calls: Ints,
     outcomes: Ints,
+    echoes: Ints,
     tally: Ints,
 ) -> Floats:
     """(pattern, node): the posterior of fragility, for the groups that `chances` covers."""
-    n_calls, n_nodes = len(call_prompt), weights.shape[1]
+    n_calls, n_nodes = len(calls), weights.shape[1]
     posterior = np.empty((kind_start[group_start[len(chances)]], n_nodes))
     product, log_scale = np.empty((n_calls + 1, n_nodes)), np.zeros(n_calls + 1)
     for group in range(len(chances)):
-        chance = chances[group]
+        chance, stick = chances[group], stickiness[group]
         for kind in range(group_start[group], group_start[group + 1]):
             for k in range(n_nodes):
                 product[0, k] = weights[kind, k]
             for pattern in range(kind_start[kind], kind_start[kind + 1]):
-                _multiply_out(pattern, tally[pattern, 1], outcomes, call_prompt, chance, product, log_scale)
+                _multiply_out(pattern, tally[pattern, 1], calls, outcomes, echoes, chance, stick, product, log_scale)
                 total = 0.0
                 for k in range(n_nodes):
                     total += product[n_calls, k]

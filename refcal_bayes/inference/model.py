@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from refcal_bayes.arrays import Bools, Floats
-from refcal_bayes.inference.likelihood import flip_curves
+from refcal_bayes.arrays import Bools, Floats, Ints
+from refcal_bayes.inference.curves import flip_curves
 from refcal_bayes.inference.patterns import Collapsed, Prompts, collapse, gather_prompts
 from refcal_bayes.inference.terms import Design, build_design
 from refcal_bayes.outcomes.study import Study
@@ -25,10 +25,23 @@ class Model:
         shifts = (matrix @ effects.T).T.reshape(len(effects), *self.design.offset.shape)
         return np.ascontiguousarray(shifts + self.design.offset)
 
-    def curves(self, rows: Floats) -> tuple[Floats, Floats]:
-        """For one draw: node weights (kind, node), and chances (group, prompt, outcome, node) of the flip groups."""
+    def curves(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """What `flip_curves` gives for one draw, without the accuracy groups."""
         patterns = self.collapsed.patterns
-        return flip_curves(rows[: 2 * self.study.n_cells], patterns.nodes, patterns.group_start, patterns.kind_data)
+        return flip_curves(
+            rows[: 2 * self.study.n_cells],
+            len(self.prompts.names),
+            patterns.nodes,
+            patterns.group_start,
+            patterns.kind_data,
+        )
+
+    def prompts_by_kind(self) -> tuple[Ints, Ints]:
+        """For the kinds of the flip groups: their group, and the prompt that each condition sent to them."""
+        n_kinds, partial = self.collapsed.patterns.group_start[2 * self.study.n_cells], self.study.partial
+        prompt = np.tile(self.prompts.of_condition, (n_kinds, 1))
+        prompt[:, partial] = np.where(self.collapsed.kind_edited[:n_kinds], prompt[:, partial], -1)
+        return self.collapsed.kind_group[:n_kinds], prompt
 
 
 @dataclass(frozen=True, eq=False)

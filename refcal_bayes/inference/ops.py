@@ -12,10 +12,10 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-from refcal_bayes.inference import likelihood, sparse
+from refcal_bayes.inference import curves, likelihood, sparse
 
 # PyTensor caches compiled graphs on disk, and must not reuse one after a kernel has changed.
-_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in (likelihood, sparse))
+_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in (curves, likelihood, sparse))
 _KERNEL_VERSION = int(hashlib.sha256(_SOURCE).hexdigest()[:12], 16)
 
 

@@ -32,6 +32,11 @@ class Prompts:
     calls: Ints  # (pair, prompt)
     flips: Ints
 
+    @property
+    def sticky(self) -> bool:
+        """Some edit was run several times, and its runs share whatever that wording does to an item."""
+        return bool((self.calls[:, np.array(self.families) != REPEAT] > 1).any())
+
 
 class Patterns(NamedTuple):
     """Plain arrays, so that Numba and PyTensor can both take them.
@@ -44,8 +49,9 @@ class Patterns(NamedTuple):
     group_start: Ints  # first kind of each group
     kind_start: Ints  # first pattern of each kind
     kind_data: Floats  # (kind, 1 + partial): share of its group, then the centred edit indicators
-    call_prompt: Ints  # the prompt of each column of `outcomes`
+    calls: Ints  # (call, 2): its prompt, and how many runs of that prompt come before it
     outcomes: Ints  # (pattern, call): STEADY, FLIP or ABSENT
+    echoes: Ints  # (pattern, call): how many of those earlier runs had the same outcome
     tally: Ints  # (pattern, 3): pairs, leading calls equal to the previous pattern's, and absent calls
     group_calls: Floats  # (group, prompt)
     group_flips: Floats
@@ -125,6 +131,8 @@ def collapse(study: Study, prompts: Prompts) -> Collapsed:
         by_call = sum_by(pattern_group, happened * pattern_size[:, None], n_groups)
         return np.ascontiguousarray(sum_by(call_prompt, by_call.T, len(most)).T)
 
+    so_far = np.cumsum(rows == FLIP, axis=1) - (rows == FLIP)
+    flips_before = so_far - so_far[:, np.arange(len(nth_call)) - nth_call]
     calls = by_prompt(rows != ABSENT)
     absent = ((rows == ABSENT) & (calls > 0)[pattern_group][:, call_prompt]).sum(axis=1)
     patterns = Patterns(
@@ -132,8 +140,9 @@ def collapse(study: Study, prompts: Prompts) -> Collapsed:
         group_start=np.searchsorted(kind_group, np.arange(n_groups + 1)),
         kind_start=kind_start,
         kind_data=np.column_stack([share, edited[kind_row] - mean_edited[kind_group]]),
-        call_prompt=call_prompt,
+        calls=np.column_stack([call_prompt, nth_call]),
         outcomes=rows,
+        echoes=np.ascontiguousarray(nth_call - (rows == STEADY) * flips_before, np.int32),
         tally=np.column_stack([pattern_size, same_lead, absent]),
         group_calls=calls,
         group_flips=by_prompt(rows == FLIP),

@@ -9,6 +9,8 @@ from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.rates import Rates, backgrounds
 from refcal_bayes.outcomes.study import FAILURE, Study
 
+_LEFT_OUT_FROM = 10  # items without a single call; fewer can all be missing by chance
+
 
 def population_rates(model: Model, effects: Floats, seed: int) -> Rates:
     """The rates on new items from the same benchmarks, for each draw."""
@@ -17,7 +19,7 @@ def population_rates(model: Model, effects: Floats, seed: int) -> Rates:
     by_prompt = by_prompt.reshape(3, study.n_cells, *by_prompt.shape[1:])
     accuracy, flip_rate = by_prompt[ACCURACY, :, 0], by_prompt[:ACCURACY, :, model.prompts.of_condition]
     flip_rate[:, ~study.was_run] = np.nan
-    calls_an_item, share = _design_draws(study, len(effects), seed)
+    items, share = _design_draws(study, len(effects), seed)
 
     edited = flip_rate[:, :, study.partial]
     background = np.repeat(backgrounds(study, flip_rate[FAILURE])[:, :, None], len(study.partial), axis=2)
@@ -27,39 +29,42 @@ def population_rates(model: Model, effects: Floats, seed: int) -> Rates:
         edited, background = filled(split[0], edited) + 0 * edited, filled(split[2], background)
         flip_rate[:, :, study.partial] = share * edited + (1 - share) * filled(split[1], by_prompt[:ACCURACY, :, -1:])
 
-    items = np.repeat(study.baseline_counts.sum(axis=0)[:, None], len(effects), axis=1)
-    answers = (items * np.stack([accuracy, 1 - accuracy]))[:, :, None] * calls_an_item
+    answers = (items * np.stack([accuracy, 1 - accuracy]))[:, :, None] * _calls_an_item(study)[..., None]
     return Rates(items, accuracy, answers, flip_rate, share, edited, background)
 
 
-def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats]:
-    """Calls an item and edited shares, by direction, cell and condition.
+def _calls_an_item(study: Study) -> Floats:
+    """(direction, cell, condition). It is the same both ways, so calls lost on hard items do not bias accuracy.
 
-    The model says nothing of which items get called or edited, so resampling gives their uncertainty.
+    A direction that was left out, as when only correct answers are perturbed, stays out.
+    """
+    calls, items = study.totals(study.calls), study.baseline_counts[:, :, None]
+    asked = (calls > 0) | (items < _LEFT_OUT_FROM)
+    return filled(asked * ratio(calls.sum(axis=0), (asked * items).sum(axis=0)))
+
+
+def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats]:
+    """The items of each cell, and the edited shares.
+
+    The model says nothing of a benchmark's mix of domains, or of which items get edited, so
+    resampling gives their uncertainty.
     """
     observed = observed_rates(study)
-    regular = (
-        not len(study.partial) and (study.calls == study.calls[np.searchsorted(study.pair_cell, study.pair_cell)]).all()
-    )
-    resampled = observed if regular else bootstrap_rates(study, size, seed)
-    right = resampled.items * resampled.baseline_accuracy
-    at_baseline = np.stack([right, resampled.items - right]).round()[:, :, None]
-    calls = observed.answers.sum(axis=0)
-    edited = (observed.answers[:, :, study.partial] * filled(observed.edited_share)).sum(axis=0)
-    share = filled(filled(resampled.edited_share, observed.edited_share), ratio(edited, calls[:, study.partial]))
-    calls_an_item = filled(ratio(resampled.answers, at_baseline), calls / observed.items[:, None])
-    return calls_an_item, np.broadcast_to(share, (*share.shape[:-1], size))
+    fixed = not len(study.partial) and len(study.strata) == len(study.benchmarks)
+    resampled = observed if fixed else bootstrap_rates(study, size, seed)
+    calls = observed.answers[:, :, study.partial]
+    overall = ratio((calls * filled(observed.edited_share)).sum(axis=0), calls.sum(axis=0))
+    share = filled(filled(resampled.edited_share, observed.edited_share), overall)
+    return np.broadcast_to(resampled.items, (study.n_cells, size)), np.broadcast_to(share, (*share.shape[:-1], size))
 
 
 def _split_by_edit(model: Model, rows: Floats) -> tuple[Floats, Floats, Floats]:
     """One draw's rates on each partial edit's edited items, on its unedited ones, and its background."""
     study, collapsed = model.study, model.collapsed
-    weights, chances = model.curves(rows)
-    n_kinds = collapsed.patterns.group_start[len(chances)]
-    group, edited = collapsed.kind_group[:n_kinds], collapsed.kind_edited[:n_kinds]
-    by_prompt = np.matvec(chances[group, :, FLIP], weights[:n_kinds])
-    by_condition = by_prompt[:, model.prompts.of_condition]
-    by_condition[:, study.partial] = np.where(edited, by_condition[:, study.partial], by_prompt[:, -1:])
+    weights, chances, _ = model.curves(rows)
+    group, prompt = model.prompts_by_kind()
+    n_kinds, edited = len(group), collapsed.kind_edited[: len(group)]
+    by_condition = np.matvec(chances[group[:, None], prompt, FLIP], weights[:n_kinds])
     by_condition[~study.was_run[group % study.n_cells]] = np.nan
 
     def average(values: Floats, among: np.ndarray) -> Floats:

@@ -25,11 +25,12 @@ def statistics(study: Study, flips: Ints) -> Statistics:
 
 def replicate_flips(model: Model, rows: Floats, rng: np.random.Generator) -> Ints:
     """(pair, condition): new flips for the same calls and baselines, from one draw's parameters."""
-    study, (weights, chances) = model.study, model.curves(rows)
+    study, (weights, chances, stickiness) = model.study, model.curves(rows)
     kind = model.collapsed.pair_kind
     return _simulate(
         weights.cumsum(axis=1),
         np.ascontiguousarray(chances[:, :, FLIP]),
+        stickiness,
         kind,
         model.collapsed.kind_group[kind],
         model.prompts.of_condition,
@@ -50,6 +51,7 @@ def replicated_statistics(model: Model, effects: Floats, rng: np.random.Generato
 def _simulate(
     cumulative: Floats,
     risk: Floats,
+    stickiness: Floats,
     kind: Ints,
     group: Ints,
     prompt_of: Ints,
@@ -58,14 +60,23 @@ def _simulate(
     dice: Floats,
 ) -> Ints:
     flips, throw = np.zeros(calls.shape, np.int32), len(calls)
+    runs, flipped = np.zeros(risk.shape[1]), np.zeros(risk.shape[1])
     for pair in range(len(calls)):
         node = 0
+        for prompt in range(len(runs)):
+            runs[prompt] = flipped[prompt] = 0
         for k in range(cumulative.shape[1] - 1):
             node += cumulative[kind[pair], k] < dice[pair]
         for condition in range(calls.shape[1]):
             for call in range(calls[pair, condition]):
                 prompt = -1 if call < unedited[pair, condition] else prompt_of[condition]
-                flips[pair, condition] += dice[throw] < risk[group[pair], prompt, node]
+                stick = stickiness[group[pair], prompt]
+                flip = (
+                    dice[throw] * (1 + runs[prompt] * stick) < risk[group[pair], prompt, node] + flipped[prompt] * stick
+                )
+                flips[pair, condition] += flip
+                flipped[prompt] += flip
+                runs[prompt] += 1
                 throw += 1
     return flips
 

@@ -13,7 +13,7 @@ from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.spec import Priors
 
-type Target = Literal["flip", "slope", "accuracy", "loading", "shape", "tilt"]
+type Target = Literal["flip", "slope", "accuracy", "loading", "stickiness", "shape", "tilt"]
 
 _TYPICAL_LOADING = -1.3  # a loading of about 2.6
 _NEED_TWO_LEVELS = ("model", "benchmark", "resend", "format", "perturbation")
@@ -60,6 +60,9 @@ def model_terms(priors: Priors) -> list[Term]:
         Term("loading_condition", "loading", ("direction", "prompt"), 0.4, by_direction),
         Term("loading_model", "loading", ("direction", "model"), 0.2, ()),
         Term("loading_benchmark", "loading", ("direction", "benchmark"), 0.2, ()),
+        Term("stickiness_intercept", "stickiness", by_direction, 2.0),
+        Term("stickiness_condition", "stickiness", ("direction", "prompt"), 0.7, ()),
+        Term("stickiness_model", "stickiness", ("model",), 1.0, ()),
         Term("shape", "shape", ("direction", "bump"), 0.4),
         Term("edit_tilt", "tilt", ("direction", "partial_edit"), 0.7),
     ]
@@ -70,6 +73,9 @@ def model_terms(priors: Priors) -> list[Term]:
             Term(f"{name}_effect", "flip", ("direction", *dims), size / 2, by_direction),
             Term(f"{name}_family", "flip", ("direction", *dims, "plural_family"), small, by_plural, heavy=True),
             Term(f"{name}_condition", "flip", ("direction", *dims, "prompt"), small, by_family, heavy=True),
+            Term(
+                f"{name}_tilt", "tilt", ("direction", *dims, "partial_edit"), 0.5 if name == "benchmark" else 0.15, ()
+            ),
             Term(f"{name}_accuracy", "accuracy", dims, 2 * size, (), heavy=len(dims) > 1),
         ]
     # Raising a normal density to a power divides its variance by that power.
@@ -124,8 +130,7 @@ def build_design(study: Study, prompts: Prompts, priors: Priors) -> Design:
     terms = [
         term
         for term in model_terms(priors)
-        if all(len(labels[dim]) > (dim in _NEED_TWO_LEVELS) for dim in term.dims)
-        and (term.target != "slope" or study.n_cells > 1)
+        if all(len(labels[dim]) > (dim in _NEED_TWO_LEVELS) for dim in term.dims) and weights[term.target].any()
     ]
 
     columns, scale_entries, blocks = [], [], []
@@ -145,7 +150,7 @@ def build_design(study: Study, prompts: Prompts, priors: Priors) -> Design:
         blocks.append(Block(term, slice(n_effects, ends[0]), levels, slice(n_scales, ends[1]), scale_levels))
         n_effects, n_scales = ends
 
-    shared = _sampled_items(study, shared_item_factors(study, prompts) if priors.shared_items else {}, n_prompts, shape)
+    shared = _sampled_items(study, shared_item_factors(study, prompts) if priors.shared_items else [], n_prompts, shape)
     population = sparse.hstack(columns, format="csr")
     effect, deviation = np.concatenate(scale_entries, axis=1)
     medians = [np.full(len(block.levels), block.term.scale) for block in blocks]
@@ -189,12 +194,13 @@ def _slots(study: Study, prompts: Prompts) -> tuple[dict[str, list[str]], dict[s
         "bump": [f"at {centre:+}" for centre in BUMP_CENTRES],
         "partial_edit": [study.conditions[condition] for condition in study.partial],
     }
-    widths = [len(labels[dim]) for dim in ("prompt", "prompt", "bump", "partial_edit")]
-    role = np.repeat(np.arange(4), widths)
+    n_prompts = len(prompts.names)
+    widths = [n_prompts, n_prompts, n_prompts * prompts.sticky, len(labels["bump"]), len(labels["partial_edit"])]
+    role = np.repeat(np.array(["flip", "loading", "stickiness", "shape", "tilt"]), widths)
     index = np.concatenate([np.arange(width) for width in widths])
     part, cell = np.divmod(np.arange(3 * study.n_cells)[:, None], study.n_cells)
     flips = part != ACCURACY
-    prompt = np.where(role < 2, index, -1)
+    prompt = np.where(np.isin(role, ["flip", "loading", "stickiness"]), index, -1)
 
     def code(dim: str, of_prompt: tuple[str, ...]) -> Ints:
         known = labels[dim]
@@ -207,18 +213,19 @@ def _slots(study: Study, prompts: Prompts) -> tuple[dict[str, list[str]], dict[s
         "prompt": prompt,
         "family": code("family", prompts.families),
         "plural_family": code("plural_family", prompts.families),
-        "bump": np.where(role == 2, index, -1),
-        "partial_edit": np.where(role == 3, index, -1),
+        "bump": np.where(role == "shape", index, -1),
+        "partial_edit": np.where(role == "tilt", index, -1),
     }
     accuracy = smoothed_log_odds(study.baseline_counts[FAILURE], study.baseline_counts.sum(axis=0))
     centred = accuracy - accuracy.mean() + np.finfo(float).tiny  # a weight of zero would mark a slot as unused
     weights: dict[Target, Floats] = {
-        "flip": 1.0 * (flips & (role == 0)),
-        "slope": centred[cell] * (flips & (role == 0)),
-        "accuracy": 1.0 * (~flips & (role == 0) & (index == 0)),
-        "loading": 1.0 * (flips & (role == 1)),
-        "shape": 1.0 * (flips & (role == 2)),
-        "tilt": 1.0 * (flips & (role == 3)),
+        "flip": 1.0 * (flips & (role == "flip")),
+        "slope": centred[cell] * (study.n_cells > 1) * (flips & (role == "flip")),
+        "accuracy": 1.0 * (~flips & (role == "flip") & (index == 0)),
+        "loading": 1.0 * (flips & (role == "loading")),
+        "stickiness": 1.0 * (flips & (role == "stickiness")),
+        "shape": 1.0 * (flips & (role == "shape")),
+        "tilt": 1.0 * (flips & (role == "tilt")),
     }
     shape = (len(part), len(role))
     return labels, {dim: np.broadcast_to(levels, shape) for dim, levels in codes.items()}, weights
@@ -233,15 +240,14 @@ def _combinations(codes: dict[str, Ints], dims: tuple[str, ...], slots: Ints) ->
 
 
 def _sampled_items(
-    study: Study, factors: dict[int, Floats], n_prompts: int, shape: tuple[int, ...]
+    study: Study, factors: list[tuple[Ints, Floats]], n_prompts: int, shape: tuple[int, ...]
 ) -> sparse.csr_array:
-    """Columns that carry standard normal effects to all models of a benchmark alike."""
+    """Columns that carry standard normal effects to the models of a benchmark together."""
     part, prompt = np.divmod(np.arange(2 * n_prompts + 1), n_prompts)
     blocks = [sparse.coo_array((int(np.prod(shape)), 0))]
-    for stratum, factor in factors.items():
-        cells = np.flatnonzero(study.cell_stratum == stratum)[:, None]
-        slots = ((part * study.n_cells + cells) * shape[1] + prompt).ravel()
-        values = sparse.coo_array(np.tile(factor, (len(cells), 1)))
+    for cells, factor in factors:
+        slots = ((part * study.n_cells + cells[:, None]) * shape[1] + prompt).ravel()
+        values = sparse.coo_array(factor)
         size = (int(np.prod(shape)), factor.shape[1])
         blocks.append(sparse.coo_array((values.data, (slots[values.row], values.col)), shape=size))
     return sparse.hstack(blocks, format="csr")

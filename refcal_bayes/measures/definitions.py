@@ -59,16 +59,16 @@ def main_conditions(study: Study) -> list[str]:
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:
     """Every measure that the design allows."""
     if edited_items_only:
-        yield from _core_measures(study, applied_only(study, rates))
+        yield from _core_measures(study, *applied_only(study, rates))
     else:
-        yield from _core_measures(study, rates)
+        yield from _core_measures(study, rates, excess(study, rates))
     if not len(study.partial):
         return
     partial, calls = [study.conditions[index] for index in study.partial], rates.answers[:, :, study.partial]
     edited = (calls * filled(rates.edited_share)).sum(axis=0)
     yield Measure("applied_share", partial, edited, calls.sum(axis=0), study.was_run[:, study.partial])
     if not edited_items_only:
-        for measure in _core_measures(study, applied_only(study, rates)):
+        for measure in _core_measures(study, *applied_only(study, rates)):
             names = [name for name in partial if name in measure.conditions]
             if names and measure.name in ("new_failure", *BEYOND):
                 yield replace(measure.of(names), name=measure.name + APPLIED)
@@ -91,7 +91,7 @@ def _add_up(members: Array, values: Floats) -> Floats:
     return np.asarray(members @ values.reshape(len(values), -1)).reshape(len(members), *values.shape[1:])
 
 
-def _core_measures(study: Study, rates: Rates) -> Iterator[Measure]:
+def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Measure]:
     families = [family for family in REFERENCES if family in study.families]
     names = [*study.conditions, *(f"({family})" for family in families)]
 
@@ -125,7 +125,7 @@ def _core_measures(study: Study, rates: Rates) -> Iterator[Measure]:
 
     perturbations = study.names_in(PERTURBATION)
     formats = [*study.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in families)
-    for family, added in zip(REFERENCES, excess(study, rates), strict=True):
+    for family, added in zip(REFERENCES, excesses, strict=True):
         judged = formats * (family == REPEAT) + perturbations
         if family not in families or not judged:
             continue

@@ -16,7 +16,7 @@ def observed_rates(study: Study) -> Rates:
 
 
 def bootstrap_rates(study: Study, resamples: int, seed: int) -> Rates:
-    """Resample items within each stratum, keeping all of an item's models and conditions together."""
+    """Resample items within each benchmark, keeping all of an item's models and conditions together."""
     rng = np.random.default_rng(seed)
 
     def times_drawn(items: int) -> Iterator[Floats]:
@@ -62,16 +62,16 @@ def _weighted_rates(study: Study, weights: Callable[[int], Iterator[Floats]]) ->
 
 
 def _weighted_totals(study: Study, per_pair: Floats, weights: Callable[[int], Iterator[Floats]]) -> Floats:
-    """(direction, cell, column, sample): one matrix product a stratum. Counts are exact in float32."""
-    by_stratum = []
-    for stratum in range(len(study.strata)):
-        cells = np.flatnonzero(study.cell_stratum == stratum)
-        pairs = np.flatnonzero(study.cell_stratum[study.pair_cell] == stratum)
+    """(direction, cell, column, sample): one matrix product a benchmark. Counts are exact in float32."""
+    by_benchmark, cell_benchmark = [], study.strata["benchmark"].factorize()[0][study.cell_stratum]
+    for benchmark in range(len(study.benchmarks)):
+        cells = np.flatnonzero(cell_benchmark == benchmark)
+        pairs = np.flatnonzero(cell_benchmark[study.pair_cell] == benchmark)
         item = study.pair_item[pairs] - study.pair_item[pairs].min()
         by_item = np.zeros((item.max() + 1, 2, len(cells), per_pair.shape[1]), np.float32)
         by_item[item, study.pair_direction[pairs], np.searchsorted(cells, study.pair_cell[pairs])] = per_pair[pairs]
         flat = by_item.reshape(len(by_item), -1)
         sums = np.hstack([flat.T @ batch.T for batch in weights(len(by_item))])
-        by_stratum.append(sums.reshape(*by_item.shape[1:], -1))
-    position = np.argsort(np.argsort(study.cell_stratum, kind="stable"))
-    return np.concatenate(by_stratum, axis=1)[:, position].astype(float)
+        by_benchmark.append(sums.reshape(*by_item.shape[1:], -1))
+    position = np.argsort(np.argsort(cell_benchmark, kind="stable"))
+    return np.concatenate(by_benchmark, axis=1)[:, position].astype(float)

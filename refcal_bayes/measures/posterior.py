@@ -10,7 +10,6 @@ from refcal_bayes.arrays import Array, Bools, Floats, ratio
 from refcal_bayes.measures.definitions import BEYOND, SHARES, Measure, main_conditions
 from refcal_bayes.measures.diagnostics import ess_and_r_hat
 from refcal_bayes.measures.groups import Groups, group_by
-from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
 from refcal_bayes.outcomes.study import FAILURE, Study
 

@@ -50,9 +50,13 @@ def excess(study: Study, rates: Rates) -> Floats:
     return added
 
 
-def applied_only(study: Study, rates: Rates) -> Rates:
-    """The rates as if each edit had been tried only on the items that it changed."""
+def applied_only(study: Study, rates: Rates) -> tuple[Rates, Floats]:
+    """The rates and the excess as if each edit had been tried only on the items that it changed.
+
+    The references stay on the same items as the edit, also where they are partial edits themselves.
+    """
     answers, flip_rate = rates.answers.copy(), rates.flip_rate.copy()
     answers[:, :, study.partial] *= filled(rates.edited_share)
     flip_rate[:, :, study.partial] = np.where(rates.edited_share > 0, rates.edited_flip_rate, np.nan)
-    return replace(rates, answers=answers, flip_rate=flip_rate, edited_share=np.ones_like(rates.edited_share))
+    whole = replace(rates, edited_share=np.where(rates.edited_share > 0, 1.0, np.nan))
+    return replace(whole, answers=answers, flip_rate=flip_rate), excess(study, whole)

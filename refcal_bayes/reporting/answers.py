@@ -32,7 +32,7 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
         "Bootstrap",
     ]
     shared = ", ".join(name for name in contrast["benchmark"].unique() if name != ALL)
-    note = f"Percentage points with 95% intervals, on the benchmarks that both sides have: {shared}."
+    note = f"Percentage points with 95% intervals, with both sides on the same mix of the benchmarks that both have: {shared}."
     title = f"{measure_name(first['measure'])}: {first['first']} less {first['second']}"
     return TextTable(title, header, rows, range(len(header) - 3, len(header)), note)
 

@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.files import move_in, staging, write_csv
+from refcal_bayes.files import move_in, read_csv, staging, write_csv
+from refcal_bayes.measures.summary import KEY
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import paper
+from refcal_bayes.reporting.figures import specification
 from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, available_figures, draw
 from refcal_bayes.reporting.figures.style import FORMATS, save_figure
-from refcal_bayes.reporting.page import html_report
+from refcal_bayes.reporting.page import Section, html_report
+from refcal_bayes.reporting.robustness import conclusions_table, robustness_sentences, variants_table
 from refcal_bayes.reporting.tables import Lookup
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
+from refcal_bayes.results.sensitivity import AS_FITTED, TEXT_COLUMNS, Sensitivity
 from refcal_bayes.storage.netcdf import FILE_NAME, write_tree
 
 _TABLES = ("estimates", "estimates_by_level", "masking", "checks")
@@ -43,7 +49,9 @@ def check_folder(out: Path, is_fit: bool, source: object = None) -> None:
         pass
 
 
-def save(result: Report, out: str | PathLike[str], *, progress: Progress = silent) -> None:
+def save(
+    result: Report, out: str | PathLike[str], *, sensitivity: Sensitivity | None = None, progress: Progress = silent
+) -> None:
     """Write a fit or a bootstrap report, with its tables, figures and documents."""
     folder = Path(out)
     check_folder(folder, isinstance(result, Fit))
@@ -52,7 +60,7 @@ def save(result: Report, out: str | PathLike[str], *, progress: Progress = silen
         if isinstance(result, Fit):
             write_tree(result.stored_tree(), scratch / FILE_NAME)
         try:
-            _write_documents(result, scratch)
+            _write_documents(result, scratch, sensitivity)
         except Exception as error:
             if isinstance(result, Fit):
                 (scratch / FILE_NAME).replace(folder / _RESCUED)
@@ -61,7 +69,30 @@ def save(result: Report, out: str | PathLike[str], *, progress: Progress = silen
         move_in(scratch, folder, RESULT_FILES)
 
 
-def _write_documents(result: Report, folder: Path) -> None:
+def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> None:
+    """Write again all that follows from the fit saved in this folder, and leave its `posterior.nc` as it is.
+
+    A sensitivity analysis that is already there stays, unless a new one is given.
+    """
+    with staging(folder) as scratch:
+        _write_documents(fit, scratch, sensitivity or _earlier_sensitivity(fit, folder / "sensitivity.csv"))
+        move_in(scratch, folder, [name for name in RESULT_FILES if name != FILE_NAME])
+
+
+def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
+    if not path.is_file():
+        return None
+    try:
+        earlier = Sensitivity.judged(read_csv(path, TEXT_COLUMNS), fit.spec.analysis.rope)
+        both = earlier.table[earlier.table["variant"] == AS_FITTED].merge(fit.estimates, on=KEY)
+        if len(both) and np.allclose(both["mean_x"], both["mean_y"], atol=1e-8):
+            return earlier
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f"{path} does not match this fit and these settings. Remove it, or write elsewhere with --out.")
+
+
+def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | None = None) -> None:
     for name in _TABLES:
         if len(table := getattr(result, name)):
             write_csv(table, folder / f"{name}.csv")
@@ -72,9 +103,23 @@ def _write_documents(result: Report, folder: Path) -> None:
     for path in figures:
         save_figure(draw(lookup, path.stem), path)
     texts = {f"tables/{name}": text for name, text in paper.latex_tables(lookup).items()}
-    texts["report.html"] = html_report(lookup, figures)
+    section = None
+    if sensitivity:
+        write_csv(sensitivity.table, folder / "sensitivity.csv")
+        curve = specification.specification_curve(sensitivity)
+        for suffix in FORMATS:
+            save_figure(curve, folder / "figures" / f"sensitivity.{suffix}")
+        figures[folder / "figures" / "sensitivity.png"] = specification.CAPTION
+        section = Section(
+            robustness_sentences(sensitivity), [conclusions_table(sensitivity, 100), variants_table(sensitivity)]
+        )
+        texts["tables/sensitivity.tex"] = paper.latex_table(conclusions_table(sensitivity), "sensitivity")
+    texts["report.html"] = html_report(lookup, figures, section)
     if isinstance(result, Fit):
-        texts |= {f"methods.{language}": paper.methods(lookup, result, language) for language in ("md", "tex")}
+        paragraph = " ".join(section.sentences) if section else ""
+        texts |= {
+            f"methods.{language}": paper.methods(lookup, result, language, paragraph) for language in ("md", "tex")
+        }
         texts["references.bib"] = paper.bibliography()
     for name, text in texts.items():
         (folder / name).write_text(text, "utf-8")

@@ -68,6 +68,7 @@ def methods(lookup: Lookup, fit: Fit, language: str, robustness: str = "") -> st
         study=study,
         size=size_of(study),
         conditions=series(conditions),
+        sticky="stickiness_intercept" in fit.tree["posterior"].dataset,
         headline=headline(study),
         priors=fit.spec.priors,
         sampler=fit.spec.sampler,

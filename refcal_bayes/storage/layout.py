@@ -85,6 +85,7 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
         if family in study.families:
             shown[f"beyond_{family}"] = variable(added[:, keep], dim)
     rest = {name: variable(getattr(rates, name).swapaxes(0, 1), *dims) for name, dims in _POOLING.items()}
+    rest["items"] = variable(rates.items)
     return labelled(shown, coordinates(study)), labelled(rest, coordinates(study))
 
 
@@ -93,7 +94,7 @@ def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
     accuracy = off_grid(study, posterior["baseline_accuracy"])
     empty = np.empty((2, study.n_cells, 0, accuracy.shape[-1]))
     return Rates(
-        items=np.broadcast_to(study.baseline_counts.sum(axis=0)[:, None], accuracy.shape),
+        items=off_grid(study, pooling["items"]),
         baseline_accuracy=accuracy,
         flip_rate=np.stack([off_grid(study, posterior[name]) for name in DIRECTIONS]),
         **{name: off_grid(study, pooling[name]).swapaxes(0, 1) if name in pooling else empty for name in _POOLING},

@@ -1,41 +1,24 @@
 """How many calls to pay for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import filled, ratio
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.posterior import ADDS, verdict
-from refcal_bayes.outcomes.study import FAILURE, Study
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
-from refcal_bayes.results.fit import Fit, FitSource, load
-from refcal_bayes.spec import SpecSource, load_spec
-from refcal_bayes.studies.power import Assumptions, Layout, Trial, width_and_power
+from refcal_bayes.results.fit import FitSource, load
+from refcal_bayes.results.plan import Assumptions, Plan
+from refcal_bayes.spec import load_spec
+from refcal_bayes.studies.pilot import USUAL_OVERLAP, pilot_rates
+from refcal_bayes.studies.power import Layout, Trial, width_and_power
 from refcal_bayes.studies.runner import LOCAL, Runner
 
 _ITEM_COUNTS = np.unique(np.geomspace(20, 1_000_000, 1100).round())  # in steps of 1%
 _ROUND_COUNTS = np.outer(10 ** np.arange(1, 7), [1, 1.5, 2, 3, 5, 7]).ravel()
-_USUAL_OVERLAP, _USUAL_SHARING = 0.4, 0.1
-_PRIOR_FAILURES = 5  # the weight of the usual overlap against a pilot's own
+_USUAL_SHARING = 0.1
 _MOST_SIMULATED_CALLS = 2_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    assumptions: Assumptions
-    designs: pd.DataFrame  # items, repeats, formats, calls, width, power, meets_target, recommended
-    power: float | None
-    width: float | None
-
-    @property
-    def recommended(self) -> pd.Series | None:
-        """The cheapest design that meets the target, if any does."""
-        rows = self.designs[self.designs["recommended"]]
-        return rows.iloc[0] if len(rows) else None
 
 
 def plan(
@@ -55,7 +38,8 @@ def plan(
     overlap: float | None = None,
     sharing: float | None = None,
     check: int = 0,
-    spec: SpecSource = None,
+    rope: float | None = None,
+    seed: int | None = None,
     runner: Runner = LOCAL,
 ) -> Plan:
     """Width, power and cost of designs for an `effect` pooled over models, and the cheapest to meet a target.
@@ -64,10 +48,10 @@ def plan(
     given), interval `width`, or both. `check` simulates and fits the recommended design that often.
     """
     fit = None if pilot is None else load(pilot)
-    settings = load_spec(fit.spec if fit and spec is None else spec)
+    settings = load_spec(fit.spec if fit else None, rope=rope, seed=seed)
     stated = {"models": models, "perturbations": perturbations, "accuracy": accuracy, "repeat_rate": repeat_rate}
     stated |= {"format_rate": format_rate, "overlap": overlap, "sharing": sharing}
-    known = (_from_pilot(fit) if fit else {}) | {name: value for name, value in stated.items() if value is not None}
+    known = (pilot_rates(fit) if fit else {}) | {name: value for name, value in stated.items() if value is not None}
     if formats is not None and not any(formats):
         known.pop("format_rate", None)
     given = _assumptions(effect, known, from_pilot=overlap is None)
@@ -120,7 +104,7 @@ def _designs(
     """Without `items`: round numbers about the answer, and each layout's least number that meets the target."""
     if items is not None and min(items, default=0) < 1:
         raise InputError("Numbers of items must be at least 1.")
-    counts = np.unique(items) if items else np.union1d(_ITEM_COUNTS, _ROUND_COUNTS[_ROUND_COUNTS >= _ITEM_COUNTS[0]])
+    counts = np.unique(items) if items else np.union1d(_ITEM_COUNTS, _ROUND_COUNTS[_ITEM_COUNTS[0] <= _ROUND_COUNTS])
     frames = []
     for repeats, formats in layouts:
         widths, powers = width_and_power(given, counts.astype(float), formats or repeats, rope)
@@ -150,7 +134,7 @@ def _assumptions(effect: float, known: dict[str, float], from_pilot: bool) -> As
     background = known.get("format_rate", known.get("repeat_rate"))
     if background is None or "accuracy" not in known:
         raise InputError("Give a pilot fit with repeats or formats, or state --accuracy and --format-rate.")
-    own = {"effect": effect, "overlap": max(_USUAL_OVERLAP, background), "repeat_rate": background} | known
+    own = {"effect": effect, "overlap": max(USUAL_OVERLAP, background), "repeat_rate": background} | known
     for name in ("effect", "accuracy", "repeat_rate", "format_rate", "overlap"):
         if not 0 < own.get(name, 0.5) <= 1:
             raise InputError(
@@ -179,54 +163,3 @@ def _assumptions(effect: float, known: dict[str, float], from_pilot: bool) -> As
         models=int(own.get("models", 1)),
         perturbations=int(own.get("perturbations", 1)),
     )
-
-
-def _from_pilot(fit: Fit) -> dict[str, float]:
-    study = fit.study
-
-    def pooled(measure: str, condition: str) -> float:
-        return float(fit.measure(measure).of([condition]).pooled(np.ones((1, study.n_cells))).mean())
-
-    known = {
-        f"{family}_rate": pooled("new_failure", f"({family})")
-        for family in (REPEAT, FORMAT)
-        if family in study.families
-    }
-    known |= {"accuracy": pooled("accuracy", study.baseline), "models": len(study.models)}
-    known["perturbations"] = max(len(study.names_in(PERTURBATION)), 1)
-    return known | (_dependence(study) if study.reference else {})
-
-
-def _dependence(study: Study) -> dict[str, float]:
-    """How failures coincide in the pilot, drawn towards usual values where it has few."""
-    right = study.pair_direction == FAILURE
-    (calls, flips), (edit_calls, edit_flips) = (
-        [counts[right][:, study.in_family(family)].sum(axis=1) for counts in (study.calls, study.flips)]
-        for family in (str(study.reference), PERTURBATION)
-    )
-
-    def coincide(failed: np.ndarray, asked: np.ndarray, usual: float) -> float:
-        weight = flips * (asked > 0)
-        return float(
-            (weight @ filled(ratio(failed, asked)) + _PRIOR_FAILURES * usual) / (weight.sum() + _PRIOR_FAILURES)
-        )
-
-    overlap = coincide(flips - 1, calls - 1, _USUAL_OVERLAP)
-    known = {"overlap": overlap}
-    if edit_calls.any():
-        rate = flips.sum() / max(calls.sum(), 1)
-        at_most = overlap + (1 - overlap) * max(edit_flips.sum() / edit_calls.sum() - rate, 0) / max(1 - rate, 1e-9)
-        known["overlap_kept"] = coincide(edit_flips, edit_calls, at_most) / at_most
-        if (sharing := _sharing(study, right, study.in_family(PERTURBATION), filled(ratio(flips, calls)))) is not None:
-            known["sharing"] = sharing
-    return known
-
-
-def _sharing(study: Study, right: np.ndarray, edits: np.ndarray, background: np.ndarray) -> float | None:
-    differences = pd.DataFrame(ratio(study.flips[right][:, edits], study.calls[right][:, edits]) - background[:, None])
-    residuals = differences - differences.groupby(study.pair_cell[right]).transform("mean")
-    by_item = residuals.groupby(study.pair_item[right])
-    squares, counts = (residuals**2).sum().sum(), by_item.count().to_numpy()
-    if not squares or not (pairs := (counts * (counts - 1)).sum()):
-        return None
-    return float(np.clip(((by_item.sum() ** 2).sum().sum() - squares) / pairs / (squares / counts.sum()), 0, 1))

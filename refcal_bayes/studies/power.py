@@ -7,32 +7,13 @@ import pandas as pd
 from scipy.special import ndtr
 
 from refcal_bayes.arrays import Floats
-from refcal_bayes.fitting import fit_conclusions
 from refcal_bayes.outcomes.study import pair_calls
 from refcal_bayes.outcomes.table import ALL, BASELINE, FORMAT, PERTURBATION, REPEAT, clean_table
+from refcal_bayes.results.plan import Assumptions
 from refcal_bayes.spec import Spec, load_spec
 from refcal_bayes.studies.runner import task_seed
 
 _Z = 1.959964
-
-
-@dataclass(frozen=True)
-class Assumptions:
-    """Rates are new failures among answers that are right at baseline."""
-
-    effect: float  # what the perturbation adds to the reference's rate
-    accuracy: float
-    repeat_rate: float
-    format_rate: float | None  # None if there are to be no formats
-    overlap: float  # the chance that an answer which breaks under one reference call breaks under another
-    edit_overlap: float  # the chance that it breaks under the perturbation
-    sharing: float  # the correlation between two models' paired differences on an item
-    models: int
-    perturbations: int
-
-    @property
-    def background(self) -> float:
-        return self.repeat_rate if self.format_rate is None else self.format_rate
 
 
 @dataclass(frozen=True)
@@ -53,8 +34,8 @@ def width_and_power(given: Assumptions, items: Floats, references: int, rope: fl
     answers = items * given.models * given.accuracy / (1 + (given.models - 1) * given.sharing * given.accuracy)
     error = np.sqrt(variance / answers)
     # Near zero an interval's lower limit follows the spread under no effect, which is smaller than under the effect.
-    discordant = variance + effect**2 - effect * (1 - 1 / references)
-    null_error = np.sqrt(max(discordant + effect * (1 - 1 / references) / (references + 1), 0) / answers)
+    # With no effect, the perturbation's extra flips would have been spread over it and the references alike.
+    null_error = np.sqrt((variance + effect**2 - effect * (references - 1) / (references + 1)) / answers)
     needed = np.maximum(_Z * null_error, rope - _Z * error)
     return 2 * _Z * error, ndtr((effect - needed) / error)
 
@@ -68,6 +49,8 @@ class Trial:
 
     def run(self) -> pd.DataFrame:
         seed = task_seed(self.spec.analysis.seed, self.layout, self.number)
+        from refcal_bayes.fitting import fit_conclusions  # a plan by formula needs no sampler
+
         table = simulate_planned(self.given, self.layout, np.random.default_rng(seed))
         rows = fit_conclusions(pair_calls(clean_table(table)), load_spec(self.spec, seed=seed))
         return rows[rows["model"] == ALL]

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -15,7 +15,6 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.files import replacing
 from refcal_bayes.progress import Progress, silent
-
 
 _CONNECT_SECONDS = 15
 

@@ -14,7 +14,7 @@ from refcal_bayes.fitting import fit_conclusions
 from refcal_bayes.measures.definitions import headline, main_measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.posterior import summarise_main
-from refcal_bayes.measures.rates import REFERENCES, Rates, backgrounds
+from refcal_bayes.measures.rates import Rates, backgrounds
 from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, pair_calls
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, PAIR, REPEAT, clean_table
 from refcal_bayes.results.fit import Fit, load

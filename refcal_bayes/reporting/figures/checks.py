@@ -41,11 +41,13 @@ def _diagonal(axes: Axes) -> None:
 
 
 def agreement(fit: Fit) -> Figure:
-    """Pooled and per-model estimates against the data: where they lie, and how wide they are."""
+    """Pooled estimates against the data: where they lie, and how wide they are."""
     figure = Figure(figsize=(PAGE_WIDTH, 3.1))
     location, width = figure.subplots(1, 2)
     entries = {}
-    for (name, rows), (colour, marker) in zip(compared_rows(fit.summary).groupby("measure"), _MARKS, strict=False):
+    for (name, rows), (colour, marker) in zip(
+        compared_rows(fit.summary, fit.study.baseline).groupby("measure"), _MARKS, strict=False
+    ):
         look = {
             "color": colour,
             "marker": marker,

@@ -1,0 +1,89 @@
+"""A study plan as sentences, a table and a curve."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from refcal_bayes.reporting.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PAGE_WIDTH, PURPLE, SKY, legend, style
+from refcal_bayes.reporting.tables import TextTable
+from refcal_bayes.reporting.wording import count, points
+from refcal_bayes.results.plan import Plan
+
+_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY)
+
+
+def plan_sentences(plan: Plan) -> list[str]:
+    given, best = plan.assumptions, plan.recommended
+    reference = "a resend" if given.format_rate is None else "formatting"
+    assumed = (
+        f"Assuming {count(given.models, 'model')} at {points(given.accuracy)}% accuracy, "
+        f"{count(given.perturbations, 'perturbation')}, and {points(given.background)}% new failures from {reference}, "
+        f"of which {points(given.overlap)}% recur under another such call."
+    )
+    targets = (
+        [f"a {points(plan.power)}% chance of detecting {points(given.effect)} points beyond {reference}"]
+        if plan.power
+        else []
+    )
+    targets += [f"an interval at most {points(plan.width)} points wide"] if plan.width else []
+    if best is None:
+        return [assumed, f"None of these designs gives {' and '.join(targets)}. Try more items, or a smaller --rope."]
+    sentences = [
+        assumed,
+        f"The cheapest design for {' and '.join(targets)} has {count(int(best['items']), 'item')}, "
+        f"{count(int(best['repeats']), 'repeat')} and {count(int(best['formats']), 'format')}: {int(best['calls']):,} calls.",
+        "That is for the effect pooled over models. To judge one model, plan with --models 1.",
+    ]
+    if pd.notna(found := best.get("simulated_power")):
+        sentences.append(
+            f"Simulating and fitting it gave a power of {points(found)} ± {points(best['simulated_power_se'])}% "
+            f"and a width of {points(best['simulated_width'])} points."
+        )
+    return sentences
+
+
+def plan_table(plan: Plan) -> TextTable:
+    """Each layout at its least number of items that meets the target, failing that at its most."""
+    designs = plan.designs
+    nearest = pd.concat([designs[designs["meets_target"]], designs[::-1]]).drop_duplicates(["repeats", "formats"])
+    rows = [
+        [
+            *(f"{row[name]:,}" for name in ("items", "repeats", "formats", "calls")),
+            points(row["width"]),
+            points(row["power"]),
+            "recommended" if row["recommended"] else "" if row["meets_target"] else "falls short",
+        ]
+        for row in nearest.sort_values("calls", kind="stable").to_dict("records")
+    ]
+    header = ["Items", "Repeats", "Formats", "Calls", "Width (points)", "Power (%)", ""]
+    note = "Items are counted over all benchmarks. Beside formats, repeats show the resend's part but add no power."
+    return TextTable("Designs", header, rows, range(6), note)
+
+
+def plan_figure(plan: Plan) -> Figure:
+    designs, best = plan.designs, plan.recommended
+    varied = "repeats" if plan.assumptions.format_rate is None else "formats"
+    if varied == "formats":
+        designs = designs[designs["repeats"] == designs["repeats"].min()]
+    with style():
+        figure, entries = Figure(figsize=(PAGE_WIDTH, 2.9)), {}
+        titles = {
+            "power": f"Chance of detecting {points(plan.assumptions.effect)} points (%)",
+            "width": "Width of the 95% interval (points)",
+        }
+        for axes, (column, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+            for index, (number, own) in enumerate(designs.groupby(varied)):
+                look = {"color": _COLOURS[index % len(_COLOURS)], "marker": "os^Dv<"[index % 6], "markersize": 2}
+                (entries[count(int(str(number)), varied[:-1])],) = axes.plot(own["calls"], 100 * own[column], **look)
+            if target := getattr(plan, column):
+                entries["target"] = axes.axhline(100 * target, color=GREY, linestyle="--", linewidth=0.7)
+            if best is not None:
+                (entries["recommended"],) = axes.plot(best["calls"], 100 * best[column], "*", color=INK, markersize=8)
+            axes.set(xscale="log", xlabel="Calls", ylabel=title, ylim=(0, None))
+            axes.xaxis.set_major_locator(
+                LogLocator(subs=(1, 3) if designs["calls"].max() < 300 * designs["calls"].min() else (1,))
+            )
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        legend(figure, dict(sorted(entries.items(), key=lambda entry: not entry[0][0].isdigit())))
+    return figure
