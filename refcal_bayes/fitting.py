@@ -68,5 +68,6 @@ def _sample(
             fit = Fit(study, spec, xr.DataTree.from_dict(posterior_groups(model, draws, design_seed)))
             if has_mixed(reported(fit)):
                 break
-    fit.tree.attrs = provenance_attrs(new_provenance(spec, draws.target_accept, draws.thin, draws.divergences))
+    run = new_provenance(spec, draws.target_accept, draws.effects.shape[1], draws.thin, draws.divergences)
+    fit.tree.attrs = provenance_attrs(run)
     return fit, model, draws

@@ -20,4 +20,5 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel, compiled into its caller. It cannot allocate, and so counts no references."""
-    return cast(F, numba.njit(forceinline=True, _nrt=False, fastmath=_FAST_MATH, error_model="numpy")(function))
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return cast(F, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))

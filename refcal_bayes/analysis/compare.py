@@ -12,7 +12,7 @@ from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions, 
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.posterior import describe_draws
-from refcal_bayes.measures.summary import describe_resamples
+from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.results.fit import Fit, FitSource, load
 
@@ -46,7 +46,7 @@ def compare(
     observed = fit.measure(posterior.name, observed_rates(study))
     resampled = fit.measure(posterior.name, bootstrap_rates(study, settings.resamples, settings.seed))
 
-    contrasts = []
+    contrasts, between_groups = [], False
     if perturbations:
         conditions = chosen(f"{posterior.name} condition", perturbations, posterior.conditions)
         for model in (ALL, *study.models):
@@ -54,6 +54,7 @@ def compare(
             contrasts.append((model, ALL, [_Side(name, name, among) for name in conditions]))
     else:
         teams = _teams(groups or {name: [name] for name in models or ()}, study.models)
+        between_groups = any(len(team) > 1 for team in teams.values())
         for condition in _conditions_of(fit, posterior):
             sides = [_Side(name, condition, cells["model"].isin(team).to_numpy()) for name, team in teams.items()]
             contrasts.append((ALL, condition, sides))
@@ -70,11 +71,11 @@ def compare(
             np.subtract(*_on_one_mix(source, sides, unit, places[shared])) for source in (posterior, resampled)
         )
         labels = {"first": sides[0].name, "second": sides[1].name, "model": model, "benchmark": names[shared]}
-        columns = (
-            describe_draws(draws, posterior.name in SHARES)
-            | {"observed": point[shared, 0]}
-            | describe_resamples(resamples)
-        )
+        data = {"observed": point[shared, 0]} | describe_resamples(resamples)
+        if between_groups:
+            draws = _unpooled(draws, data["observed"], data["boot_sd"])
+        columns = describe_draws(draws, posterior.name in SHARES) | data
+        columns["sd_ratio"] = ratio(columns["sd"], data["boot_sd"])
         rows.append(pd.DataFrame(labels | {"condition": condition, "measure": posterior.name} | columns))
     if not rows:
         raise InputError(f"The two sides have no benchmark in common on which {posterior.name} is defined.")
@@ -107,6 +108,16 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     if not rows:
         raise InputError("No benchmark was run on all models, so they cannot be ranked. Compare two at a time.")
     return pd.DataFrame(rows, columns=["condition", "measure", "model", "rank", "probability"])
+
+
+def _unpooled(draws: Floats, observed: Floats, error: Floats) -> Floats:
+    """The draws as if the model had a term for the group difference, with a flat prior.
+
+    The fit took the models to be alike, and so shrinks a difference between groups that the user
+    has reason to expect. To a normal approximation, freeing it gives it the data's mean and spread.
+    """
+    mean, sd = (values[:, None] for values in mean_and_sd(draws))
+    return observed[:, None] + (draws - mean) * np.fmax(ratio(error[:, None], sd), 1)
 
 
 def _conditions_of(fit: Fit, measure: Measure) -> list[str]:

@@ -35,7 +35,7 @@ def ess(summary: pd.DataFrame) -> Check:
 
 
 def divergences(run: Provenance) -> Check:
-    total = run.spec.sampler.chains * run.spec.sampler.draws * run.thin
+    total = run.spec.sampler.chains * run.draws * run.thin
     detail = f"{run.divergences:,} of {total:,} transitions diverged, at target_accept {run.target_accept:.4g}."
     if not run.divergences:
         return Check("divergences", "pass", detail)

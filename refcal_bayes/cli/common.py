@@ -55,7 +55,7 @@ sampler_options = combined(
     seed,
     click.option("--chains", type=int, help="Markov chains.  [default: 4]"),
     click.option("--tune", type=int, help="Warm-up iterations a chain.  [default: 200]"),
-    click.option("--draws", type=int, help="Draws kept a chain.  [default: 500]"),
+    click.option("--draws", type=int, help="Draws a chain, and more if they have not converged.  [default: 500]"),
 )
 
 

@@ -1,7 +1,8 @@
 """NUTS by nutpie, carried on and retuned for as long as the caller asks for more."""
 
 from collections.abc import Callable, Generator
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,41 +16,44 @@ from refcal_bayes.spec import Sampler
 
 _STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
 _POLL_SECONDS = 0.02
-_THINNINGS = (1, 2, 4)
+_MULTIPLES = (1, 2, 4)
+_ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
 # On a whitened posterior, longer trajectories only swing to the far side and repeat the distance from the centre.
 _SHALLOW, _DEEP = 4, 10
 
 
 def ever_better_draws(model: Model, settings: Sampler, seed: int, progress: Progress) -> Generator[Draws]:
-    """Yield `settings.draws` draws a chain, then as many again thinned from longer and longer chains.
+    """Yield the draws that were asked for, then those of longer and longer chains.
 
-    While retries last, a run that diverges or does not satisfy the caller gives way to one with
-    smaller steps. Each yield uses a fixed number of leading draws, and so depends on the seed alone.
+    While retries last, a run that diverges gives way to one with smaller steps, and a first run
+    that does not satisfy the caller to one with longer trajectories. Each yield uses a fixed number
+    of leading draws of every chain, and so depends on the seed alone.
     """
     progress("Preparing the model", None)
     arrays = model_data(model.design, model.collapsed.patterns, whiten(model.design, model.collapsed.patterns))
     compiled = compiled_model(arrays, lambda: progress("Compiling the model (only on the first run)", None))
-    thinnings = _THINNINGS if settings.retries else (1,)
+    multiples = _MULTIPLES if settings.retries else (1,)
     for retry in range(settings.retries + 1):
         accept = 1 - (1 - settings.target_accept) / 4**retry
         depth = _DEEP if retry or accept > 0.9 or not settings.retries else _SHALLOW
-        run = _Run(compiled, settings, thinnings[-1], accept, depth, seed + retry)
-        try:
-            for thin in thinnings:
-                stage = "Retuning with smaller steps" if retry else "Sampling"
-                stage = stage if thin == 1 else f"Sampling on to {thin} times the length"
-                draws = run.draws(thin, retry < settings.retries, lambda done, stage=stage: progress(stage, done))  # type: ignore[misc]
-                if draws is None:
+        with closing(_Run(compiled, settings, multiples[-1], accept, depth, seed + retry)) as run:
+            for multiple in multiples:
+                first = "Retuning with smaller steps" if retry else "Sampling"
+                stage = first if multiple == 1 else f"Sampling on to {multiple} times the length"
+                if (draws := run.draws(multiple, retry < settings.retries, partial(progress, stage))) is None:
                     break
                 yield draws
-        finally:
-            run.stop()
+            else:
+                if depth == _DEEP:
+                    return
 
 
 class _Run:
     """Chains that advance together in background threads, so that Ctrl-C reaches the caller."""
 
-    def __init__(self, compiled: Any, settings: Sampler, most_thin: int, accept: float, depth: int, seed: int) -> None:
+    def __init__(
+        self, compiled: Any, settings: Sampler, most_multiple: int, accept: float, depth: int, seed: int
+    ) -> None:
         self._settings, self._accept = settings, accept
         self._whole_trace: Any = None
         chains: list[Any] = []
@@ -63,7 +67,7 @@ class _Run:
             chains=settings.chains,
             cores=settings.chains,
             tune=settings.tune,
-            draws=settings.draws * most_thin,
+            draws=settings.draws * most_multiple,
             target_accept=accept,
             maxdepth=depth,
             seed=seed,
@@ -74,9 +78,11 @@ class _Run:
             progress_rate=int(1000 * _POLL_SECONDS),
         )
 
-    def draws(self, thin: int, strict: bool, progress: Callable[[float], None]) -> Draws | None:
+    def draws(self, multiple: int, strict: bool, progress: Callable[[float], None]) -> Draws | None:
         """If `strict`, give None as soon as it is clear that these draws hold a divergence."""
-        length = self._settings.draws * thin
+        length, thin = self._settings.draws * multiple, 1
+        while thin < multiple and self._settings.chains * length >= 2 * thin * _ENOUGH_DRAWS:
+            thin *= 2
         iterations = self._settings.tune + length
         while self._whole_trace is None and (finished := self._finished()) < iterations:
             if strict and any(chain.divergences and chain.finished_draws < iterations for chain in self._chains):
@@ -102,7 +108,7 @@ class _Run:
         )
         return Draws(effects, deviations, likelihood, stats, self._accept, thin, int(diverging.sum()))
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._whole_trace is None:
             self._sampler.cancel()
 

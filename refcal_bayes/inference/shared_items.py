@@ -24,7 +24,7 @@ def shared_item_factors(study: Study, prompts: Prompts) -> list[tuple[Ints, Floa
     rate = logistic(smoothed_log_odds(cell_events, cell_trials))
     information = cell_trials * rate * (1 - rate)
 
-    factors = []
+    factors: list[tuple[Ints, Floats]] = []
     for stratum in np.flatnonzero(np.bincount(study.cell_stratum) > 1):
         cells = np.flatnonzero(study.cell_stratum == stratum)
         pairs = np.flatnonzero(study.cell_stratum[study.pair_cell] == stratum)

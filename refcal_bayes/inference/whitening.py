@@ -57,7 +57,9 @@ def whiten(design: Design, patterns: Patterns) -> Whitening:
     """Alternate Newton steps on the effects and on their scales, then read off the factored precision."""
     rng, matrix = np.random.default_rng(0), design.matrix
     heavy = np.arange(len(design.log_median)) < design.n_heavy
-    effects, variance, deviations = np.zeros(len(heavy)), np.zeros(len(heavy)), np.zeros(len(design.spread))
+    effects: Floats = np.zeros(len(heavy))
+    variance: Floats = np.zeros(len(heavy))
+    deviations: Floats = np.zeros(len(design.spread))
     for finished in range(_ROUNDS):
         prior = np.exp(-2 * (design.log_median + design.scale_map @ deviations))
         stiffness = np.where(heavy, (design.tail_df + 1) / (design.tail_df + prior * (effects**2 + variance)), 1.0)

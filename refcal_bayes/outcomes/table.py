@@ -115,7 +115,7 @@ def _as_text(given: pd.DataFrame, outcome: str) -> pd.DataFrame:
     return text
 
 
-def _categorical(values: pd.Series, opaque: bool) -> pd.Categorical:
+def _categorical(values: pd.Series, opaque: bool) -> "pd.Categorical[str]":
     codes, uniques = pd.factorize(values)
     labels = [str(value).strip() for value in uniques.to_numpy(object)] + [""]  # code -1 is a missing value
     categories = pd.Index(sorted(set(labels), key=None if opaque else natural_order))
@@ -153,7 +153,7 @@ def _binary(column: pd.Series) -> np.ndarray:
     return _each_label(column, lambda label: _first_match(label, _BINARY, _NOT_BINARY))
 
 
-def _families(text: pd.DataFrame) -> pd.Categorical:
+def _families(text: pd.DataFrame) -> "pd.Categorical[str]":
     """The stated family, else the one that the condition's name tells, else missing."""
     code = {family: index for index, family in enumerate(FAMILIES)}
     stated = _each_label(text["family"], lambda label: code.get(label, -1))

@@ -33,6 +33,8 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
     ]
     shared = ", ".join(name for name in contrast["benchmark"].unique() if name != ALL)
     note = f"Percentage points with 95% intervals, with both sides on the same mix of the benchmarks that both have: {shared}."
+    if len(ratios := contrast["sd_ratio"][contrast["benchmark"] == ALL].dropna()):
+        note += f" Over all of them, the SDs are {ratios.min():.2f} to {ratios.max():.2f} times the paired bootstrap's."
     title = f"{measure_name(first['measure'])}: {first['first']} less {first['second']}"
     return TextTable(title, header, rows, range(len(header) - 3, len(header)), note)
 

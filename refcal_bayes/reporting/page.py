@@ -75,7 +75,10 @@ def _provenance(result: Report) -> list[tuple[str, str]]:
     sections = msgspec.to_builtins(result.spec)
     if isinstance(result, Fit):
         run = result.provenance
-        sections |= {"kept run": {"target_accept": run.target_accept, "thin": run.thin}, "software": run.versions}
+        sections |= {
+            "kept run": {"target_accept": run.target_accept, "draws": run.draws, "thin": run.thin},
+            "software": run.versions,
+        }
     else:
         sections = {"analysis": sections["analysis"], "software": {"refcal-bayes": version("refcal-bayes")}}
     return [

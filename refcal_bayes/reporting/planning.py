@@ -21,7 +21,7 @@ def plan_sentences(plan: Plan) -> list[str]:
         f"of which {points(given.overlap)}% recur under another such call."
     )
     targets = (
-        [f"a {points(plan.power)}% chance of detecting {points(given.effect)} points beyond {reference}"]
+        [f"{points(plan.power)}% power to detect {points(given.effect)} points beyond {reference}"]
         if plan.power
         else []
     )

@@ -24,13 +24,14 @@ class Provenance(_Versioned, frozen=True):
     spec: Spec
     versions: dict[str, str]
     target_accept: float  # of the run that was kept
+    draws: int  # stored for each chain
     thin: int
     divergences: int
 
 
-def new_provenance(spec: Spec, target_accept: float, thin: int, divergences: int) -> Provenance:
+def new_provenance(spec: Spec, target_accept: float, draws: int, thin: int, divergences: int) -> Provenance:
     versions = {library: version(library) for library in _LIBRARIES}
-    return Provenance(FORMAT_VERSION, spec, versions, target_accept, thin, divergences)
+    return Provenance(FORMAT_VERSION, spec, versions, target_accept, draws, thin, divergences)
 
 
 def provenance_attrs(record: Provenance) -> dict[Hashable, str]:

@@ -38,6 +38,8 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "figure.labelsize": 7.5,
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "xtick.major.size": 2.5,

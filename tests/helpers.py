@@ -1,0 +1,68 @@
+"""Small tables and programs for the tests."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from refcal_bayes.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public tables are not beside this checkout")
+HOSTILE = ["<b>x</b> & $y_1$ 50% #{", "[red]", "=1+1", "../a/b"]
+
+
+def table(model="m", benchmark="b", **conditions):
+    """One string a condition, one character an item: 1, 0, `.` for no verdict, a space for no row.
+
+    `T` and `F` are 1 and 0 where the edit was not applied.
+    """
+    value = {"1": 1, "0": 0, "T": 1, "F": 0, ".": np.nan}
+    rows = [
+        (model, benchmark, f"i{item}", name, _family(name), value[mark], int(mark not in "TF"))
+        for name, marks in conditions.items()
+        for item, mark in enumerate(marks)
+        if mark != " "
+    ]
+    return pd.DataFrame(rows, columns=["model", "benchmark", "item_id", "condition", "family", "correct", "applied"])
+
+
+def flipped(right, model="m", benchmark="b", unedited=None, **flips):
+    """A table from boolean arrays: the baseline, and where each condition differs from it."""
+    outcomes = {"baseline": right} | {name: right ^ flip for name, flip in flips.items()}
+    marks = {
+        name: "".join(np.array(list("01FT"))[correct + 2 * (unedited or {}).get(name, 0)])
+        for name, correct in outcomes.items()
+    }
+    return table(model, benchmark, **marks)
+
+
+def _family(name):
+    return {"baseline": "baseline", "repeat": "repeat", "fmt": "format"}.get(name.split("_")[0], "perturbation")
+
+
+def row(result, condition, measure, model="(all)", benchmark="(all)"):
+    return result.estimates.set_index(["model", "benchmark", "condition", "measure"]).loc[
+        (model, benchmark, condition, measure)
+    ]
+
+
+def status(result, check):
+    return result.checks.set_index("check")["status"][check]
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def program(name):
+    found = shutil.which(name)
+    if not found and not os.environ.get("CI"):
+        pytest.skip(f"{name} is not installed")
+    assert found, f"{name} is not installed"
+    return found

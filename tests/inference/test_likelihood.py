@@ -1,0 +1,136 @@
+"""The Numba likelihood against adaptive quadrature of the model as `models/README.md` writes it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import flipped
+from scipy import integrate, optimize, special, stats
+
+import refcal_bayes as rb
+from refcal_bayes.inference.items import recover_items
+from refcal_bayes.inference.likelihood import log_likelihood
+from refcal_bayes.inference.model import prepare_model
+from refcal_bayes.spec import Priors
+
+
+def made_model(conditions, rate, items=12, runs=1, awkward=False):
+    rng = np.random.default_rng(conditions)
+    right, risk = np.arange(items) % 4 > 0, rng.beta(1, 1 / rate - 1, items)
+    unedited = {"edit_0": np.arange(items) % 3 == 0} if awkward else None
+    names = ["fmt_a", *(f"edit_{n}" for n in range(conditions - 1))]
+    outcomes = pd.concat(
+        flipped(right, unedited=unedited, **{name: rng.random(items) < risk for name in names}).assign(run=run)
+        for run in range(runs)
+    )
+    outcomes = outcomes[(outcomes["family"] == "baseline") | (rng.random(len(outcomes)) > 0.2 * awkward)]
+    model = prepare_model(rb.read_outcomes(outcomes), Priors())
+    rows = model.design.offset + rng.normal(0, 0.3, model.design.offset.shape)
+    rows[:2, : len(model.prompts.names)] += special.logit(rate) - model.design.offset[:2, :1]
+    return model, rows
+
+
+def integral(function):
+    return integrate.quad(function, -4.15, 4.65, points=np.arange(-3, 4.5, 0.5), epsabs=0, epsrel=1e-8, limit=200)[0]
+
+
+class Exact:
+    """One direction of a one-cell study."""
+
+    def __init__(self, model, rows, direction):
+        self.model, row, width = model, rows[direction], len(model.prompts.names)
+        self.pairs = np.flatnonzero(model.study.pair_direction == direction)
+        self.loading = 12 * special.expit(row[width : 2 * width])
+        self.stickiness = np.exp(row[2 * width : 3 * width]) if model.prompts.sticky else None
+        self.shape, tilt = np.split(row[(2 + model.prompts.sticky) * width :], [4])
+        edited = ~model.study.left_unedited
+        self.tilts = (edited - edited[self.pairs].mean(axis=0)) @ tilt
+        self.totals = {tilt: integral(lambda x, tilt=tilt: self.height(x, tilt)) for tilt in self.tilts[self.pairs]}
+        self.intercept = np.array([self.solve(*pair) for pair in zip(row[:width], self.loading, strict=True)])
+
+    def height(self, x, tilt):
+        distance = (x - np.array([-0.5, 0.5, 1.5, 2.5])) / 0.6
+        distance[3] = min(distance[3], 0)
+        return np.exp(-x * x / 2 + tilt * x + self.shape @ np.exp(-(distance**2) / 2))
+
+    def solve(self, log_odds, loading):
+        tilts, counts = np.unique(self.tilts[self.pairs], return_counts=True)
+
+        def rate(intercept):
+            each = [
+                integral(lambda x, t=t: self.height(x, t) * special.expit(intercept + loading * x)) / self.totals[t]
+                for t in tilts
+            ]
+            return np.average(each, weights=counts)
+
+        return optimize.brentq(lambda intercept: np.log(rate(intercept) / special.expit(log_odds)), -40, 20, xtol=1e-7)
+
+    def chance(self, x):
+        return special.expit(self.intercept + self.loading * x)
+
+    def joint(self, pair, x):
+        n, k, p = self.model.prompts.calls[pair], self.model.prompts.flips[pair], self.chance(x).clip(1e-300, 1 - 1e-15)
+        if self.stickiness is None:
+            sequence = p**k * (1 - p) ** (n - k)
+        else:
+            sequence = stats.betabinom.pmf(k, n, p / self.stickiness, (1 - p) / self.stickiness) / special.comb(n, k)
+        return sequence.prod() * self.height(x, self.tilts[pair]) / self.totals[self.tilts[pair]]
+
+    def log_likelihood(self):
+        return sum(np.log(integral(lambda x, pair=pair: self.joint(pair, x))) for pair in self.pairs)
+
+
+CASES = {
+    "usual": {"conditions": 7, "rate": 0.1},
+    "rates near zero": {"conditions": 4, "rate": 1e-4},
+    "100 conditions": {"conditions": 100, "rate": 0.2, "items": 6},
+    "missing calls and a partial edit": {"conditions": 3, "rate": 0.3, "awkward": True},
+    "several runs": {"conditions": 3, "rate": 0.3, "runs": 4, "awkward": True},
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_value_matches_adaptive_quadrature(case):
+    model, rows = made_model(**CASES[case])
+    value = log_likelihood(rows, *model.collapsed.patterns)[0]
+    assert value[0] == pytest.approx(Exact(model, rows, 0).log_likelihood(), rel=1e-3)
+    accuracy, (right, wrong) = special.expit(rows[2, 0]), model.study.baseline_counts[:, 0]
+    assert value[2] == pytest.approx(right * np.log(accuracy) + wrong * np.log1p(-accuracy))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_gradient_matches_finite_differences(case):
+    model, rows = made_model(**CASES[case])
+
+    def value(shift):
+        return log_likelihood(rows + shift, *model.collapsed.patterns)[0]
+
+    numeric = np.transpose([(value(step) - value(-step)) / 2e-4 for step in 1e-4 * np.eye(rows.shape[1])])
+    np.testing.assert_allclose(log_likelihood(rows, *model.collapsed.patterns)[1], numeric, atol=2e-4)
+
+
+@pytest.mark.parametrize("log_odds", [-25, -8, -2, 0, 3, 12])
+@pytest.mark.parametrize("loading", [-6, -1, 1, 8])
+def test_loading_and_shape_do_not_move_the_rate(log_odds, loading):
+    model, rows = made_model(2, 0.1)
+    rows[0, [0, 2]], rows[0, 4:] = (log_odds, loading), [2, -2, 1, -1]
+    weights, chances, _ = model.curves(rows)
+    stay, flip = chances[0, 0, :2] @ weights[0]
+    assert np.log(flip / stay) == pytest.approx(log_odds, abs=1e-6)
+
+
+def test_recovered_item_effects_match_adaptive_quadrature():
+    model, _ = made_model(4, 0.3)
+    effects = np.random.default_rng(0).normal(0, 0.4, (1, model.design.matrix.shape[1]))
+    exact, items = Exact(model, model.rows(effects)[0], 0), recover_items(model, effects, np.random.default_rng(0))
+    pair = next(pair for pair in exact.pairs if model.prompts.flips[pair, 1])
+
+    def mean(function):
+        return integral(lambda x: function(x) * exact.joint(pair, x)) / integral(lambda x: exact.joint(pair, x))
+
+    def rank(x):
+        return integrate.quad(exact.height, -4.15, x, (0,))[0] / exact.totals[0]
+
+    assert items.fragility[pair, 0] == pytest.approx(mean(rank), abs=0.005)
+    assert items.excess_fraction[pair, 0, 0] == pytest.approx(
+        mean(lambda x: 1 - exact.chance(x)[0] / exact.chance(x)[1]), abs=0.005
+    )

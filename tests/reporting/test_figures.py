@@ -1,0 +1,69 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import flipped, row, table
+from matplotlib.collections import PolyCollection
+from matplotlib.text import Text
+
+import refcal_bayes as rb
+from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS
+from refcal_bayes.reporting.figures.style import labels
+
+
+def assert_legible(figure):
+    """No text leaves the figure or runs into another."""
+    figure.draw_without_rendering()
+    hidden = set()
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            low, high = sorted(axis.get_view_interval())
+            hidden |= {tick.label1 for tick in axis.majorTicks + axis.minorTicks if not low <= tick.get_loc() <= high}
+            hidden |= {tick.label1 for tick in axis.majorTicks[len(axis.get_majorticklocs()) :]}
+    texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text() and text not in hidden]
+    boxes = [(text, text.get_window_extent().padded(-1)) for text in dict.fromkeys(texts)]
+    for text, box in boxes:
+        assert figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1), text
+    upright = [(text, box) for text, box in boxes if text.get_rotation() % 90 == 0]
+    for (first, one), (second, other) in itertools.combinations(upright, 2):
+        assert not one.overlaps(other), (first, second)
+
+
+@pytest.mark.parametrize("name", CAPTIONS)
+def test_the_examples_figures_are_legible(example, name):
+    assert_legible(rb.plot(example, name))
+
+
+@pytest.mark.parametrize("name", [*BY_LEVEL, "heatmap"])
+@pytest.mark.parametrize(("models", "edits"), [(1, 30), (23, 2), (2, 7)])
+def test_many_and_long_names_are_legible(name, models, edits):
+    rng = np.random.default_rng(0)
+    conditions = ["fmt_a", *(f"a_rather_long_perturbation_{n}_name" for n in range(edits))]
+    outcomes = pd.concat(
+        flipped(
+            rng.random(60) < 0.7,
+            f"organisation/Модель-模型-{n}-instruct-2027-preview",
+            **{c: rng.random(60) < 0.2 for c in conditions},
+        )
+        for n in range(models)
+    )
+    assert_legible(rb.plot(rb.report(outcomes, resamples=100), name))
+
+
+def test_shortened_names_stay_distinct():
+    assert len(set(labels([f"{'a' * 60}{n}{'z' * 60}" for n in range(3)]))) == 3
+
+
+def test_the_plotted_points_are_the_estimates(example):
+    axes = rb.plot(example, by="benchmark", conditions=["typos_k3"], benchmarks=["benchmark_3", "benchmark_1"]).axes[0]
+    points = next(line for line in axes.lines if line.get_marker() == "o").get_xdata()
+    expected = [100 * row(example, "typos_k3", "beyond_format", benchmark=f"benchmark_{n}")["mean"] for n in (3, 1)]
+    assert points == pytest.approx(expected)
+
+
+def test_a_negative_part_steps_back_and_is_hatched():
+    result = rb.report(table(baseline="1" * 10, repeat_1="0" + "1" * 9, fmt_a="00000" + "1" * 5, edit="00" + "1" * 8))
+    bars = [bar for bar in rb.plot(result, "decomposition").axes[0].findobj(PolyCollection) if bar.get_paths()]
+    spans = [(*bar.get_paths()[0].vertices[:2, 0].round(6), bool(bar.get_hatch())) for bar in bars]
+    assert spans == [(0, 10, False), (10, 50, False), (50, 20, True)]

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import arviz as az
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import ROOT, row
+
+import refcal_bayes as rb
+from refcal_bayes.outcomes.table import clean_table
+
+VERSION_1 = Path(__file__).parent / "version-1"
+
+
+def test_plain_arviz_summarises_and_plots_by_name(example_folder, example):
+    tree = az.from_netcdf(example_folder / "posterior.nc")
+    cell = {"model": ["simulated_2"], "benchmark": ["benchmark_1"], "perturbation": ["typos_k3"]}
+    summary = az.summary(tree, var_names=["beyond_format"], coords=cell, round_to="none").iloc[0]
+    ours = row(example, "typos_k3", "beyond_format", "simulated_2", "benchmark_1")
+    assert [summary["mean"], summary["ess_bulk"], summary["r_hat"]] == pytest.approx(
+        [ours["mean"], ours["ess"], ours["r_hat"]], rel=2e-3
+    )
+    assert az.plot_forest(tree, var_names=["beyond_format"], coords=cell, backend="matplotlib").viz
+    plt.close("all")
+    assert not [dim for dim in tree["posterior"].dims if "_dim_" in dim]
+
+
+def test_the_file_alone_gives_back_the_table_and_the_estimates(example_folder, example):
+    pd.testing.assert_frame_equal(example.study.table, clean_table(ROOT / "data" / "example.csv"))
+    written = pd.read_csv(example_folder / "estimates.csv")
+    pd.testing.assert_frame_equal(example.estimates, written, check_dtype=False, rtol=1e-8)
+
+
+def test_every_pair_has_a_fragility_that_rises_with_its_flips(example):
+    mean, lower, upper = example.tree["item_effects"]["fragility"].to_numpy().T
+    assert ((lower >= 0) & (lower <= mean) & (mean <= upper) & (upper <= 1)).all()
+    assert mean.mean() == pytest.approx(0.5, abs=0.02)
+    assert np.corrcoef(mean, example.study.flips.sum(axis=1))[0, 1] > 0.6
+
+
+def test_format_version_1_opens_whole(tmp_path):
+    """This file was stored by a release. It must never be made again: add a migration instead."""
+    fit = rb.load(VERSION_1)
+    stored = pd.read_csv(VERSION_1 / "estimates.csv")
+    pd.testing.assert_frame_equal(fit.estimates[stored.columns], stored, check_dtype=False, rtol=1e-6)
+    assert len(rb.explain(fit, "1"))
+    rb.save(fit, tmp_path)
+    assert (tmp_path / "report.html").is_file()
+
+
+def test_bad_files_get_clear_messages(example_folder, example, tmp_path):
+    path, whole = tmp_path / "posterior.nc", (example_folder / "posterior.nc").read_bytes()
+    with pytest.raises(rb.InputError, match="no saved fit"):
+        rb.load(tmp_path)
+    path.write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(rb.InputError, match="cut short"):
+        rb.load(tmp_path)
+    xr.Dataset({"x": ("y", [1])}).to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(rb.InputError, match="not written by refcal-bayes"):
+        rb.load(tmp_path)
+    xr.Dataset(attrs={"refcal_bayes": '{"format_version": 2}'}).to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(rb.InputError, match="Upgrade"):
+        rb.load(tmp_path)
