@@ -145,6 +145,6 @@ def _on_one_mix(measure: Measure, sides: list[_Side], unit: Ints, places: Bools)
     members = unit == np.arange(unit.max() + 1)[:, None]
     own = [(measure.of([side.condition]), 1.0 * (members & side.cells)) for side in sides]
     values = np.array([one.pooled(cells)[:, 0] for one, cells in own])
-    weight = filled(1 / sum(ratio(1, one.pooled_denominator(cells)[:, 0]) for one, cells in own))
+    weight = filled(1 / np.sum([ratio(1, one.pooled_denominator(cells)[:, 0]) for one, cells in own], axis=0))
     among = 1.0 * (places @ members.T)
     return ratio(among @ (weight * filled(values)), among @ weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,7 @@ def _excess_fractions(fit: Fit) -> Floats:
     return stored["excess_fraction"].to_numpy() if "excess_fraction" in stored else np.empty(0)
 
 
-def _interval(name: str, values: Floats) -> dict[str, float]:
+def _interval(name: str, values: Floats) -> dict[Any, float]:
     return dict(zip((name, f"{name}_lower", f"{name}_upper"), values.tolist(), strict=True))
 
 

@@ -200,7 +200,7 @@ def sensitivity(
 
 def _counts_option(flag: str, help_text: str) -> Any:
     def parse(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
-        return None if text is None else [click.INT.convert(part, option, context) for part in text.split(",")]
+        return None if text is None else [click.IntRange(0)(part, option, context) for part in text.split(",")]
 
     return click.option(flag, metavar="N,N", callback=parse, help=help_text)
 

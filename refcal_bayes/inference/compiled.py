@@ -31,7 +31,7 @@ _NOT_FINITE = 3  # nutpie takes any positive status as a divergence
 
 
 def model_data(design: Design, patterns: Patterns, whitening: Whitening) -> dict[str, Array]:
-    records = {
+    records: dict[str, Any] = {
         "patterns": patterns,
         "whitening": whitening,
         "design": as_rows(design.matrix),

@@ -37,9 +37,8 @@ def build_model(arrays: dict[str, Array]) -> pm.Model:
 
         shifts: Any = Multiply()(effects, *record("design", Rows))
         rows = data["offset"] + shifts.reshape(data["offset"].shape)
-        pm.Potential(
-            "likelihood", data["likelihood_power"][0] * LogLikelihood()(rows, *record("patterns", Patterns))[0]
-        )
+        by_group = LogLikelihood().make_node(rows, *record("patterns", Patterns)).outputs[0]
+        pm.Potential("likelihood", data["likelihood_power"][0] * by_group)
     return model
 
 
@@ -56,6 +55,6 @@ def compile_model(arrays: dict[str, Array]) -> Callable[..., Any]:
     inputs = {model[name]: model[name].type(name) for name in arrays}
     density, stored = clone_replace([model.logp(), stored], {deviations: point[:n_scales], white: point[n_scales:]})
     density, stored = clone_replace([density, stored], inputs)
-    density = rewrite_graph(density, include=["canonicalize", "local_remove_check_parameter"])
+    density = cast(Any, rewrite_graph(density, include=["canonicalize", "local_remove_check_parameter"]))
     function = pm.compile([point, *inputs.values()], [density, pt.grad(density, point), stored], mode="NUMBA")
     return cast(Callable[..., Any], function.vm.jit_fn)

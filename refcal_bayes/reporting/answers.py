@@ -32,7 +32,7 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
         "Bootstrap",
     ]
     shared = ", ".join(name for name in contrast["benchmark"].unique() if name != ALL)
-    note = f"Percentage points with 95% intervals, with both sides on the same mix of the benchmarks that both have: {shared}."
+    note = f"Percentage points with 95% intervals. Both sides are on one mix of their shared benchmarks: {shared}."
     if len(ratios := contrast["sd_ratio"][contrast["benchmark"] == ALL].dropna()):
         note += f" Over all of them, the SDs are {ratios.min():.2f} to {ratios.max():.2f} times the paired bootstrap's."
     title = f"{measure_name(first['measure'])}: {first['first']} less {first['second']}"
@@ -51,7 +51,7 @@ def rank_tables(ranks: pd.DataFrame) -> list[TextTable]:
                 f"{rank:.1f} [{lower[model]}, {upper[model]}]",
                 *(f"{grid.iloc[:, end][model]:.2f}" for end in (0, -1)),
             ]
-            for model, rank in mean.items()
+            for model, rank in zip(mean.index, mean, strict=True)
         ]
         title = f"{measure_name(own['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
         note = "Mean rank with its 95% interval, on the benchmarks that all models have."

@@ -116,7 +116,8 @@ def _perturbation(lookup: Lookup, name: str) -> str:
     text += (meaning.get(verdict, ": the data cannot tell it from the background") if verdict else "") + "."
     share = lookup.row(name, "applied_share").get("observed", 1)
     if share < SHOW_APPLIED_BELOW and lookup.row(name, measure + APPLIED).get("n"):
-        text += f" It changed {points(share)}% of the prompts, and on those it adds {lookup.text(name, measure + APPLIED)} points."
+        on_edited = lookup.text(name, measure + APPLIED)
+        text += f" It changed {points(share)}% of the prompts, and on those it adds {on_edited} points."
     models = [model for model in lookup.study.models if lookup.verdict(name, measure, model) not in ("", "no data")]
     harmed = [model for model in models if lookup.verdict(name, measure, model) == ADDS]
     if len(models) > 1 and harmed:

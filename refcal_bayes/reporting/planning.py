@@ -31,12 +31,14 @@ def plan_sentences(plan: Plan) -> list[str]:
     sentences = [
         assumed,
         f"The cheapest design for {' and '.join(targets)} has {count(int(best['items']), 'item')}, "
-        f"{count(int(best['repeats']), 'repeat')} and {count(int(best['formats']), 'format')}: {int(best['calls']):,} calls.",
+        f"{count(int(best['repeats']), 'repeat')} and {count(int(best['formats']), 'format')}: "
+        f"{int(best['calls']):,} calls.",
         "That is for the effect pooled over models. To judge one model, plan with --models 1.",
     ]
-    if pd.notna(found := best.get("simulated_power")):
+    if "simulated_power" in best:
         sentences.append(
-            f"Simulating and fitting it gave a power of {points(found)} ± {points(best['simulated_power_se'])}% "
+            f"Simulating and fitting it gave a power of {points(best['simulated_power'])} ± "
+            f"{points(best['simulated_power_se'])}% "
             f"and a width of {points(best['simulated_width'])} points."
         )
     return sentences

@@ -116,7 +116,7 @@ def rank_histograms(ranks: pd.DataFrame, bins: int) -> Figure:
             expected = len(own) / bins
             reach = 2 * np.sqrt(expected * (1 - 1 / bins))
             band = axes.axhspan(max(expected - reach, 0), expected + reach, color=PALE, linewidth=0)
-            axes.hist(own, bins, (0, 1), histtype="step", color=BLUE)
+            axes.hist(own, bins, range=(0, 1), histtype="step", color=BLUE)
             axes.axhline(expected, color=GREY, linewidth=0.6)
         figure.supxlabel("Share of posterior draws below the truth")
         figure.supylabel("Studies")

@@ -27,7 +27,7 @@ class Split:
     def run(self) -> pd.DataFrame:
         table, seed = self.outcomes.frame, task_seed(self.spec.analysis.seed, "split", self.number)
         item = table.groupby(["benchmark", "item_id"], observed=True).ngroup().to_numpy()
-        luck = pd.Series(np.random.default_rng(seed).random(item.max() + 1)[item])
+        luck = pd.Series(np.random.default_rng(seed).permutation(int(item.max()) + 1)[item], dtype=float)
         place = luck.groupby(table["benchmark"], observed=True).rank(method="dense", pct=True)
         fitted, held_out = (
             pair_calls(clean_table(table[part])) for part in (place <= self.fraction, place > self.fraction)

@@ -64,7 +64,10 @@ class PriorStudy:
             for stored, values in ((name, effects[block.effects]), (f"{name}_scale", scales)):
                 if stored in _RANKED_TERMS:
                     variable = fit.tree["posterior"].dataset[stored]
-                    truth[stored], draws[stored] = values[0], variable.to_numpy()[:, :, *[0] * (variable.ndim - 2)]
+                    truth[stored], draws[stored] = (
+                        values[0],
+                        variable.isel(dict.fromkeys(variable.dims[2:], 0)).to_numpy(),
+                    )
         ranks = [np.mean(draws[name] < truth[name]) for name in truth]
         return pd.DataFrame({"study": self.number, "quantity": list(truth), "rank": ranks})
 

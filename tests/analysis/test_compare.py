@@ -27,7 +27,7 @@ def test_two_perturbations_differ_by_their_two_estimates(example):
 
 def test_two_models_on_one_benchmark_differ_by_their_draws(example):
     draws = example.tree["posterior"]["beyond_format"].sel(benchmark="benchmark_2", perturbation="typos_k3")
-    difference = draws.sel(model="simulated_3") - draws.sel(model="simulated_1")
+    difference = (draws.sel(model="simulated_3") - draws.sel(model="simulated_1")).to_series()
     contrast = rb.compare(example, models=["simulated_3", "simulated_1"]).set_index(["benchmark", "condition"])
     own = contrast.loc["benchmark_2", "typos_k3"]
     assert [own["mean"], own["upper"]] == pytest.approx([difference.mean(), difference.quantile(0.975)], abs=1e-6)

@@ -21,7 +21,8 @@ def test_fit_prints_the_design_a_table_for_each_model_and_the_checks(tmp_path):
         r"(?s)2 models on 1 benchmark.*simulated_1:.*Repeats.*Formats.*typos_k3.*simulated_3:.*Checks", done.stdout
     )
     assert "Sampling" in done.stderr
-    header = "model,benchmark,condition,measure,mean,sd,lower,upper,p_positive,verdict,observed,boot_lower,boot_upper,n,ess,r_hat"
+    header = "model,benchmark,condition,measure,mean,sd,lower,upper,p_positive,verdict,"
+    header += "observed,boot_lower,boot_upper,n,ess,r_hat"
     assert (tmp_path / "estimates.csv").read_text().splitlines()[0] == header
     assert list(pd.read_csv(tmp_path / "checks.csv")) == ["check", "status", "detail"]
 

@@ -28,7 +28,7 @@ def triples(text):
 @pytest.fixture
 def estimates(example_folder):
     rows = pd.read_csv(example_folder / "estimates.csv").set_index(["model", "benchmark", "condition", "measure"])
-    return (100 * rows[["mean", "lower", "upper"]]).round(1).apply(tuple, axis=1)
+    return (100 * rows[["mean", "lower", "upper"]]).round(1).apply(tuple, axis=1).sort_index()
 
 
 @pytest.mark.parametrize("name", ["methods.md", "methods.tex", "report.html"])
@@ -102,7 +102,7 @@ def test_hostile_names_stay_text(hostile_folder):
     assert all(name in run("compare", hostile_folder).stdout for name in HOSTILE)
     assert run("plot", hostile_folder, "beyond_format", "--format", "svg").exit_code == 0
     drawing = html.unescape((hostile_folder / "figures" / "beyond_format.svg").read_text("utf-8"))
-    assert all(name in drawing for name in HOSTILE)
+    assert all(word in drawing for name in HOSTILE for word in name.split())  # long names wrap at spaces
 
 
 def test_no_csv_field_is_a_formula(hostile_folder):

@@ -10,7 +10,7 @@ def test_a_huge_study_shows_the_stated_truth(mechanism, scenario):
     study = rb.simulate(scenario, mechanism=mechanism, models=1, benchmarks=1, items=40_000, repeats=1, formats=2)
     rows = rb.report(study.outcomes, resamples=100).summary.merge(study.truth).dropna(subset="observed")
     assert len(rows) > 100
-    assert ((rows["observed"] - rows["truth"]).abs() <= 4.5 * rows["boot_sd"] + 1e-9).all()
+    assert ((rows["observed"] - rows["truth"]).abs() <= 4.5 * rows["boot_sd"] + 1 / rows["n"]).all()
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)

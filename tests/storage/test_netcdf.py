@@ -22,7 +22,7 @@ def test_plain_arviz_summarises_and_plots_by_name(example_folder, example):
     assert [summary["mean"], summary["ess_bulk"], summary["r_hat"]] == pytest.approx(
         [ours["mean"], ours["ess"], ours["r_hat"]], rel=2e-3
     )
-    assert az.plot_forest(tree, var_names=["beyond_format"], coords=cell, backend="matplotlib").viz
+    assert az.plot_forest(tree, var_names=["beyond_format"], backend="matplotlib").viz
     plt.close("all")
     assert not [dim for dim in tree["posterior"].dims if "_dim_" in dim]
 

@@ -33,7 +33,7 @@ def available_figures(result: Report) -> list[str]:
     lacking = {"decomposition": not headline(result.study), "masking": not result.study.conditions}
     lacking |= dict.fromkeys(_OF_THE_FIT, not isinstance(result, Fit))
     lacking["ranks"] |= isinstance(result, Fit) and (
-        result.spec.sampler.chains < 2 or result.summary["r_hat"].isna().all()
+        result.spec.sampler.chains < 2 or not result.summary["r_hat"].count()
     )
     return [name for name in CAPTIONS if not lacking.get(name)]
 

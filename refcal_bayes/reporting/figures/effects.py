@@ -138,7 +138,7 @@ def decomposition(view: View) -> Figure:
         (REPEAT, FORMAT): {"resend": GREY, "formatting": SKY, "perturbation": ORANGE},
         (REPEAT,): {"resend": GREY, "perturbation and formatting": ORANGE},
         (FORMAT,): {"resend and formatting": SKY, "perturbation": ORANGE},
-    }[tuple(references)]  # type: ignore[index]
+    }[tuple(references)]
     figure, panels = _layout(view, 0.34, "New failures (% of answers correct at baseline)", view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
     extent = [0.0]

@@ -1,5 +1,7 @@
 """Models by benchmarks, with each estimate's interval printed under it."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -59,9 +61,9 @@ def heatmap(view: View) -> Figure:
         axes.set_xticks(range(len(head)), head, **slant)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-    key = "\nSmall print: 95% interval" + ". White: it includes 0" * signed
-    label = f"{measure_name(name)} (percentage points){key}"
-    figure.colorbar(scale, ax=stack[-1], location="bottom", fraction=0.5, shrink=0.6, aspect=30, pad=0.02, label=label)
+    figure.colorbar(scale, ax=stack[-1], location="bottom", fraction=0.5, shrink=0.6, aspect=30, pad=0.02)
+    key = "Small print: 95% interval" + ". White: it includes 0" * signed
+    figure.supxlabel(f"{measure_name(name)} (percentage points)\n{key}")
     return figure
 
 
@@ -76,12 +78,17 @@ def _tiles(axes: Axes, grid: Floats, scale: ScalarMappable, signed: bool) -> Non
         boxes.append([(left, top), (right, top), (right, bottom), (left, bottom)])
         colours.append((1, 1, 1, 1) if doubtful else colour)
         ink = "white" if not doubtful and np.dot(colour[:3], (0.3, 0.59, 0.11)) < 0.5 else INK
-        text = {"ha": "center", "va": "center", "color": ink, "in_layout": False}
+        text: dict[str, Any] = {"ha": "center", "va": "center", "color": ink, "in_layout": False}
         if np.isnan(point):
-            axes.text(column, row, NO_VALUE, **text)  # type: ignore[arg-type]
+            axes.text(column, row, NO_VALUE, **text)
             continue
         axes.text(
-            column, row - 0.17, points(point, signed), fontsize=7, fontweight="normal" if doubtful else "bold", **text
-        )  # type: ignore[arg-type]
-        axes.text(column, row + 0.24, f"{points(lower)}, {points(upper)}", fontsize=5.5, **text)  # type: ignore[arg-type]
+            column,
+            row - 0.17,
+            points(float(point), signed),
+            fontsize=7,
+            fontweight="normal" if doubtful else "bold",
+            **text,
+        )
+        axes.text(column, row + 0.24, f"{points(lower)}, {points(upper)}", fontsize=5.5, **text)
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors=PALE, linewidths=0.5), autolim=False)
