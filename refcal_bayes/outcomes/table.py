@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -31,8 +32,8 @@ _FAMILY_OF_NAME = {
     PERTURBATION: r"typos_k\d+|sequence_spaces|drop_stopwords",
 }
 _BINARY = {
-    1.0: r"1([.,]0*)?|true|yes|pass",
-    0.0: r"0([.,]0*)?|false|no|fail",
+    1.0: r"1([.,]0*)?(e\+0+)?|true|yes|pass",
+    0.0: r"0([.,]0*)?(e\+0+)?|false|no|fail",
     np.nan: r"|na|n/a|nan|null|none",
 }
 _NOT_BINARY = -1.0
@@ -117,7 +118,8 @@ def _as_text(given: pd.DataFrame, outcome: str) -> pd.DataFrame:
 
 def _categorical(values: pd.Series, opaque: bool) -> "pd.Categorical[str]":
     codes, uniques = pd.factorize(values)
-    labels = [str(value).strip() for value in uniques.to_numpy(object)] + [""]  # code -1 is a missing value
+    labels = [normalize("NFC", str(value)).strip() for value in uniques.to_numpy(object)]
+    labels.append("")  # for code -1, a missing value
     categories = pd.Index(sorted(set(labels), key=None if opaque else natural_order))
     return pd.Categorical.from_codes(categories.get_indexer(pd.Index(labels))[codes], categories)
 
@@ -195,6 +197,22 @@ def _design_faults(table: pd.DataFrame) -> Iterator[str]:
             f"the same call appears more than once, first item {first['item_id']!r} under {first['condition']!r}. "
             "Remove the copies, or tell separate calls apart in a `run` column.",
         )
+
+    # Spellings that never meet on one call are probably one name typed two ways.
+    for column in ("model", "benchmark", "condition"):
+        names = table[column].cat.categories.to_series()
+        for _, twins in names.groupby(names.str.casefold()):
+            if (
+                len(twins) > 1
+                and not (rows := table[table[column].isin(twins)])
+                .duplicated([name for name in key if name != column])
+                .any()
+            ):
+                yield _fault(
+                    rows.drop_duplicates(column),
+                    column,
+                    f"{listed(twins)} differ only in letter case. Spell them alike, or rename one.",
+                )
 
     firsts = table.drop_duplicates(["condition", "family"])
     for name, rows in firsts.groupby("condition", observed=True):

@@ -46,7 +46,7 @@ def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
         (table["model"] == ALL) & (table["condition"] == row["condition"]) & table["variant"].isin(row["turned_by"])
     ]
     turns = [
-        f'to "{verdict}" under {series([f"[{name}]" for name in own["variant"]], 5)}'
+        f"to “{verdict}” under {series([f'[{name}]' for name in own['variant']], 5)}"
         for verdict, own in turning.groupby("verdict")
     ]
     outcome = {
@@ -56,7 +56,7 @@ def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
     }[row["status"]]
     turn = points(row["rope_turns_at"])
     band = f"A negligible band {'narrower' if row['verdict'] == WITHIN else 'wider'} than ±{turn} points would turn it."
-    return f'The verdict "{row["verdict"]}" for {name} {outcome}; {span}. {band}'
+    return f"The verdict “{row['verdict']}” for {name} {outcome}; {span}. {band}"
 
 
 def conclusions_table(analysis: Sensitivity, most_named: int = 3) -> TextTable:

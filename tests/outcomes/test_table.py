@@ -44,6 +44,8 @@ def test_ids_and_names_stay_text(tmp_path):
         CLEAN.replace("model,item_id,condition,correct", "Model, Item ID ,CONDITION,Correct"),
         CLEAN.replace(",1\n", ",TRUE\n").replace(",0\n", ",no\n"),
         CLEAN.replace(",1\n", ",1.0\n"),
+        CLEAN.replace(",1\n", ",1.00E+00\n"),
+        CLEAN.replace("é", "e\u0301", 1),
         "".join(f"{index or ''},{line}\n" for index, line in enumerate(CLEAN.splitlines())),
     ],
 )
@@ -60,6 +62,7 @@ def test_gzip(tmp_path):
     [
         (CLEAN + "NA,7,baseline,1\n", r"Rows 4, 8, column `item_id`.*`run` column"),
         ("Title\n" + CLEAN + "NA,8,baseline,0.5\n", r"Row 9, column `correct`: found '0.5'. Write 1 or 0"),
+        (CLEAN + "Café,1.1,repeat_1,1\n", r"Rows 6, 8, column `model`.*letter case"),
         (CLEAN + "NA,,baseline,1\n", r"Row 8, column `item_id`: empty"),
         (CLEAN + "NA,7,shouting,1\n", r"Row 8, column `family`.*'shouting'"),
         (CLEAN + "(all),7,baseline,1\n", r"Row 8, column `model`.*Rename"),

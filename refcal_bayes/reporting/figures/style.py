@@ -145,5 +145,5 @@ def share_x(panels: Sequence[Axes], low: float, high: float) -> None:
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    columns = min(len(entries), 2 if figure.get_figwidth() < PAGE_WIDTH else 5)
+    columns = min(len(entries), 2 if figure.get_figwidth() < PAGE_WIDTH else 6)
     figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns)
