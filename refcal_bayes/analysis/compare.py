@@ -92,11 +92,14 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     if len(study.models) < 2:
         raise InputError("There is only one model to rank. Two perturbations can still be compared.")
     posterior, everywhere = fit.measure(measure or main_measure(study)), np.ones((1, study.n_cells), bool)
+    observed = fit.measure(posterior.name, observed_rates(study))
     for condition in _conditions_of(fit, posterior):
         own = posterior.of([condition])
-        entrants = np.unique(study.cell_model[own.defined[:, 0]])
+        entrants = np.unique(study.cell_model[observed.of([condition]).denominator[:, 0, 0] > 0])
+        if len(entrants) < 2:
+            continue
         sides = [_Side(study.models[model], condition, study.cell_model == model) for model in entrants]
-        draws = _on_one_mix(own, sides, study.cell_stratum, everywhere)[:, 0] if sides else np.empty((0, 0))
+        draws = _on_one_mix(own, sides, study.cell_stratum, everywhere)[:, 0]
         if (draws := draws[:, ~np.isnan(draws).any(axis=0)]).size:
             # Models that tie, as when an edit touched none of their items, share their ranks evenly.
             below, level = (draws[:, None] > draws).sum(axis=1), (draws[:, None] == draws).sum(axis=1)
@@ -106,7 +109,9 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
                 for rank in range(len(sides))
             ]
     if not rows:
-        raise InputError("No benchmark was run on all models, so they cannot be ranked. Compare two at a time.")
+        raise InputError(
+            "There is nothing to rank: that needs two models with data, and a benchmark that all such have."
+        )
     return pd.DataFrame(rows, columns=["condition", "measure", "model", "rank", "probability"])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from refcal_bayes.errors import InputError, chosen
+from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.definitions import headline
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.outcomes.table import ALL, PERTURBATION
@@ -25,12 +25,17 @@ def gate(
         raise InputError("The gate needs a perturbation, and repeats or formats to hold it against.")
     rows = fit.estimates
     rows = rows[
-        (rows["measure"] == measure)
-        & (rows["benchmark"] == ALL)
+        (rows["benchmark"] == ALL)
         & rows["model"].isin(chosen("model", models, [ALL, *fit.study.models]))
         & rows["condition"].isin(chosen("perturbation", perturbations, fit.study.names_in(PERTURBATION)))
-        & (rows["n"] > 0)
     ]
-    if rows.empty:
-        raise InputError("None of those models has answers under those perturbations, so there is nothing to gate.")
-    return rows[[*KEY, "mean", "lower", "upper"]].assign(exceeds=rows["lower"] > margin).reset_index(drop=True)
+    judged = rows[(rows["measure"] == measure) & rows["verdict"].notna()]
+    run, known = (set(zip(own["condition"], own["model"], strict=True)) for own in (rows, judged))
+    if unjudged := sorted(f"{condition} for {model}" for condition, model in run - known if model != ALL):
+        raise InputError(
+            f"The gate cannot judge {listed(unjudged)}: there is no correct baseline, no {fit.study.reference} or no "
+            "edited prompt. Choose the others with --models or --perturbations."
+        )
+    if judged.empty:
+        raise InputError("None of those models was run under those perturbations, so there is nothing to gate.")
+    return judged[[*KEY, "mean", "lower", "upper"]].assign(exceeds=judged["lower"] > margin).reset_index(drop=True)

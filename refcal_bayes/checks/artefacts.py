@@ -6,6 +6,7 @@ import pandas as pd
 from refcal_bayes.arrays import ratio, sum_by
 from refcal_bayes.checks.check import Check, critical_z
 from refcal_bayes.errors import listed
+from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, same_prompt_as_baseline
 
@@ -15,7 +16,13 @@ _LEAST_MISSING_GAP = 0.05
 
 
 def data_checks(study: Study) -> list[Check]:
-    return [edits_applied(study), distinct_models(study), missing_calls(study), repeats_vary(study)]
+    return [
+        edits_applied(study),
+        distinct_models(study),
+        missing_calls(study),
+        reference_run(study),
+        repeats_vary(study),
+    ]
 
 
 def edits_applied(study: Study) -> Check:
@@ -83,6 +90,22 @@ def missing_calls(study: Study) -> Check:
         "warn",
         f"{own[worst]:.0%} of calls are missing under {study.conditions[worst]}, against {others[worst]:.0%} "
         "elsewhere. If the edit causes the errors, its estimates are too kind.",
+    )
+
+
+def reference_run(study: Study) -> Check:
+    if not study.reference or PERTURBATION not in study.families:
+        return Check("reference_run", "unavailable", "This needs a perturbation, and repeats or formats.")
+    perturbed, referenced = (
+        study.was_run[:, study.in_family(family)].any(axis=1) for family in (PERTURBATION, study.reference)
+    )
+    if not len(bare := cell_labels(study)[perturbed & ~referenced]):
+        return Check("reference_run", "pass", f"Every perturbed model and benchmark has {study.reference}s.")
+    return Check(
+        "reference_run",
+        "warn",
+        f"There are no {study.reference}s for {listed((bare['model'] + ' on ' + bare['benchmark']).unique(), 3)}. "
+        f"Those answers count in new_failure, but not in beyond_{study.reference} or its verdicts.",
     )
 
 

@@ -31,12 +31,14 @@ def compare(folder: Path, measure: str | None, as_json: bool, **sides: Any) -> N
     """Compare two models, groups of models or perturbations. With none, rank the models."""
     from refcal_bayes.reporting import answers, terminal
 
-    contrast = any(sides.values())
-    table = rb.compare(folder, measure=measure, **sides) if contrast else rb.rank_models(folder, measure=measure)
+    fit, contrast = rb.load(folder), any(sides.values())
+    table = rb.compare(fit, measure=measure, **sides) if contrast else rb.rank_models(fit, measure=measure)
     if as_json:
         common.print_json(**{"differences" if contrast else "ranks": table})
     else:
-        terminal.show_tables([answers.comparison_table(table)] if contrast else answers.rank_tables(table))
+        terminal.show_tables(
+            [answers.comparison_table(table)] if contrast else answers.rank_tables(table, fit.study.models)
+        )
 
 
 @click.command()

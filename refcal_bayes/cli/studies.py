@@ -1,5 +1,6 @@
 """`simulate`, and the commands that take many fits."""
 
+import gzip
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,11 +69,22 @@ def simulate(out: Path, truth: Path | None, scenario: str, **options: Any) -> No
     truth = truth or out.with_name(f"{Path(out.name.removesuffix('.gz')).stem}-truth.csv")
     if truth.resolve() == out.resolve():
         raise InputError("--truth and --out name the same file.")
+    for path, mark in ((out, "simulated_1,"), (truth, "measure,truth")):
+        if path.is_file() and path.stat().st_size and mark not in _first_lines(path):
+            raise InputError(f"{path} exists, and is not from a simulation. Choose another name, or remove it.")
     study = rb.simulate(scenario, **options)
     for table, path in ((study.outcomes, out), (study.truth, truth)):
         with replacing(path) as whole:
             write_csv(table, whole)
     say(f"Wrote {len(study.outcomes):,} simulated calls to {out}, and their true rates to {truth}.")
+
+
+def _first_lines(path: Path) -> str:
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            return str(file.read(200))
+    except (OSError, EOFError):
+        return ""
 
 
 class _ListingScenarios(click.Command):

@@ -62,7 +62,7 @@ def verdict(lower: Array, upper: Array, rope: float) -> Array:
 
 
 def with_verdicts(summary: pd.DataFrame, rope: float) -> pd.DataFrame:
-    """An estimate with no answers of its own behind it gets no verdict."""
-    judged = summary["measure"].str.startswith(BEYOND) & (summary["n"] > 0)
+    """An estimate with no answers of its own gets no verdict, nor does the exact zero of an edit that never applied."""
+    judged = summary["measure"].str.startswith(BEYOND) & (summary["n"] > 0) & (summary["sd"] > 0)
     verdicts = pd.Series(verdict(summary["lower"].to_numpy(), summary["upper"].to_numpy(), rope), summary.index)
     return summary.assign(verdict=verdicts.where(judged))

@@ -1,12 +1,13 @@
 """The tables that `compare`, `explain` and `gate` print."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.tables import TextTable
-from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, with_interval
+from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, series, with_interval
 
 
 def comparison_table(contrast: pd.DataFrame) -> TextTable:
@@ -39,7 +40,7 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
     return TextTable(title, header, rows, range(len(header) - 3, len(header)), note)
 
 
-def rank_tables(ranks: pd.DataFrame) -> list[TextTable]:
+def rank_tables(ranks: pd.DataFrame, models: Sequence[str]) -> list[TextTable]:
     tables = []
     for condition, own in ranks.groupby("condition", sort=False):
         grid = own.pivot(index="model", columns="rank", values="probability")
@@ -54,7 +55,9 @@ def rank_tables(ranks: pd.DataFrame) -> list[TextTable]:
             for model, rank in zip(mean.index, mean, strict=True)
         ]
         title = f"{measure_name(own['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
-        note = "Mean rank with its 95% interval, on the benchmarks that all models have."
+        note = "Mean rank with its 95% interval, on the benchmarks that all these models have."
+        if unranked := [name for name in models if name not in grid.index]:
+            note += f" Not ranked, for lack of data: {series(unranked)}."
         tables.append(TextTable(title, ["Model", "Rank", "P(lowest)", "P(highest)"], rows, (1, 2, 3), note))
     return tables
 
@@ -87,7 +90,11 @@ def item_tables(explained: pd.DataFrame) -> list[TextTable]:
         risk = (
             f"Chance of a flip in the background, from its repeats and formats: {interval(first, 'background_risk')}%."
         )
-        note = risk if pd.notna(first["background_risk"]) else "It has no repeats or formats to show its background."
+        note = (
+            risk
+            if pd.notna(first["background_risk"])
+            else "The study's reference was not run here, so its background is unknown."
+        )
         title = f"{first['model']} on item {first['item_id']} of {first['benchmark']}"
         tables.append(TextTable(title, ["Condition", "Answer", "Excess fraction (%)", "Reading"], rows, (2,), note))
     return tables
@@ -107,6 +114,7 @@ def ranked_items_table(ranked: pd.DataFrame) -> TextTable:
     ]
     header = ["Benchmark", "Item", "Perturbation", "Failed", "Excess", "Background (%)"]
     note = f"Excess adds up the excess fractions of an item's new failures. {EXCESS_NOTE}"
+    note = note if rows else "No item has a new failure under a perturbation."
     return TextTable("Prompts to read first", header, rows, (3, 4, 5), note)
 
 

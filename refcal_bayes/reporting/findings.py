@@ -45,7 +45,9 @@ def design_lines(study: Study) -> list[tuple[str, str]]:
 
 def reference_sentence(study: Study) -> str:
     if PERTURBATION not in study.families:
-        return "There are no perturbations, so only the background is estimated."
+        return (
+            f"There are no perturbations, so only {'the background' if study.conditions else 'accuracy'} is estimated."
+        )
     return {
         FORMAT: "Perturbations are held against the formats.",
         REPEAT: "There are no formats, so perturbations are held against the repeats.",
@@ -101,12 +103,17 @@ def _percent(lookup: Lookup, condition: str, measure: str) -> str:
 def _perturbation(lookup: Lookup, name: str) -> str:
     if not lookup.row(name, "new_failure")["n"]:
         return f"No correct answer was put to {name}, so the data say nothing of its new failures."
+    share = lookup.row(name, "applied_share").get("observed", 1)
+    if share == 0:
+        return f"{name} changed no prompt, so the data say nothing of what it does."
     text = f"Under {name}, {_percent(lookup, name, 'new_failure')} of the correct answers broke"
     measure = headline(lookup.study)
     if not measure or not lookup.row(name, measure).get("n"):
         return f"{text}, and accuracy changed by {lookup.text(name, 'net_change')} points."
     background = "formatting" if lookup.study.reference == FORMAT else "resending"
-    text += f", which is {lookup.text(name, measure)} points beyond {background}"
+    on_the_same_answers = lookup.row(name, measure)["n"] == lookup.row(name, "new_failure")["n"]
+    text += ", which is" if on_the_same_answers else f". Where {lookup.study.reference}s were run too, it lies"
+    text += f" {lookup.text(name, measure)} points beyond {background}"
     verdict = lookup.verdict(name, measure)
     meaning = {
         ADDS: f": it adds failures, and accounts for {_percent(lookup, name, 'attributable_share')} of them",
@@ -114,13 +121,12 @@ def _perturbation(lookup: Lookup, name: str) -> str:
         WITHIN: ": it is within the background",
     }
     text += (meaning.get(verdict, ": the data cannot tell it from the background") if verdict else "") + "."
-    share = lookup.row(name, "applied_share").get("observed", 1)
     if share < SHOW_APPLIED_BELOW and lookup.row(name, measure + APPLIED).get("n"):
         on_edited = lookup.text(name, measure + APPLIED)
         text += f" It changed {points(share)}% of the prompts, and on those it adds {on_edited} points."
     models = [model for model in lookup.study.models if lookup.verdict(name, measure, model) not in ("", "no data")]
     harmed = [model for model in models if lookup.verdict(name, measure, model) == ADDS]
     if len(models) > 1 and harmed:
-        who = f"all {len(models)} models" if harmed == models else series(harmed)
+        who = "every model" if len(harmed) == len(lookup.study.models) else series(harmed)
         text += f" Taken one by one, it adds failures for {who}."
     return text

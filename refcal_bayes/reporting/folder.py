@@ -1,5 +1,6 @@
 """The results folder. New results replace the old as a whole, and no other file is touched."""
 
+import logging
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from refcal_bayes.files import move_in, read_csv, staging, write_csv
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import paper
+from refcal_bayes.reporting.drafts import free_name_beside, is_draft, is_users_own, signed
 from refcal_bayes.reporting.figures import specification
 from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, available_figures, draw
 from refcal_bayes.reporting.figures.style import FORMATS, save_figure
@@ -32,6 +34,7 @@ RESULT_FILES = (
     *("report.html", "methods.md", "methods.tex", "references.bib"),
 )
 _RESCUED = "rescued-posterior.nc"
+_log = logging.getLogger("refcal_bayes")
 
 
 def check_folder(out: Path, is_fit: bool, source: object = None) -> None:
@@ -66,17 +69,29 @@ def save(
                 (scratch / FILE_NAME).replace(folder / _RESCUED)
                 error.add_note(f"Earlier results are as they were, and the new posterior is in {folder / _RESCUED}.")
             raise
-        move_in(scratch, folder, RESULT_FILES)
+        _install(scratch, folder, RESULT_FILES)
 
 
 def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> None:
     """Write again all that follows from the fit saved in this folder, and leave its `posterior.nc` as it is.
 
-    A sensitivity analysis that is already there stays, unless a new one is given.
+    The figures of `plot` stay, and so does a sensitivity analysis unless a new one is given.
     """
     with staging(folder) as scratch:
         _write_documents(fit, scratch, sensitivity or _earlier_sensitivity(fit, folder / "sensitivity.csv"))
-        move_in(scratch, folder, [name for name in RESULT_FILES if name != FILE_NAME])
+        _install(scratch, folder, ())
+
+
+def _install(scratch: Path, folder: Path, superseded: Sequence[str]) -> None:
+    """Where the user has a text of their own, it stays, and the new one goes beside it."""
+    own = [name for name in RESULT_FILES if is_users_own(folder / name)]
+    for name in own:
+        if (scratch / name).exists():
+            beside = free_name_beside(folder / name)
+            (scratch / name).rename(scratch / beside.relative_to(folder))
+            _log.warning("%s has your own text, so it was left as it is. The new one is %s.", folder / name, beside)
+    held_results = any((folder / name).exists() for name in (FILE_NAME, "masking.csv"))
+    move_in(scratch, folder, [name for name in superseded if held_results and name not in own])
 
 
 def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
@@ -116,13 +131,12 @@ def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | No
         texts["tables/sensitivity.tex"] = paper.latex_table(conclusions_table(sensitivity), "sensitivity")
     texts["report.html"] = html_report(lookup, figures, section)
     if isinstance(result, Fit):
-        paragraph = " ".join(section.sentences) if section else ""
         texts |= {
-            f"methods.{language}": paper.methods(lookup, result, language, paragraph) for language in ("md", "tex")
+            f"methods.{language}": paper.methods(lookup, result, language, sensitivity) for language in ("md", "tex")
         }
         texts["references.bib"] = paper.bibliography()
     for name, text in texts.items():
-        (folder / name).write_text(text, "utf-8")
+        (folder / name).write_text(signed(text, name) if is_draft(name) else text, "utf-8")
 
 
 def save_figures(

@@ -10,9 +10,11 @@ from refcal_bayes.measures.definitions import headline
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.reporting.findings import findings, size_of
 from refcal_bayes.reporting.markup import render
+from refcal_bayes.reporting.robustness import robustness_sentences, what_was_varied
 from refcal_bayes.reporting.tables import Lookup, TextTable, effects_by, effects_table, masking_table
 from refcal_bayes.reporting.wording import count, points, series
 from refcal_bayes.results.fit import Fit
+from refcal_bayes.results.sensitivity import Sensitivity
 
 _ROWS_A_FLOAT = 32
 _WRAP_ABOVE = 22  # characters in a column of names
@@ -46,7 +48,7 @@ def latex_tables(lookup: Lookup) -> dict[str, str]:
     return {f"{name}.tex": latex_table(table, name.replace("_", "-")) for name, table in tables.items() if table.rows}
 
 
-def methods(lookup: Lookup, fit: Fit, language: str, robustness: str = "") -> str:
+def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | None = None) -> str:
     """The methods and the findings of this fit, as `md` or `tex`."""
     study, checks = fit.study, fit.checks
 
@@ -79,7 +81,10 @@ def methods(lookup: Lookup, fit: Fit, language: str, robustness: str = "") -> st
         failed=named("fail"),
         warned=named("warn"),
         findings=" ".join(findings(lookup)),
-        robustness=robustness,
+        robustness=" ".join(robustness_sentences(sensitivity)) if sensitivity else "",
+        varied=series(what_was_varied(sensitivity)) if sensitivity else "",
+        power_scaled=sensitivity
+        and any(name.startswith(("prior power", "likelihood power")) for name in sensitivity.variants),
         cite=cite,
         points=points,
         count=count,

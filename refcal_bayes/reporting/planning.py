@@ -2,7 +2,7 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from refcal_bayes.reporting.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PAGE_WIDTH, PURPLE, SKY, legend, style
 from refcal_bayes.reporting.tables import TextTable
@@ -27,13 +27,14 @@ def plan_sentences(plan: Plan) -> list[str]:
     )
     targets += [f"an interval at most {points(plan.width)} points wide"] if plan.width else []
     if best is None:
-        return [assumed, f"None of these designs gives {' and '.join(targets)}. Try more items, or a smaller --rope."]
+        advice = "Allow more items, or aim lower. An effect inside the negligible band also needs a smaller --rope."
+        return [assumed, f"None of these designs gives {' and '.join(targets)}. {advice}"]
     sentences = [
         assumed,
         f"The cheapest design for {' and '.join(targets)} has {count(int(best['items']), 'item')}, "
         f"{count(int(best['repeats']), 'repeat')} and {count(int(best['formats']), 'format')}: "
         f"{int(best['calls']):,} calls.",
-        "That is for the effect pooled over models. To judge one model, plan with --models 1.",
+        *["That is for the effect pooled over models. To judge one model, plan with --models 1."] * (given.models > 1),
     ]
     if "simulated_power" in best:
         sentences.append(
@@ -45,9 +46,11 @@ def plan_sentences(plan: Plan) -> list[str]:
 
 
 def plan_table(plan: Plan) -> TextTable:
-    """Each layout at its least number of items that meets the target, failing that at its most."""
+    """Each layout at its least number of items that meets the target, failing that at its greatest power."""
     designs = plan.designs
-    nearest = pd.concat([designs[designs["meets_target"]], designs[::-1]]).drop_duplicates(["repeats", "formats"])
+    nearest = pd.concat(
+        [designs[designs["meets_target"]], designs.sort_values(["power", "items"], ascending=False)]
+    ).drop_duplicates(["repeats", "formats"])
     rows = [
         [
             *(f"{row[name]:,}" for name in ("items", "repeats", "formats", "calls")),
@@ -83,9 +86,9 @@ def plan_figure(plan: Plan) -> Figure:
                 (entries["recommended"],) = axes.plot(best["calls"], 100 * best[column], "*", color=INK, markersize=8)
             axes.set(xscale="log", xlabel="Calls", ylabel=title, ylim=(0, None))
             axes.xaxis.set_major_locator(
-                LogLocator(subs=(1, 3) if designs["calls"].max() < 300 * designs["calls"].min() else (1,))
+                LogLocator(subs=(1, 3) if designs["calls"].max() < 100 * designs["calls"].min() else (1,), numticks=5)
             )
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.xaxis.set_minor_formatter(NullFormatter())
         legend(figure, dict(sorted(entries.items(), key=lambda entry: not entry[0][0].isdigit())))
     return figure

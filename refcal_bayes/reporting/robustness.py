@@ -36,11 +36,18 @@ def robustness_sentences(analysis: Sensitivity) -> list[str]:
     return sentences
 
 
+def what_was_varied(analysis: Sensitivity) -> list[str]:
+    nouns = {"prior": "the priors", "reference": "the reference", "baseline": "the baseline", "data": "the data used"}
+    return [noun for kind, noun in nouns.items() if kind in set(analysis.table["kind"])]
+
+
 def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
     name, signed = condition_name(row["condition"]), is_signed(row["measure"])
     span = f"its estimate ranges from {points(row['least'], signed)} to {points(row['most'], signed)} points"
+    if pd.isna(row["least"]):
+        return f"Nothing can be said of {name}, since no fit converged."
     if pd.isna(row["verdict"]):
-        return f"{name} has no verdict to test. Over {count(row['variants'], 'variant')}, {span}."
+        return f"For {name} there is no attribution to test. Over {count(row['variants'], 'variant')}, {span}."
     table = analysis.table
     turning = table[
         (table["model"] == ALL) & (table["condition"] == row["condition"]) & table["variant"].isin(row["turned_by"])

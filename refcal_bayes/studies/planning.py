@@ -135,18 +135,18 @@ def _assumptions(effect: float, known: dict[str, float], from_pilot: bool) -> As
     if background is None or "accuracy" not in known:
         raise InputError("Give a pilot fit with repeats or formats, or state --accuracy and --format-rate.")
     own = {"effect": effect, "overlap": max(USUAL_OVERLAP, background), "repeat_rate": background} | known
-    for name in ("effect", "accuracy", "repeat_rate", "format_rate", "overlap"):
+    for name in ("effect", "accuracy", "repeat_rate", "format_rate"):
         if not 0 < own.get(name, 0.5) <= 1:
             raise InputError(
-                f"The {name.replace('_', ' ')} is a proportion between 0 and 1, and cannot be {own[name]:g}."
+                f"The {name.replace('_', ' ')} must be a proportion above 0 and at most 1, not {own[name]:g}."
             )
     if (
         background + effect >= 1
-        or not 0 <= own.get("sharing", 0) <= 1
+        or not all(0 <= own.get(name, 0) <= 1 for name in ("overlap", "sharing"))
         or min(own.get("models", 1), own.get("perturbations", 1)) < 1
     ):
         raise InputError(
-            "The background plus the effect must be below 1, sharing within 0 to 1, and counts at least 1."
+            "Background plus effect must be below 1, overlap and sharing within 0 to 1, and counts 1 or more."
         )
     overlap = max(own["overlap"], background)
     # At most, the edit keeps every background failure and strikes other answers at random.

@@ -44,6 +44,8 @@ def sensitivity(
         raise InputError(f"This design has no variant of the kind {' or '.join(wanted)}.")
 
     fitted = repooled(fit).assign(method="fitted")
+    if fitted.empty:
+        raise InputError("No correct baseline answer was put to these conditions, so there is no conclusion to test.")
     sound = has_mixed(fitted) and divergences(fit.provenance).status != "fail"
     results = {variant.name: variant.redrawn() for variant in selected}
     influential = _most_influential(fit, fitted, selected, results)

@@ -55,3 +55,25 @@ def test_the_posterior_alone_gives_back_every_file(example_folder, tmp_path):
     shutil.copy(example_folder / "posterior.nc", tmp_path)
     assert run("report", tmp_path).exit_code == 0
     assert contents(tmp_path) == contents(example_folder)
+
+
+def test_the_users_own_texts_are_never_lost(example_copy, tmp_path, caplog):
+    edited = (example_copy / "methods.tex").read_text("utf-8").replace("The study", "Our study")
+    (example_copy / "methods.tex").write_text(edited, "utf-8")
+    (example_copy / "figures" / "heatmap.pdf").write_text("plotted")
+    assert run("report", example_copy).exit_code == 0
+    assert (example_copy / "methods.tex").read_text("utf-8") == edited
+    assert [path.name for path in example_copy.glob("*.new.*")] == ["methods.new.tex"]
+    assert "methods.new.tex" in caplog.text
+    assert (example_copy / "figures" / "heatmap.pdf").is_file()
+
+    for name in ("references.bib", "sensitivity.csv"):
+        (tmp_path / name).write_text("mine")
+    rb.report(ROOT / "data" / "example.csv", tmp_path)
+    assert (tmp_path / "references.bib").read_text() == (tmp_path / "sensitivity.csv").read_text() == "mine"
+
+
+def test_simulate_replaces_only_its_own_files(tmp_path):
+    (tmp_path / "real.csv").write_text("item_id,condition,correct\n")
+    assert run("simulate", "-o", tmp_path / "real.csv").exit_code == 2
+    assert [run("simulate", "-o", tmp_path / "made.csv.gz", "--items", 5).exit_code for _ in range(2)] == [0, 0]

@@ -1,5 +1,6 @@
 """The figures that go into a paper: what each perturbation adds, and what the net change hides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,6 +88,11 @@ def _bars(axes: Axes, start: Floats, end: Floats, offset: float, height: float, 
     axes.add_collection(PolyCollection(boxes, linewidth=0.5, **look), autolim=False)  # type: ignore[arg-type]
 
 
+def _mark_empty(axes: Axes, empty: Sequence[bool]) -> None:
+    for row in np.flatnonzero(empty).tolist():
+        axes.text(0.97, row, "no data", transform=axes.get_yaxis_transform(), ha="right", va="center", color=GREY)
+
+
 def densities(view: View) -> Figure:
     """Each perturbation's effect beyond the background, with the bootstrap's interval under the posterior's."""
     lookup, result, name = view.lookup, view.lookup.result, main_measure(view.lookup.study)
@@ -102,6 +108,7 @@ def densities(view: View) -> Figure:
         def columns(*names: str, rows: list[dict[str, float]] = rows) -> Floats:
             return 100 * np.array([[row[name] if row.get("n") else np.nan for name in names] for row in rows])
 
+        _mark_empty(axes, [not row.get("n") for row in rows])
         resampled = columns("observed", "boot_lower", "boot_upper")
         if isinstance(result, Fit):
             shapes = [
@@ -141,13 +148,16 @@ def decomposition(view: View) -> Figure:
     }[tuple(references)]
     figure, panels = _layout(view, 0.34, "New failures (% of answers correct at baseline)", view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
-    extent = [0.0]
+    extent, names = [0.0], ["new_failure", *(f"beyond_{family}" for family in references)]
     for axes, slots in panels.items():
-        total, *beyond = (
-            100 * np.array([lookup.values(condition, name, *view.place(level)) for condition, level in slots])
-            for name in ("new_failure", *(f"beyond_{family}" for family in references))
-        )
-        steps = [0 * total[:, 0], *(total[:, 0] - excess[:, 0] for excess in beyond), total[:, 0]]
+        keys = [[(condition, name, *view.place(level)) for condition, level in slots] for name in names]
+        total, *beyond = 100 * np.array([[lookup.values(*key) for key in own] for own in keys])
+        answers = np.array([[lookup.row(*key).get("n", 0) for key in own] for own in keys])
+        _mark_empty(axes, answers[0] == 0)
+        total[answers[0] == 0] = np.nan
+        # The parts add up only if they rest on the same answers.
+        split = np.where((answers == answers[0]).all(axis=0), total[:, 0], np.nan)
+        steps = [0 * split, *(split - excess[:, 0] for excess in beyond), split]
         height = 0.63 / len(parts)
         for index, colour in enumerate(parts.values()):
             start, end, offset = steps[index], steps[index + 1], -0.42 + (index + 0.5) * height
