@@ -7,6 +7,8 @@ from .api import fit as fit
 from .api import read_outcomes as read_outcomes
 from .api import report as report
 from .errors import InputError as InputError
+from .harness.collect import collect as collect
+from .prompts.references import make_references as make_references
 from .reporting.figures.catalogue import plot as plot
 from .reporting.figures.specification import specification_curve as specification_curve
 from .reporting.folder import save as save

@@ -1,5 +1,8 @@
 """Writing files so that a failure leaves what was there before."""
 
+import gzip
+import hashlib
+import json
 import re
 import shutil
 import tempfile
@@ -7,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -65,5 +69,32 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def read_csv(path: Path, text_columns: Iterable[str]) -> pd.DataFrame:
     """The inverse of `write_csv`."""
-    as_text = dict.fromkeys(text_columns, lambda text: text[1:] if _FORMULA.match(text) else text)
+    as_text = dict.fromkeys(text_columns, unescaped)
     return pd.read_csv(path, converters=as_text)
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+
+
+def text_hash(text: str) -> str:
+    """The `prompt_hash` of a text."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object. Only a newline ends a line, since the text may hold other breaks."""
+    number = 0
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    if not isinstance(record := json.loads(line), dict):
+                        raise ValueError("it is another kind of value")
+                    yield number, record
+    except (OSError, EOFError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    except ValueError as error:
+        raise InputError(
+            f"{path}, line {number} is not one JSON object in UTF-8 ({error}). If it was cut short, remove it."
+        ) from error

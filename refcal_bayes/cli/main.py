@@ -1,14 +1,23 @@
 """The `refcal-bayes` command."""
 
 import io
+import logging
 import sys
 from typing import Any
 
 import click
 
-from refcal_bayes.cli import fitting, questions, studies
+from refcal_bayes.cli import fitting, gathering, questions, studies
 from refcal_bayes.cli.common import BAD_INPUT, INTERRUPTED
 from refcal_bayes.errors import InputError, printable
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Warning: {printable(record.getMessage())}", err=True)
+
+
+_WARNINGS = _Warnings()
 
 
 class _Commands(click.Group):
@@ -19,6 +28,7 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
+        logging.getLogger("refcal_bayes").addHandler(_WARNINGS)
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -31,7 +41,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*fitting.COMMANDS, *questions.COMMANDS, *studies.COMMANDS],
+    commands=[*fitting.COMMANDS, *questions.COMMANDS, *studies.COMMANDS, *gathering.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="refcal-bayes", prog_name="refcal-bayes")

@@ -13,12 +13,11 @@ import pandas as pd
 
 from refcal_bayes.errors import InputError
 
-_HEADER = re.compile(r"""(^|[,;\t|])[ "]*item[_ -]id[ "]*([,;\t|]|$)""", re.IGNORECASE)
 _ROWS_ABOVE_HEADER = 50
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """Read every field as text, so that `007` and `NA` stay what they are."""
+def read_table(path: Path, column: str = "item_id") -> pd.DataFrame:
+    """Read every field as text, so that `007` and `NA` stay what they are. The header is the row with `column`."""
     try:
         stored = path.read_bytes()
         raw = gzip.decompress(stored) if path.suffix.lower() == ".gz" else stored
@@ -28,17 +27,18 @@ def read_table(path: Path) -> pd.DataFrame:
     text = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if text is None:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
-    return _parse(io.StringIO(str(text), newline=None), path)
+    return _parse(io.StringIO(str(text), newline=None), path, column)
 
 
-def _parse(text: io.StringIO, path: Path) -> pd.DataFrame:
+def _parse(text: io.StringIO, path: Path, column: str) -> pd.DataFrame:
+    name = re.compile(rf"""(^|[,;\t|])[ "]*{column.replace("_", "[_ -]")}[ "]*([,;\t|]|$)""", re.IGNORECASE)
     for header_row in range(1, _ROWS_ABOVE_HEADER + 1):  # noqa: B007 (the count is used below)
         header = text.readline()
-        if _HEADER.search(header):
+        if name.search(header):
             break
     else:
         raise InputError(
-            f"{path} has no header row with the column `item_id`. "
+            f"{path} has no header row with the column `{column}`. "
             "An outcomes table is a CSV file with at least item_id, condition and correct."
         )
     try:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed, unknown_name
+from refcal_bayes.files import unescaped
 from refcal_bayes.outcomes.reading import read_table
 
 type Outcomes = pd.DataFrame | str | PathLike[str]
@@ -70,6 +71,18 @@ def natural_order(name: str) -> tuple[list[str], str]:
     return [part.zfill(30) if index % 2 else part for index, part in enumerate(parts)], name
 
 
+def family_of_name(condition: str) -> str:
+    """The family that a condition's name tells, or ""."""
+    return _first_match(condition.casefold(), _FAMILY_OF_NAME, "")
+
+
+def binary_value(text: str) -> float | None:
+    """1, 0, or None for no verdict. Anything else raises ValueError."""
+    if (value := _first_match(text.strip().casefold(), _BINARY, _NOT_BINARY)) == _NOT_BINARY:
+        raise ValueError(repr(text))
+    return None if np.isnan(value) else value
+
+
 def baseline_hash(table: pd.DataFrame) -> pd.Series:
     """For each row, the code of its baseline's prompt hash, or NaN where that is unknown."""
     known = (table["family"] == BASELINE) & (table["prompt_hash"] != "")
@@ -84,13 +97,13 @@ def same_prompt_as_baseline(table: pd.DataFrame) -> pd.Series:
     return same.where(baseline.notna() & (table["prompt_hash"] != ""))
 
 
-def _heading(name: object) -> str:
+def heading(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
 
 
 def _as_text(given: pd.DataFrame, outcome: str) -> pd.DataFrame:
-    headings = [_heading(name) for name in given.columns]
-    source_of = {name: name for name in (*_TEXT_COLUMNS, "applied")} | {"correct": _heading(outcome)}
+    headings = [heading(name) for name in given.columns]
+    source_of = {name: name for name in (*_TEXT_COLUMNS, "applied")} | {"correct": heading(outcome)}
     for name in ("item_id", "condition", "correct"):
         if source_of[name] not in headings:
             raise unknown_name("column", source_of[name], filter(None, headings))
@@ -118,7 +131,7 @@ def _as_text(given: pd.DataFrame, outcome: str) -> pd.DataFrame:
 
 def _categorical(values: pd.Series, opaque: bool) -> "pd.Categorical[str]":
     codes, uniques = pd.factorize(values)
-    labels = [normalize("NFC", str(value)).strip() for value in uniques.to_numpy(object)]
+    labels = [unescaped(normalize("NFC", str(value)).strip()) for value in uniques.to_numpy(object)]
     labels.append("")  # for code -1, a missing value
     categories = pd.Index(sorted(set(labels), key=None if opaque else natural_order))
     return pd.Categorical.from_codes(categories.get_indexer(pd.Index(labels))[codes], categories)
@@ -159,7 +172,7 @@ def _families(text: pd.DataFrame) -> "pd.Categorical[str]":
     """The stated family, else the one that the condition's name tells, else missing."""
     code = {family: index for index, family in enumerate(FAMILIES)}
     stated = _each_label(text["family"], lambda label: code.get(label, -1))
-    told = _each_label(text["condition"], lambda name: code.get(_first_match(name, _FAMILY_OF_NAME, ""), -1))
+    told = _each_label(text["condition"], lambda name: code.get(family_of_name(name), -1))
     return pd.Categorical.from_codes(np.where(text["family"] == "", told, stated), pd.Index(FAMILIES))
 
 
@@ -175,10 +188,10 @@ def _value_faults(text: pd.DataFrame, table: pd.DataFrame, outcome: str) -> Iter
             yield _fault(rows, column, "empty. Fill it in, or remove the row.")
         if len(rows := text[text[column].isin(_RESERVED.get(column, []))]):
             yield _fault(rows, column, f"the results use the name {listed(rows[column].unique())}. Rename it.")
-    for column, heading in (("correct", outcome), ("applied", "applied")):
+    for column, name in (("correct", outcome), ("applied", "applied")):
         if len(rows := text[table[column] == _NOT_BINARY]):
             mend = "Write 1 or 0, or leave it empty where it is unknown."
-            yield _fault(rows, heading, f"found {listed(rows[column].unique())}. {mend}")
+            yield _fault(rows, name, f"found {listed(rows[column].unique())}. {mend}")
     mend = f"Give one of {', '.join(FAMILIES)}."
     if len(rows := text[table["family"].isna() & (text["family"] != "")]):
         yield _fault(rows, "family", f"{listed(rows['family'].unique())} is not a family. {mend}")

@@ -1,0 +1,56 @@
+"""promptfoo: the JSON output, in all three of its layouts."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from refcal_bayes.files import text_hash
+from refcal_bayes.harness.records import Record, identify
+from refcal_bayes.harness.streams import first, values
+
+_ASSERTION, _ERROR = 1, 2
+
+
+def read(path: Path, id_field: str | None) -> Iterator[Record]:
+    results = chain(values(path, "results.results.item"), values(path, "results.item"))
+    rows = sorted((_essentials(row, id_field) for row in results), key=lambda row: row["order"])
+    stats = first(path, "results.stats") or first(path, "stats") or {}
+    logged = sum(row["fields"]["score"] == 1 for row in rows)
+    mismatch = f"come from a file with {logged} successes, whose own total is {stats.get('successes')}"
+
+    # Each repeat of a test is a fresh test, so its runs are numbered in order.
+    prompts = list(dict.fromkeys(row["prompt"] for row in sorted(rows, key=lambda row: row["order"][::-1])))
+    runs: Counter[tuple[str, ...]] = Counter()
+    for row in rows:
+        fields = row["fields"]
+        runs[key := (row["provider"], row["prompt"], fields["item_id"], fields["condition"])] += 1
+        choices = (("provider", row["provider"]), ("prompt", str(prompts.index(row["prompt"]) + 1)))
+        if stats.get("successes", logged) != logged:
+            fields = fields | {"remark": mismatch}
+        yield Record(**fields, choices=choices, run=str(runs[key]))
+
+
+def _essentials(row: dict[str, Any], id_field: str | None) -> dict[str, Any]:
+    """Responses are dropped at once, which keeps a large file small in memory."""
+    prompt, provider, grading = row["prompt"], row.get("provider") or {}, row.get("gradingResult")
+    variables, reason = row.get("vars") or {}, row.get("failureReason")
+    errored = reason == _ERROR or (reason != _ASSERTION and not row["success"] and not grading)
+    remarks = [
+        "were read from a response cache, so repeats may be copies" * bool((row.get("response") or {}).get("cached")),
+        "have no assertions, and so always pass" * ((grading or {}).get("reason") == "No assertions"),
+    ]
+    test = json.dumps([variables, (row.get("testCase") or {}).get("assert")], sort_keys=True)
+    fields = identify(variables, id_field, text_hash(test)) | {
+        "score": None if errored else int(row["success"]),
+        "prompt_hash": text_hash(prompt["raw"]),
+        "remark": "; they ".join(filter(None, remarks)),
+    }
+    return {
+        "order": (row.get("testIdx", 0), row.get("promptIdx", 0)),
+        "provider": provider.get("label") or provider.get("id") or "",
+        "prompt": prompt.get("label") or prompt.get("display") or "",
+        "fields": fields,
+    }

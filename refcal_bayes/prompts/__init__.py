@@ -1,0 +1,1 @@
+"""From benchmark items to prompts under every condition."""
