@@ -13,7 +13,7 @@ from refcal_bayes.harness.logs import find_logs, read_log
 from refcal_bayes.harness.records import Record
 from refcal_bayes.harness.selection import PARTIAL_CREDIT, choose, verdicts
 from refcal_bayes.harness.table_file import COLUMNS, add_to_table, validate
-from refcal_bayes.outcomes.table import FAMILIES, family_of_name
+from refcal_bayes.outcomes.table import BASELINE, FAMILIES, family_of_name
 
 type Source = str | PathLike[str]
 type Logs = Mapping[str, Source] | Iterable[tuple[str, Source]] | Source
@@ -120,6 +120,13 @@ def _table(records: list[Record], prompts: Source | None, families: Mapping[str,
         raise InputError(
             f"{len(twice):,} calls appear twice, first item {twice['item_id'].iloc[0]!r} under "
             f"{twice['condition'].iloc[0]!r}. Narrow the logs to one run, or name a unique id with --id-field."
+        )
+    examples = table.drop_duplicates("condition").set_index("condition")["item_id"]
+    paired = table["item_id"].isin(table["item_id"][table["condition"] == BASELINE])
+    if BASELINE in examples and len(apart := examples.index.difference(table["condition"][paired].unique())):
+        raise InputError(
+            f"{apart[0]!r} has no item in common with the baseline: their ids look like {examples[apart[0]]!r} and "
+            f"{examples[BASELINE]!r}. Name the field that identifies an item with --id-field, such as doc_id."
         )
     if prompts:
         table = _joined(table, Path(prompts))

@@ -45,8 +45,8 @@ def _records(rows: Iterable[dict[str, Any]], path: Path, id_field: str | None) -
     occurrences: Counter[object] = Counter()
     for row in rows:
         doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
-        identity = identify(doc, id_field, row["doc_id"])
-        if task and "item_id" not in doc:  # ids restart in each subtask
+        identity = identify({"doc_id": row["doc_id"]} | doc, id_field, row["doc_id"])
+        if task and not id_field and "item_id" not in doc:  # ids restart in each subtask
             identity["item_id"] = f"{task}::{identity['item_id']}"
         # Before 0.4.7 the rows of different filters differ only in their order.
         occurrences[row["doc_id"]] += 1

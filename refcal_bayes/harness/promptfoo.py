@@ -22,15 +22,26 @@ def read(path: Path, id_field: str | None) -> Iterator[Record]:
     mismatch = f"come from a file with {logged} successes, whose own total is {stats.get('successes')}"
 
     # Each repeat of a test is a fresh test, so its runs are numbered in order.
-    prompts = list(dict.fromkeys(row["prompt"] for row in sorted(rows, key=lambda row: row["order"][::-1])))
+    prompts = _prompts_in_order(path, rows)
     runs: Counter[tuple[str, ...]] = Counter()
     for row in rows:
         fields = row["fields"]
         runs[key := (row["provider"], row["prompt"], fields["item_id"], fields["condition"])] += 1
-        choices = (("provider", row["provider"]), ("prompt", str(prompts.index(row["prompt"]) + 1)))
+        choices = (
+            ("provider", row["provider"]),
+            ("prompt", f"{prompts.index(row['prompt']) + 1}: {row['prompt'][:60]}"),
+        )
         if stats.get("successes", logged) != logged:
             fields = fields | {"remark": mismatch}
         yield Record(**fields, choices=choices, run=str(runs[key]))
+
+
+def _prompts_in_order(path: Path, rows: list[dict[str, Any]]) -> list[str]:
+    """Old rows have no index and come in the order of finishing, but the table's head has the configured order."""
+    head = first(path, "table.head.prompts") or first(path, "results.table.head.prompts") or []
+    configured = [entry if isinstance(entry, str) else entry.get("label") or entry.get("display") for entry in head]
+    seen = dict.fromkeys(row["prompt"] for row in sorted(rows, key=lambda row: row["order"][::-1]))
+    return [label for label in dict.fromkeys([*configured, *seen]) if label in seen]
 
 
 def _essentials(row: dict[str, Any], id_field: str | None) -> dict[str, Any]:

@@ -22,6 +22,8 @@ def choose(records: list[Record], choices: Mapping[str, str], source: str) -> li
             value for value in dict.fromkeys(dict(record.choices).get(key) for record in records) if value is not None
         ]
         wanted = choices.get(key, _DEFAULTS.get(key))
+        # A numbered offer such as "2: label" also answers to either part.
+        wanted = next((value for value in offered if wanted in value.split(": ", 1)), wanted)
         if wanted is None and len(offered) > 1:
             raise InputError(
                 f"{source} has more than one {key}: {listed(offered, 20)}. Choose with --choose {key}=NAME."

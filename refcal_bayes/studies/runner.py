@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -69,7 +70,10 @@ class Runner:
             return
         jobs = min(self.jobs or joblib.cpu_count(), len(waiting))
         parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
-        yield from parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
+        with warnings.catch_warnings():
+            # joblib renews a worker whose memory has grown, as it does after a larger fit. No task is lost.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            yield from parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
 
 
 LOCAL = Runner()

@@ -199,3 +199,13 @@ def test_bad_logs_are_refused(tmp_path, content, options, message):
     (tmp_path / "log.jsonl").write_text(content)
     with pytest.raises(rb.InputError, match=message):
         rb.collect({options.pop("condition", "baseline"): tmp_path / "log.jsonl"}, **NAMES, **options)
+
+
+def test_conditions_run_as_tasks_of_their_own_are_paired_only_when_told(tmp_path):
+    logs = {
+        condition: jsonl(tmp_path / f"samples_{condition}_2027-01-01T00-00-00.1.jsonl", [{"doc_id": 0, "acc": 1.0}])
+        for condition in ("baseline", "typos_k3")
+    }
+    with pytest.raises(rb.InputError, match="no item in common"):
+        rb.collect(logs, **NAMES)
+    assert rb.collect(logs, **NAMES, id_field="doc_id")["item_id"].tolist() == ["0", "0"]
