@@ -1,0 +1,1 @@
+"""What the API hands back. Each table is worked out when it is first asked for."""
