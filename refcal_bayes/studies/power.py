@@ -36,6 +36,9 @@ def width_and_power(given: Assumptions, items: Floats, references: int, rope: fl
     # Near zero an interval's lower limit follows the spread under no effect, which is smaller than under the effect.
     # With no effect, the perturbation's extra flips would have been spread over it and the references alike.
     null_error = np.sqrt((variance + effect**2 - effect * (references - 1) / (references + 1)) / answers)
+    # The posterior behaves like a test on the square roots of the two discordant rates, which is a little keener.
+    lost = max(variance + effect**2 - effect, 0) * references / (references + 1)
+    null_error *= (np.sqrt(lost + effect) + np.sqrt(lost)) / np.sqrt(2 * (2 * lost + effect))
     needed = np.maximum(_Z * null_error, rope - _Z * error)
     return 2 * _Z * error, ndtr((effect - needed) / error)
 
