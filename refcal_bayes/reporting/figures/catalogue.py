@@ -16,7 +16,7 @@ from refcal_bayes.results.fit import Fit, FitSource, load
 from refcal_bayes.results.report import Report
 
 CAPTIONS = {
-    "beyond_format": "The main estimate for each model. To test a difference between two, use `compare`.",
+    "beyond_format": "The main estimate for each model. To test a difference between two, use the compare command.",
     "decomposition": "Each new-failure rate as a staircase: the background first, then what the perturbation adds.",
     "masking": "Answers that break are offset by answers that recover. The net change is what is left.",
     "heatmap": "The estimate for each model and benchmark, with its 95% interval.",
