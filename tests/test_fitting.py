@@ -43,9 +43,9 @@ def test_the_seed_fixes_the_numbers_whatever_the_row_order():
 
 def test_short_chains_are_carried_on_and_hopeless_ones_fail():
     outcomes = rb.simulate("tiny").outcomes
-    carried = rb.fit(outcomes, draws=80)
+    carried = rb.fit(outcomes, draws=125)
     assert carried.passed
-    assert carried.tree["posterior"].sizes["draw"] > 80
+    assert carried.tree["posterior"].sizes["draw"] > 125
     assert not rb.fit(outcomes, draws=20, tune=20).passed
 
 
