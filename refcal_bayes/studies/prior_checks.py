@@ -31,7 +31,7 @@ class PriorCheck:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Ranks are uniform if the computation is right (Talts et al. 2018)."""
+        """Ranks are uniform if the computation is right."""
 
         def uniformity(rank: pd.Series) -> float:
             return float(chisquare(np.histogram(rank, RANK_BINS, (0, 1))[0]).pvalue)
