@@ -1,12 +1,16 @@
 """The two main jobs, from a table or a path to a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from refcal_bayes.outcomes.study import Study, pair_calls
-from refcal_bayes.outcomes.table import Outcomes, clean_table
+from refcal_bayes.errors import InputError
+from refcal_bayes.outcomes.cleaning import clean_table, select
+from refcal_bayes.outcomes.columns import Layout, Outcomes, TableOptions, paths_of
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import tidied
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import SpecSource, load_spec
@@ -15,28 +19,25 @@ if TYPE_CHECKING:
     from refcal_bayes.results.fit import Fit
 
 
-def read_outcomes(
-    outcomes: Outcomes | Study,
-    *,
-    models: Sequence[str] | None = None,
-    benchmarks: Sequence[str] | None = None,
-    outcome: str = "correct",
-) -> Study:
-    """Validate a table and pair each call with its baseline. Faults raise `InputError`."""
-    if isinstance(outcomes, Study):
-        if not (models or benchmarks):
-            return outcomes
-        outcomes, outcome = outcomes.table, "correct"
-    return pair_calls(clean_table(outcomes, outcome, models, benchmarks))
+def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) -> Study:
+    """Validate a table and pair each call with its baseline. Faults raise `InputError`.
+
+    The keywords are `outcome`, `models`, `benchmarks`, `columns`, `baseline`, `families`, `factors` and `features`.
+    """
+    given = Layout(**layout)
+    if not isinstance(outcomes, Study):
+        return pair_calls(clean_table(outcomes, given))
+    if given.columns or given.baseline or given.families or given.factors or given.features:
+        raise InputError("This study has been read already, so only its models and benchmarks can be chosen.")
+    if not (given.models or given.benchmarks):
+        return outcomes
+    return pair_calls(tidied(select(outcomes.table, given.models, given.benchmarks)))
 
 
 def fit(
     outcomes: Outcomes | Study,
     out: str | PathLike[str] | None = None,
     *,
-    models: Sequence[str] | None = None,
-    benchmarks: Sequence[str] | None = None,
-    outcome: str = "correct",
     spec: SpecSource = None,
     seed: int | None = None,
     chains: int | None = None,
@@ -44,14 +45,18 @@ def fit(
     draws: int | None = None,
     rope: float | None = None,
     applied_only: bool | None = None,
+    margin: float | None = None,
     progress: Progress = silent,
+    **layout: Unpack[TableOptions],
 ) -> "Fit":
     """Fit the model and check it. With `out`, also write the results there.
 
     Settings that are given replace those of `spec`. A failed check raises nothing: see `Fit.passed`.
     """
-    settings = load_spec(spec, seed=seed, chains=chains, tune=tune, draws=draws, rope=rope, applied_only=applied_only)
-    study = read_outcomes(outcomes, models=models, benchmarks=benchmarks, outcome=outcome)
+    settings = load_spec(
+        spec, seed=seed, chains=chains, tune=tune, draws=draws, rope=rope, applied_only=applied_only, margin=margin
+    )
+    study = read_outcomes(outcomes, **layout)
     from refcal_bayes.fitting import fit_study
 
     return _saved(lambda: fit_study(study, settings, progress), True, outcomes, out, progress)
@@ -61,18 +66,17 @@ def report(
     outcomes: Outcomes | Study,
     out: str | PathLike[str] | None = None,
     *,
-    models: Sequence[str] | None = None,
-    benchmarks: Sequence[str] | None = None,
-    outcome: str = "correct",
     seed: int | None = None,
     resamples: int | None = None,
     rope: float | None = None,
     applied_only: bool | None = None,
+    margin: float | None = None,
     progress: Progress = silent,
+    **layout: Unpack[TableOptions],
 ) -> Report:
     """Estimate every measure by the paired bootstrap alone. With `out`, also write the results there."""
-    settings = load_spec(seed=seed, resamples=resamples, rope=rope, applied_only=applied_only)
-    study = read_outcomes(outcomes, models=models, benchmarks=benchmarks, outcome=outcome)
+    settings = load_spec(seed=seed, resamples=resamples, rope=rope, applied_only=applied_only, margin=margin)
+    study = read_outcomes(outcomes, **layout)
     return _saved(lambda: Report(study, settings), False, outcomes, out, progress)
 
 
@@ -83,7 +87,7 @@ def _saved[R: Report](
         return make()
     from refcal_bayes.reporting.folder import check_folder, save
 
-    check_folder(Path(out), is_fit, source)
+    check_folder(Path(out), is_fit, paths_of(source))
     result = make()
     save(result, out, progress=progress)
     return result

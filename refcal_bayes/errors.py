@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+_LONGEST_QUOTE = 120
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -18,18 +19,22 @@ def printable(text: str) -> str:
 
 def listed(names: Iterable[object], most: int = 6) -> str:
     """Quote the first few names and count the rest."""
-    quoted = [repr(str(name)) for name in names]
+    quoted = [repr(text[:_LONGEST_QUOTE] + "…" * (len(text) > _LONGEST_QUOTE)) for text in map(str, names)]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
 
 
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A question that offers the known name most like this one, if any is."""
+    by_folded = {option.casefold()[:_LONGEST_QUOTE]: option for option in known}
+    matches = get_close_matches(name.casefold()[:_LONGEST_QUOTE], by_folded, n=1)
+    return f" Did you mean {listed([by_folded[matches[0]]])}?" if matches else ""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones, with the nearest as a hint."""
-    by_folded = {option.casefold(): option for option in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1)
-    hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-    choices = f" Choose from {listed(by_folded.values(), 12)}." if by_folded else ""
-    return InputError(f"There is no {kind} {name!r}.{hint}{choices}")
+    choices = f" Choose from {listed(known, 12)}." if (known := list(known)) else ""
+    return InputError(f"There is no {kind} {name!r}.{nearest(name, known)}{choices}")
 
 
 def chosen(kind: str, names: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:

@@ -1,23 +1,45 @@
-"""Writing files so that a failure leaves what was there before."""
+"""Opening files, and writing them so that a failure leaves what was there before."""
 
 import gzip
 import hashlib
+import io
 import json
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 import pandas as pd
 
 from refcal_bayes.errors import InputError
 
 _STAGING_PREFIX = ".refcal-bayes-"
-_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
+_FORMULA = r"^('*[=+\-@\t\r])"
+ESCAPED_FORMULA = "^'" + _FORMULA[1:]
+_MOST_LINE_BYTES = 256 * 2**20
+
+
+@contextmanager
+def opened(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
+    """The bytes of a file or a stream, unzipped if they are gzipped."""
+    try:
+        with source.open("rb") if isinstance(source, Path) else io.BufferedReader(cast(Any, source)) as file:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    except (OSError, EOFError, zlib.error) as error:
+        name = source if isinstance(source, Path) else "standard input"
+        raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def refuse_overwriting(out: Path, inputs: Iterable[object]) -> None:
+    for path in (Path(source) for source in inputs if isinstance(source, str | PathLike)):
+        if path.exists() and out.exists() and path.samefile(out):
+            raise InputError(f"The output would overwrite its own input, {path}. Write it elsewhere.")
 
 
 @contextmanager
@@ -63,7 +85,7 @@ def move_in(scratch: Path, folder: Path, owned: Iterable[str] = ()) -> None:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"])
-    safe = {name: column.astype("str").str.replace(_FORMULA, "'", regex=True) for name, column in text.items()}
+    safe = {name: column.astype("str").str.replace(_FORMULA, r"'\1", regex=True) for name, column in text.items()}
     table.assign(**{str(name): column for name, column in safe.items()}).to_csv(path, index=False, float_format="%.10g")
 
 
@@ -74,7 +96,7 @@ def read_csv(path: Path, text_columns: Iterable[str]) -> pd.DataFrame:
 
 
 def unescaped(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
+    return re.sub(ESCAPED_FORMULA, r"\1", text)
 
 
 def text_hash(text: str) -> str:
@@ -84,17 +106,17 @@ def text_hash(text: str) -> str:
 
 def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object. Only a newline ends a line, since the text may hold other breaks."""
-    number = 0
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            for number, line in enumerate(file, 1):
-                if line.strip():
-                    if not isinstance(record := json.loads(line), dict):
-                        raise ValueError("it is another kind of value")
-                    yield number, record
-    except (OSError, EOFError) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
-    except ValueError as error:
-        raise InputError(
-            f"{path}, line {number} is not one JSON object in UTF-8 ({error}). If it was cut short, remove it."
-        ) from error
+    with opened(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(_MOST_LINE_BYTES), b""), 1):
+            if not line.strip():
+                continue
+            try:
+                if len(line) == _MOST_LINE_BYTES:
+                    raise ValueError(f"it is past the limit of {_MOST_LINE_BYTES >> 20} MB")
+                if not isinstance(record := json.loads(line), dict):
+                    raise ValueError("it is another kind of value")
+            except (ValueError, RecursionError) as error:
+                raise InputError(
+                    f"{path}, line {number} is not one JSON object in UTF-8 ({error}). If it was cut short, remove it."
+                ) from error
+            yield number, record

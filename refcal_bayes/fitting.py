@@ -8,13 +8,14 @@ import pandas as pd
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from refcal_bayes.checks.convergence import divergences, has_mixed
+from refcal_bayes.checks.convergence import has_converged, has_mixed
 from refcal_bayes.errors import InputError
 from refcal_bayes.inference.export import item_group, posterior_groups, predictive_groups
 from refcal_bayes.inference.model import Draws, Model, prepare_model
 from refcal_bayes.inference.sampling import ever_better_draws
 from refcal_bayes.measures.definitions import main_measure
 from refcal_bayes.measures.posterior import summarise_main
+from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.fit import Fit
@@ -29,7 +30,9 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
         fit, model, draws = _sample(study, spec, lambda fit: fit.posterior_summary, progress)
         progress("Recovering item effects and replicating the study", None)
         rng = np.random.default_rng([spec.analysis.seed, 1])
-        groups = {"outcomes": outcomes_dataset(study.table), "item_effects": item_group(model, draws, rng)}
+        groups = {"outcomes": outcomes_dataset(study.table)}
+        if study.kind is BINARY:
+            groups["item_effects"] = item_group(model, draws, rng)
         for name, group in (groups | predictive_groups(model, draws, rng)).items():
             fit.tree[name] = xr.DataTree(group)
     return fit
@@ -44,7 +47,7 @@ def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
     with _one_blas_thread():
         fit, _, _ = _sample(study, spec, conclusions, silent)
     rows = conclusions(fit)
-    return rows.assign(converged=has_mixed(rows) and divergences(fit.provenance).status != "fail")
+    return rows.assign(converged=has_converged(rows, fit.provenance))
 
 
 def _one_blas_thread() -> threadpool_limits:

@@ -36,6 +36,7 @@ class Priors(_Section, frozen=True):
     scale_spread: Annotated[float, msgspec.Meta(ge=0.001, le=2)] = 0.8
     tail_df: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 4.0
     shared_items: bool = True
+    background_share: bool = True
     prior_power: Power = 1.0
     likelihood_power: Power = 1.0
 
@@ -53,6 +54,7 @@ class Analysis(_Section, frozen=True):
     rope: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.01
     resamples: Annotated[int, msgspec.Meta(ge=100, le=100_000)] = 2000
     applied_only: bool = False
+    margin: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.05
 
 
 class Spec(_Section, frozen=True):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
+from refcal_bayes.arrays import Bools, Floats, Ints, ratio
 from refcal_bayes.errors import InputError, chosen, listed
+from refcal_bayes.measures.contrasts import on_one_mix
 from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions, main_measure
 from refcal_bayes.measures.groups import cell_labels
-from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
+from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import describe_draws
 from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
 from refcal_bayes.outcomes.table import ALL
@@ -41,10 +42,10 @@ def compare(
     if len(given) != 1 or isinstance(given[0], str) or len(set(given[0])) != 2 or len(given[0]) != 2:
         raise InputError("Compare exactly two different models, two groups of models, or two perturbations.")
     fit = load(fit)
-    study, settings, cells = fit.study, fit.spec.analysis, cell_labels(fit.study)
+    study, cells = fit.study, cell_labels(fit.study)
     posterior = fit.measure(measure or main_measure(study))
     observed = fit.measure(posterior.name, observed_rates(study))
-    resampled = fit.measure(posterior.name, bootstrap_rates(study, settings.resamples, settings.seed))
+    resampled = fit.measure(posterior.name, fit.resampled_rates)
 
     contrasts, between_groups = [], False
     if perturbations:
@@ -127,7 +128,7 @@ def _unpooled(draws: Floats, observed: Floats, error: Floats) -> Floats:
 
 def _conditions_of(fit: Fit, measure: Measure) -> list[str]:
     if measure.name == main_measure(fit.study):
-        return main_conditions(fit.study)
+        return [name for name in main_conditions(fit.study) if name in measure.conditions]
     return [name for name in measure.conditions if name not in fit.study.names_in("repeat")]
 
 
@@ -142,14 +143,4 @@ def _teams(groups: Mapping[str, Sequence[str]], known: Sequence[str]) -> dict[st
 
 
 def _on_one_mix(measure: Measure, sides: list[_Side], unit: Ints, places: Bools) -> Floats:
-    """(side, place, sample): each side's value in each unit, pooled with the same weights for all sides.
-
-    Otherwise a model would look robust for having most of its correct answers on a quiet benchmark.
-    A unit's weight is the harmonic mean of the sides' denominators, so one that a side lacks drops out.
-    """
-    members = unit == np.arange(unit.max() + 1)[:, None]
-    own = [(measure.of([side.condition]), 1.0 * (members & side.cells)) for side in sides]
-    values = np.array([one.pooled(cells)[:, 0] for one, cells in own])
-    weight = filled(1 / np.sum([ratio(1, one.pooled_denominator(cells)[:, 0]) for one, cells in own], axis=0))
-    among = 1.0 * (places @ members.T)
-    return ratio(among @ (weight * filled(values)), among @ weight)
+    return on_one_mix([(measure.of([side.condition]), side.cells) for side in sides], unit, places)[:, :, 0]

@@ -10,8 +10,9 @@ import pandas as pd
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.groups import cell_labels
-from refcal_bayes.outcomes.study import FAILURE
-from refcal_bayes.outcomes.table import BASELINE, PERTURBATION
+from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.table import BASELINE, IGNORE, PERTURBATION
 from refcal_bayes.results.fit import Fit, FitSource, load
 
 UNEDITED = "prompt unedited"
@@ -25,7 +26,7 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
     for new failures under a perturbation, is the part of the item's risk there that this background
     does not account for. It can be negative, and it is not a probability of causation.
     """
-    fit, item = load(fit), str(item).strip()
+    fit, item = _with_items(fit), str(item).strip()
     study, stored = fit.study, fit.tree["item_effects"].dataset
     pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
     if (own := pairs[pairs["item_id"] == item]).empty:
@@ -33,7 +34,7 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
         hint = f"Did you mean {listed(near)}?" if near else f"Ids look like {listed(pairs['item_id'].unique()[:3])}."
         raise InputError(f"There is no item {item!r} with a scored baseline there. {hint}")
 
-    fractions, perturbations, rows = _excess_fractions(fit), study.names_in(PERTURBATION), []
+    fractions, perturbations, rows = _excess_fractions(fit), _lone_perturbations(study), []
     for pair, labels in zip(own.index, own.to_dict("records"), strict=True):
         right = study.pair_direction[pair] == FAILURE
         common = labels | _interval("background_risk", stored["background_risk"][pair].to_numpy())
@@ -68,10 +69,10 @@ def rank_items(
     perturbations: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Items with a new failure, ordered by `excess_failures`: the sum of their excess fractions over models."""
-    fit = load(fit)
-    study, names = fit.study, fit.study.names_in(PERTURBATION)
-    if not study.reference or not names:
-        raise InputError("Ranking items needs a perturbation, and repeats or formats to hold it against.")
+    fit = _with_items(fit)
+    study, names = fit.study, _lone_perturbations(fit.study)
+    if not (ranked_under := rankable(study)):
+        raise InputError("Ranking items needs a reference, and a perturbation outside tracks that should be ignored.")
     pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
     fractions, right = _excess_fractions(fit)[pairs.index, :, 0], study.pair_direction[pairs.index] == FAILURE
     background = fit.tree["item_effects"].dataset["background_risk"].to_numpy()[pairs.index, 0]
@@ -87,10 +88,26 @@ def rank_items(
         )
         return table[right & (calls > 0)]
 
-    table = pd.concat(map(one, chosen("perturbation", perturbations, names)))
+    table = pd.concat(map(one, chosen("perturbation", perturbations, ranked_under)))
     sums = dict.fromkeys(["answers", "new_failures", "excess_failures"], "sum") | {"background_risk": "mean"}
     ranked = table.groupby(["benchmark", "item_id", "condition"], sort=False).agg(sums).query("new_failures > 0")
     return ranked.sort_values("excess_failures", ascending=False, kind="stable").reset_index()
+
+
+def rankable(study: Study) -> list[str]:
+    """The perturbations under which a new failure is a fault, and has an excess fraction."""
+    names = _lone_perturbations(study) if study.reference and study.kind is BINARY else []
+    return [name for name in names if study.expectations.get(name, IGNORE) == IGNORE]
+
+
+def _lone_perturbations(study: Study) -> list[str]:
+    return [study.conditions[index] for index in np.flatnonzero(study.in_family(PERTURBATION) & ~study.is_step)]
+
+
+def _with_items(source: FitSource) -> Fit:
+    if (fit := load(source)).study.kind is not BINARY:
+        raise InputError("Single items can be explained only for right or wrong answers, and this fit is of a score.")
+    return fit
 
 
 def _pairs(fit: Fit, models: list[str], benchmarks: list[str]) -> pd.DataFrame:
@@ -99,7 +116,9 @@ def _pairs(fit: Fit, models: list[str], benchmarks: list[str]) -> pd.DataFrame:
     pair: Ints = np.flatnonzero(
         (cells["model"].isin(models) & cells["benchmark"].isin(benchmarks)).to_numpy()[fit.study.pair_cell]
     )
-    labels = cells[["model", "benchmark"]].iloc[fit.study.pair_cell[pair]].set_axis(pd.Index(pair))
+    labels = cells[["model", "benchmark", *fit.study.arms]].iloc[fit.study.pair_cell[pair]].set_axis(pd.Index(pair))
+    labels = labels.assign(arm=labels[list(fit.study.arms)].agg(" / ".join, axis=1)) if fit.study.arms else labels
+    labels = labels.drop(columns=list(fit.study.arms))
     return labels.assign(item_id=np.array(fit.study.item_ids, object)[fit.study.pair_item[pair]])
 
 

@@ -5,19 +5,24 @@ import pandas as pd
 
 from refcal_bayes.checks.check import Check, critical_z, name_estimate
 from refcal_bayes.measures.definitions import BEYOND
-from refcal_bayes.outcomes.study import DIRECTIONS
+from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.outcomes.study import DIRECTIONS, Study
 from refcal_bayes.outcomes.table import ALL
 
-_RATES = ("accuracy", *DIRECTIONS)
 _LEAST_EVENTS = 20
 _NARROWEST, _WIDEST = 0.65, 2.5
 
 
-def compared_rows(summary: pd.DataFrame, baseline: str) -> pd.DataFrame:
+def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
     """Accuracy under the other conditions follows from these, and the data distort it where calls are missing."""
-    pooled = ((summary["benchmark"] == ALL) | (summary["model"] == ALL)) & (summary["domain"] == ALL)
-    basic = summary["measure"].isin([*DIRECTIONS, *BEYOND]) | (summary["condition"] == baseline)
-    return summary[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0)]
+    pooled = ((summary["benchmark"] == ALL) | (summary["model"] == ALL)) & (summary["factor"] == ALL)
+    is_rate = summary["measure"].isin([*map(study.kind.named, DIRECTIONS), "identical"])
+    is_rate |= summary["condition"] == study.baseline
+    rows = summary.assign(
+        is_count=is_rate & ((study.kind is BINARY) | (summary["measure"] == "identical")),
+        is_pool=summary["condition"].isin(list(study.pools)),
+    )
+    return rows[pooled & (is_rate | summary["measure"].isin(BEYOND)) & (summary["n"] > 0) & (summary["sd"] > 0)]
 
 
 def location(rows: pd.DataFrame) -> Check:
@@ -26,7 +31,7 @@ def location(rows: pd.DataFrame) -> Check:
     Rare events make the bootstrap's standard error too small, and zero without any. The binomial
     error at the posterior's rate, and a correction of one answer, stand in for it there.
     """
-    binomial = np.sqrt((rows["mean"] * (1 - rows["mean"])).where(rows["measure"].isin(_RATES), 0) / rows["n"])
+    binomial = np.sqrt((rows["mean"] * (1 - rows["mean"])).where(rows["is_count"], 0) / rows["n"])
     error = np.fmax(np.fmax(rows["boot_sd"], rows["sd"]), binomial)
     gap = ((rows["mean"] - rows["observed"]).abs() - 1 / rows["n"]).clip(lower=0) / error
     worst, limit = rows.iloc[gap.argmax()], critical_z(len(rows))
@@ -47,13 +52,10 @@ def width(rows: pd.DataFrame) -> Check:
     variance = rows["boot_sd"] ** 2
     events = rows["n"] ** 2 * variance  # about the count of the rarer outcome
     lenders = [rows["measure"], rows["model"] == ALL]
-    is_own = ~rows["condition"].isin(["(repeat)", "(format)"])
-    available = events.where(is_own, 0).groupby(lenders).transform("sum")
+    available = events.where(~rows["is_pool"], 0).groupby(lenders).transform("sum")
     own_part = (events / available).clip(upper=1)
 
-    enough = (events >= _LEAST_EVENTS) & (
-        rows["n"] * rows["observed"].where(rows["measure"].isin(_RATES), 1) >= _LEAST_EVENTS
-    )
+    enough = (events >= _LEAST_EVENTS) & (rows["n"] * rows["observed"].where(rows["is_count"], 1) >= _LEAST_EVENTS)
     if not enough.any():
         return Check("bootstrap_width", "unavailable", "Too few flips for the bootstrap to give a standard error.")
     rows, ratio = rows[enough], (rows["sd"] / rows["boot_sd"])[enough]

@@ -8,11 +8,13 @@ from refcal_bayes.checks.check import Check, critical_z
 from refcal_bayes.errors import listed
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, same_prompt_as_baseline
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, call_key, same_prompt_as_baseline
 
 # Two real models can agree on a few items, or on items that nearly all go one way.
 _LEAST_TELLING_ITEMS = 20
 _LEAST_MISSING_GAP = 0.05
+_MOST_TWINS = 20
+_KEYS_AT_ONCE = 50_000
 
 
 def data_checks(study: Study) -> list[Check]:
@@ -51,36 +53,47 @@ def distinct_models(study: Study) -> Check:
     if len(study.models) < 2:
         return Check("distinct_models", "unavailable", "There is only one model.")
     scored = study.table[study.table["correct"].notna()]
-    call = scored.groupby(["benchmark", "item_id", "condition", "run"], observed=True).ngroup().to_numpy()
+    call = scored.groupby(call_key(scored)[1:], observed=True).ngroup().to_numpy()
     names = scored["model"].cat.categories
-    signs = np.zeros((len(names), call.max() + 1), np.float32)
-    signs[scored["model"].cat.codes, call] = 2 * scored["correct"] - 1
-    shared, agreement = np.abs(signs) @ np.abs(signs).T, signs @ signs.T
-    twins = np.argwhere(np.triu((agreement == shared) & (shared > 0), 1))
+    model, (value, values) = scored["model"].cat.codes.to_numpy(), pd.factorize(scored["correct"])
+    shared, agreed = (_in_common(model, key, len(names)) for key in (call, pd.factorize(call * len(values) + value)[0]))
+    twins = np.argwhere(np.triu((agreed == shared) & (shared > 0), 1))
 
     def telling_items(pair: np.ndarray) -> int:
-        both = scored[(scored["model"] == names[pair[0]]).to_numpy() & (signs[pair[1], call] != 0)]
+        both = scored[(model == pair[0]) & np.isin(call, call[model == pair[1]])]
         items = both.groupby(["benchmark", "item_id"], observed=True)["correct"]
-        return int(min((items.min() == 0).sum(), (items.max() == 1).sum()))
+        return int(min((items.min() < 1).sum(), (items.max() > 0).sum()))
 
     if not len(twins):
         return Check("distinct_models", "pass", "No two models have the same outcomes throughout.")
-    pair = max(twins, key=telling_items)
+    pair = max(sorted(twins, key=lambda pair: -shared[*pair])[:_MOST_TWINS], key=telling_items)
     detail = f"{listed(names[pair])} have identical outcomes on all {shared[*pair]:,.0f} calls that they share."
     if telling_items(pair) < _LEAST_TELLING_ITEMS:
         return Check("distinct_models", "warn", f"{detail} With so little variation that may be chance.")
     return Check("distinct_models", "fail", f"{detail} Look for a shared response cache or a copied file.")
 
 
+def _in_common(model: np.ndarray, key: np.ndarray, models: int) -> np.ndarray:
+    """(model, model): how many keys both have. A key that only one has cannot count, and the rest go in blocks."""
+    held = np.bincount(key)[key] > 1
+    model, key = model[held], pd.factorize(key[held])[0]
+    order, total = np.argsort(key, kind="stable"), np.zeros((models, models))
+    for block in np.split(order, np.searchsorted(key[order], np.arange(0, key.max(initial=0), _KEYS_AT_ONCE)[1:])):
+        has = np.zeros((models, _KEYS_AT_ONCE + 1), np.float32)
+        has[model[block], key[block] - key[block[:1]].sum()] = 1
+        total += has @ has.T
+    return total
+
+
 def missing_calls(study: Study) -> Check:
     """Each condition's share of missing calls against that of the others, in the cells where it was run."""
-    run = study.was_run[study.pair_cell]
+    run = study.was_run[study.pair_cell] & study.is_due
     missing, due = sum_by(np.zeros(len(run), int), np.hstack([run & (study.calls == 0), run]), 1).reshape(2, -1)
     if not missing.any():
         return Check("missing_calls", "pass", "No item lacks a verdict under a condition that was run.")
-    own, others = missing / due, np.nan_to_num(ratio(missing.sum() - missing, due.sum() - due))
+    own, others = np.nan_to_num(ratio(missing, due)), np.nan_to_num(ratio(missing.sum() - missing, due.sum() - due))
     overall = missing.sum() / due.sum()
-    z = (own - others) / np.sqrt(overall * (1 - overall) * (1 / due + np.nan_to_num(ratio(1, due.sum() - due))))
+    z = (own - others) / np.sqrt(overall * (1 - overall) * (1 / due.clip(1) + np.nan_to_num(ratio(1, due.sum() - due))))
     gap = np.where(z > critical_z(len(z)), own - others, 0)
     if gap.max() < _LEAST_MISSING_GAP:
         return Check("missing_calls", "pass", f"{overall:.1%} of calls are missing, evenly over the conditions.")

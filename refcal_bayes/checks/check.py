@@ -20,5 +20,5 @@ def critical_z(comparisons: int, false_alarms: float = 0.01) -> float:
 
 
 def name_estimate(row: pd.Series) -> str:
-    places = [row[column] for column in ("model", "benchmark", "domain") if row.get(column, ALL) != ALL]
+    places = [row[column] for column in ("model", "benchmark", "level") if row.get(column, ALL) != ALL]
     return f"{row['measure']} of {row['condition']} ({', '.join(places) or 'pooled'})"

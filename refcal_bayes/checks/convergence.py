@@ -14,6 +14,10 @@ def has_mixed(summary: pd.DataFrame) -> bool:
     return r_hat(summary).status == ess(summary).status == "pass"
 
 
+def has_converged(summary: pd.DataFrame, run: Provenance) -> bool:
+    return has_mixed(summary) and divergences(run).status != "fail"
+
+
 def r_hat(summary: pd.DataFrame) -> Check:
     if summary["r_hat"].isna().all():
         return Check("r_hat", "fail", "The chains did not move. Raise --tune.")

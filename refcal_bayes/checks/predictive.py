@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from refcal_bayes.checks.check import Check, critical_z
+from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.storage.layout import DRAW
 
@@ -23,20 +24,24 @@ def surprise(tree: xr.DataTree, name: str) -> xr.Dataset:
     return xr.Dataset({"observed": observed, "expected": replicated.mean(DRAW, skipna=False), "z": z})
 
 
-def flips(tree: xr.DataTree) -> Check:
+def flips(study: Study, tree: xr.DataTree) -> Check:
     counts = surprise(tree, "flips").to_dataframe().dropna().reset_index()
     worst, limit = counts.iloc[counts["z"].argmax()], critical_z(len(counts))
     if worst["z"] <= limit:
-        return Check("predictive_flips", "pass", f"All {len(counts):,} counts of flips are as the model predicts.")
+        totals = "counts of flips" if study.kind is BINARY else f"totals of {study.kind.harm}"
+        return Check("predictive_flips", "pass", f"All {len(counts):,} {totals} are as the model predicts.")
     return Check(
         "predictive_flips",
         "fail" if worst["z"] > _GROSS_Z else "warn",
-        f"{worst['model']} on {worst['benchmark']} has a {worst['direction']} count of {worst['observed']:.0f} under "
+        f"{worst['model']} on {worst['benchmark']} has a {study.kind.named(worst['direction'])} total "
+        f"of {worst['observed']:.0f} under "
         f"{worst['condition']}, where the model predicts {worst['expected']:.0f}. Look at those calls.",
     )
 
 
 def flips_per_item(tree: xr.DataTree) -> Check:
+    if "items_by_flips" not in tree["observed_data"].dataset:
+        return Check("predictive_flips_per_item", "unavailable", "This needs right or wrong answers outside tracks.")
     counts = surprise(tree, "items_by_flips")
     gap = abs(counts["observed"] - counts["expected"]) / counts["observed"].sum("flip_count").clip(min=1)
     table = counts.assign(gap=gap).to_dataframe().reset_index()
@@ -54,7 +59,7 @@ def flips_per_item(tree: xr.DataTree) -> Check:
 
 def overlap(study: Study, tree: xr.DataTree) -> Check:
     if not study.reference or "overlap" not in tree["observed_data"].dataset:
-        return Check("predictive_overlap", "unavailable", "This needs a perturbation, and repeats or formats.")
+        return Check("predictive_overlap", "unavailable", "This needs a reference, and flips outside tracks.")
     table = surprise(tree, "overlap").to_dataframe().reset_index()
     failures = (
         tree["observed_data"].dataset["flips"].sel(direction="new_failure", condition=table["perturbation"].to_numpy())

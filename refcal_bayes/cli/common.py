@@ -29,6 +29,15 @@ def names_option(flag: str, help_text: str) -> Any:
     return click.option(flag, metavar="A,B", multiple=True, callback=gather, help=help_text)
 
 
+def pairs_option(flag: str, name: str, metavar: str, help_text: str) -> Any:
+    def parse(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+        if not all("=" in value for value in values):
+            raise click.BadParameter(f"write it as {metavar}.")
+        return dict(value.split("=", 1) for value in values)
+
+    return click.option(flag, name, metavar=metavar, multiple=True, callback=parse, help=help_text)
+
+
 def combined(*decorators: Any) -> Any:
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
@@ -44,11 +53,20 @@ seed = click.option("--seed", type=int, help="The same seed gives the same numbe
 table_options = combined(
     names_option("--benchmarks", "Use only these benchmarks."),
     names_option("--models", "Use only these models."),
-    click.option("--outcome", metavar="COLUMN", default="correct", show_default=True, help="The column of 1s and 0s."),
+    click.option(
+        "--outcome", metavar="COLUMN", default="correct", show_default=True, help="The column of verdicts or scores."
+    ),
+    pairs_option("--column", "columns", "STANDARD=YOURS", "Your name for a column, such as condition=variant."),
+    click.option("--baseline", metavar="CONDITION", help="The condition with the unedited prompt."),
+    pairs_option("--family", "families", "CONDITION=FAMILY", "A condition's family. * in its name matches any text."),
+    names_option("--factors", "Columns of arms or item properties, or none.  [default: arm, identifier, difficulty]"),
+    names_option("--features", "Numeric columns that describe the edit, or none.  [default: those that seem to]"),
 )
+TABLE_OPTIONS = ("benchmarks", "models", "outcome", "columns", "baseline", "families", "factors", "features")
 decision_options = combined(
     click.option("--rope", type=float, help="Effects within ± this proportion are negligible.  [default: 0.01]"),
     click.option("--applied-only/--all-items", default=None, help="Keep only the items that each edit changed."),
+    click.option("--margin", type=float, help="Report the dose of a track that first adds this.  [default: 0.05]"),
 )
 sampler_options = combined(
     click.option("--spec", metavar="FILE", type=PATH, help="Priors and settings, in TOML."),

@@ -12,10 +12,10 @@ from refcal_bayes.errors import InputError
 _DEFAULT_OUT = Path("results")
 
 
-def _analyse(job: str, outcomes: Path, out: Path, as_json: bool, options: dict[str, Any]) -> None:
+def _analyse(job: str, outcomes: tuple[Path, ...], out: Path, as_json: bool, options: dict[str, Any]) -> None:
     from refcal_bayes.reporting import folder, terminal
 
-    study = rb.read_outcomes(outcomes, **{name: options.pop(name) for name in ("models", "benchmarks", "outcome")})
+    study = rb.read_outcomes(outcomes, **{name: options.pop(name) for name in common.TABLE_OPTIONS})
     folder.check_folder(out, job == "fit", outcomes)
     terminal.show_design(study, stderr=as_json)
     with terminal.progress_display() as progress:
@@ -25,10 +25,10 @@ def _analyse(job: str, outcomes: Path, out: Path, as_json: bool, options: dict[s
 
 def _finish(result: Any, out: Path, as_json: bool) -> None:
     from refcal_bayes.reporting import terminal
+    from refcal_bayes.results.report import TABLES
 
     if as_json:
-        tables = ("estimates", "estimates_by_level", "masking", "checks")
-        common.print_json(passed=result.passed, **{name: getattr(result, name) for name in tables})
+        common.print_json(passed=result.passed, **{name: getattr(result, name) for name in TABLES})
     else:
         terminal.show_result(result)
         terminal.say(f"Open {out / 'report.html'}. Every number is in {out / 'estimates.csv'}.")
@@ -36,7 +36,7 @@ def _finish(result: Any, out: Path, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("outcomes", type=common.PATH)
+@click.argument("outcomes", nargs=-1, required=True, type=common.PATH)
 @click.option(
     "--out", "-o", metavar="DIR", type=common.PATH, default=_DEFAULT_OUT, show_default=True, help="The results folder."
 )
@@ -44,33 +44,34 @@ def _finish(result: Any, out: Path, as_json: bool) -> None:
 @common.sampler_options
 @common.decision_options
 @common.as_json
-def fit(outcomes: Path, out: Path, as_json: bool, **options: Any) -> None:
+def fit(outcomes: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -> None:
     """Fit the model to a table of outcomes, check it, and write the results.
 
-    OUTCOMES is a CSV file with one row a call and the columns item_id, condition and correct. Add
-    model and benchmark if there are several, and family unless the conditions' names tell it.
+    OUTCOMES are CSV, Parquet, JSONL or xlsx files, or - for standard input, with one row a call and
+    the columns item_id, condition and correct. Add model and benchmark if there are several, and family unless the conditions' names tell it.
     """
     _analyse("fit", outcomes, out, as_json, options)
 
 
 @click.command()
-@click.argument("source", metavar="OUTCOMES|DIR", type=common.PATH)
+@click.argument("sources", metavar="OUTCOMES...|DIR", nargs=-1, required=True, type=common.PATH)
 @click.option("--out", "-o", metavar="DIR", type=common.PATH, help="The results folder.  [default: results, or DIR]")
 @common.table_options
 @common.seed
 @click.option("--resamples", type=int, help="Bootstrap resamples.  [default: 2000]")
 @common.decision_options
 @common.as_json
-def report(source: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+def report(sources: tuple[Path, ...], out: Path | None, as_json: bool, **options: Any) -> None:
     """Report a table by the bootstrap alone, or write a saved fit's results again."""
-    if not source.is_dir() and source.suffix != ".nc":
-        _analyse("report", source, out or _DEFAULT_OUT, as_json, options)
+    if len(sources) > 1 or not ((source := sources[0]).is_dir() or source.suffix == ".nc"):
+        _analyse("report", sources, out or _DEFAULT_OUT, as_json, options)
         return
     from refcal_bayes.reporting import folder, terminal
 
-    settings = {name: options.pop(name) for name in ("rope", "applied_only")}
-    if given := [name for name, value in options.items() if value not in (None, "correct")]:
-        raise InputError(f"--{given[0]} needs a new fit, and cannot change a saved one.")
+    settings = {name: options.pop(name) for name in ("rope", "applied_only", "margin")}
+    flags = {option.name: option.opts[0] for option in click.get_current_context().command.params}
+    if given := [flags[name] for name, value in options.items() if value not in (None, {}, "correct")]:
+        raise InputError(f"{given[0]} needs a new fit, and cannot change a saved one.")
     result, out = rb.load(source, **settings), out or common.folder_of(source)
     terminal.show_design(result.study, stderr=as_json)
     if common.holds(out, source):
@@ -100,17 +101,18 @@ def plot(
     out: Path | None,
     rope: float | None,
     applied_only: bool | None,
+    margin: float | None,
     **shown: Any,
 ) -> None:
     """Draw a saved fit's figures for a paper.
 
-    FIGURE is any of beyond_format, decomposition, masking, heatmap, agreement, predictive and ranks.
-    Without one, all are drawn.
+    FIGURE is any of beyond_format, decomposition, masking, heatmap, dose_response, flip_predictors,
+    agreement, predictive and ranks. Without one, all are drawn.
     """
     from refcal_bayes.reporting.folder import save_figures
     from refcal_bayes.reporting.terminal import say
 
-    result = rb.load(folder, rope=rope, applied_only=applied_only)
+    result = rb.load(folder, rope=rope, applied_only=applied_only, margin=margin)
     home = common.folder_of(folder) / "figures"
     for path in save_figures(result, out or home, figures, format, by, **shown):
         say(str(path))

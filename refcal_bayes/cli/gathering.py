@@ -9,15 +9,6 @@ import refcal_bayes as rb
 from refcal_bayes.cli import common
 
 
-def _pairs_option(flag: str, name: str, metavar: str, help_text: str) -> Any:
-    def parse(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-        if not all("=" in value for value in values):
-            raise click.BadParameter(f"write it as {metavar}.")
-        return dict(value.split("=", 1) for value in values)
-
-    return click.option(flag, name, metavar=metavar, multiple=True, callback=parse, help=help_text)
-
-
 @click.command("make-references")
 @click.argument("items", type=common.PATH)
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The JSONL file to write.")
@@ -52,8 +43,10 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
 @click.option(
     "--prompts", metavar="FILE", type=common.PATH, help="The file of make-references, for family and applied."
 )
-@_pairs_option("--family", "families", "CONDITION=FAMILY", "The family of a condition whose name does not tell it.")
-@_pairs_option("--choose", "choices", "KEY=VALUE", "Pick among what a log offers, such as metric=acc.")
+@common.pairs_option(
+    "--family", "families", "CONDITION=FAMILY", "The family of a condition whose name does not tell it."
+)
+@common.pairs_option("--choose", "choices", "KEY=VALUE", "Pick among what a log offers, such as metric=acc.")
 @click.option("--id-field", help="The field of the item, metadata or vars that holds its id.")
 @click.option("--partial", type=click.Choice(["wrong", "right", "missing"]), help="What partial credit counts as.")
 @click.option("--replace", is_flag=True, help="Overwrite calls that are in the table with another outcome.")

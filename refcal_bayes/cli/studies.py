@@ -1,6 +1,5 @@
 """`simulate`, and the commands that take many fits."""
 
-import gzip
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,11 +79,10 @@ def simulate(out: Path, truth: Path | None, scenario: str, **options: Any) -> No
 
 
 def _first_lines(path: Path) -> str:
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            return str(file.read(200))
-    except (OSError, EOFError):
-        return ""
+    from refcal_bayes.files import opened
+
+    with opened(path) as file:
+        return str(file.read(200))
 
 
 class _ListingScenarios(click.Command):
@@ -104,6 +102,7 @@ class _ListingScenarios(click.Command):
     "--studies", type=click.IntRange(2), help="Studies a scenario, or splits.  [default: 20; 200 with --prior]"
 )
 @click.option("--fraction", type=float, help="The part of OUTCOMES' items to fit on.  [default: 0.25]")
+@common.table_options
 @common.sampler_options
 @runner_options
 @common.as_json
@@ -130,13 +129,18 @@ def calibrate(
 
     if sum(map(bool, (outcomes, scenarios, prior))) > 1 or (fraction is not None and not outcomes):
         raise InputError("Choose one of OUTCOMES (with --fraction, if you like), --scenarios and --prior.")
+    layout = {name: settings.pop(name) for name in common.TABLE_OPTIONS}
+    if not outcomes and any(value not in (None, {}, "correct") for value in layout.values()):
+        raise InputError("The options that describe a table need OUTCOMES.")
     chosen = rb.load_spec(spec, **settings)
     with _runner(out, jobs, scheduler) as runner:
         if prior:
             checked = rb.check_prior(studies=studies or 200, spec=chosen, runner=runner)
         elif outcomes:
             part = 0.25 if fraction is None else fraction
-            scored = rb.calibrate_held_out(outcomes, fraction=part, splits=studies or 20, spec=chosen, runner=runner)
+            scored = rb.calibrate_held_out(
+                outcomes, fraction=part, splits=studies or 20, spec=chosen, runner=runner, **layout
+            )
         else:
             scored = rb.calibrate(scenarios, studies=studies or 20, spec=chosen, runner=runner)
     if prior:

@@ -1,7 +1,6 @@
 """Finds a condition's log files, and reads each with the reader that fits it."""
 
 import glob
-import gzip
 import re
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import Any
 import ijson
 
 from refcal_bayes.errors import InputError
+from refcal_bayes.files import opened
 from refcal_bayes.harness import evalplus, helm, inspect_ai, lm_eval, plain, promptfoo
 from refcal_bayes.harness.records import Reader, Record
 
@@ -72,9 +72,6 @@ def _reader(path: Path) -> Reader | None:
         return inspect_ai.read_archive
     if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
         return plain.read_csv
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace").lstrip()
-    except (OSError, EOFError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+    with opened(path) as file:
+        head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace").lstrip()
     return next((reader for signature, reader in _SIGNATURES if re.match(signature, head, re.DOTALL)), None)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from refcal_bayes.errors import InputError, listed, unknown_name
 from refcal_bayes.harness.records import Record, Total
-from refcal_bayes.outcomes.table import binary_value
+from refcal_bayes.outcomes.values import binary_value
 
 PARTIAL_CREDIT = {"wrong": 0.0, "right": 1.0, "missing": None}
 _DEFAULTS = {"tests": "plus"}

@@ -7,8 +7,10 @@ from filelock import FileLock
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import replacing, staging, unescaped, write_csv
+from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.reading import read_table
-from refcal_bayes.outcomes.table import BASELINE, binary_value, clean_table, heading
+from refcal_bayes.outcomes.table import BASELINE, heading
+from refcal_bayes.outcomes.values import binary_value
 
 COLUMNS = ["model", "benchmark", "item_id", "condition", "family", "correct", "applied", "prompt_hash", "run"]
 _KEY = ["model", "benchmark", "item_id", "condition", "run"]

@@ -19,26 +19,27 @@ from numba.extending import overload
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from refcal_bayes.arrays import Array
-from refcal_bayes.inference.patterns import Patterns
+from refcal_bayes.inference.design import Design
+from refcal_bayes.inference.model import Evidence
 from refcal_bayes.inference.sparse import as_rows
-from refcal_bayes.inference.terms import Design
 from refcal_bayes.inference.whitening import Whitening
 
 _DOUBLES = types.CPointer(types.double)
 _HEADER = 4  # 64-bit words for each array in the buffer: first byte, last byte and two sizes
-_COMPILED_MODULES = ("pymc_model", "ops", "curves", "likelihood", "sparse")
+_COMPILED_MODULES = ("pymc_model", "ops", "curves", "likelihood", "chains", "scores", "sparse")
 _NOT_FINITE = 3  # nutpie takes any positive status as a divergence
 
 
-def model_data(design: Design, patterns: Patterns, whitening: Whitening) -> dict[str, Array]:
+def model_data(design: Design, evidence: Evidence, whitening: Whitening) -> dict[str, Array]:
     records: dict[str, Any] = {
-        "patterns": patterns,
+        **evidence._asdict(),
         "whitening": whitening,
         "design": as_rows(design.matrix),
         "scale_map": as_rows(design.scale_map),
     }
     return {
         "offset": design.offset,
+        "shapes": np.array(design.shapes),
         "log_median": design.log_median,
         "spread": design.spread,
         "n_heavy": np.array([design.n_heavy]),

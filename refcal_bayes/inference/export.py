@@ -9,8 +9,7 @@ from refcal_bayes.arrays import Array, Floats, Ints
 from refcal_bayes.inference.items import STATISTICS, recover_items
 from refcal_bayes.inference.model import Draws, Model
 from refcal_bayes.inference.population import population_rates
-from refcal_bayes.inference.predictive import Statistics, replicated_statistics, statistics
-from refcal_bayes.outcomes.study import Study
+from refcal_bayes.inference.predictive import Statistics, observed_statistics, replicated_statistics
 from refcal_bayes.outcomes.table import PERTURBATION
 from refcal_bayes.storage.layout import CELL, DRAW, coordinates, labelled, on_grid, rate_datasets
 
@@ -22,9 +21,12 @@ type Variables = dict[str, tuple[tuple[str, ...], Array]]
 
 def posterior_groups(model: Model, draws: Draws, seed: int) -> dict[str, xr.Dataset]:
     rates = population_rates(model, draws.spaced_effects(), seed)
+    terms = labelled(_terms(model, draws), model.design.labels)
+    if model.prompts.is_chained.any() and "perturbation" in terms.dims:
+        terms = terms.rename(perturbation="lone_perturbation")
     shown, pooling = rate_datasets(model.study, rates, len(draws.effects))
     return {
-        "posterior": shown.merge(labelled(_terms(model, draws), model.design.labels), join="exact", compat="equals"),
+        "posterior": shown.merge(terms, join="exact", compat="equals"),
         "pooling": pooling,
         "sample_stats": labelled({name: (DRAW, values) for name, values in draws.stats.items()}, {}),
         "log_likelihood": labelled({"outcomes": (DRAW, draws.log_likelihood)}, {}),
@@ -44,30 +46,42 @@ def item_group(model: Model, draws: Draws, rng: np.random.Generator) -> xr.Datas
         "pair_benchmark": (("pair",), study.cell_stratum[study.pair_cell].astype(np.int16)),
         "pair_item": (("pair",), study.pair_item.astype(np.int32)),
     }
-    labels = coordinates(study) | {"statistic": list(STATISTICS), "item": list(study.item_ids)}
+    labels = _item_coordinates(model) | {"statistic": list(STATISTICS), "item": list(study.item_ids)}
     return labelled(variables, labels).assign_coords({dim: np.array(labels[dim], object) for dim in (*CELL, "item")})
 
 
 def predictive_groups(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, xr.Dataset]:
-    study, chains = model.study, len(draws.effects)
+    chains = len(draws.effects)
     replicated = replicated_statistics(model, draws.spaced_effects(ceil(_REPLICATES / chains)), rng)
-    observed = Statistics(*(values[None] for values in statistics(study, study.flips)))
+    observed = observed_statistics(model)
     return {
-        "posterior_predictive": _statistics_dataset(study, replicated, chains),
-        "observed_data": _statistics_dataset(study, observed, 1).isel(chain=0, draw=0, drop=True),
+        "posterior_predictive": _statistics_dataset(model, replicated, chains),
+        "observed_data": _statistics_dataset(model, observed, 1).isel(chain=0, draw=0, drop=True),
     }
 
 
-def _statistics_dataset(study: Study, values: Statistics, chains: int) -> xr.Dataset:
+def _statistics_dataset(model: Model, values: Statistics, chains: int) -> xr.Dataset:
+    study = model.study
+
     def by_chain(samples: Ints) -> Ints:
         return samples.reshape(chains, len(samples) // chains, *samples.shape[1:])
 
     variables: Variables = {
         "flips": ((*DRAW, *CELL, "direction", "condition"), on_grid(study, values.flips.transpose(2, 1, 3, 0), chains)),
-        "items_by_flips": ((*DRAW, "direction", "flip_count"), by_chain(values.items_by_flips)),
-        "overlap": ((*DRAW, "perturbation"), by_chain(values.overlap[:, study.in_family(PERTURBATION)])),
     }
-    return labelled(variables, coordinates(study)).assign_coords(flip_count=np.arange(values.items_by_flips.shape[-1]))
+    if not values.overlap.size:
+        return labelled(variables, coordinates(study))
+    lone = study.in_family(PERTURBATION) & ~study.is_step
+    variables["items_by_flips"] = (*DRAW, "direction", "flip_count"), by_chain(values.items_by_flips)
+    variables["overlap"] = (*DRAW, "perturbation"), by_chain(values.overlap[:, lone])
+    return labelled(variables, _item_coordinates(model)).assign_coords(
+        flip_count=np.arange(values.items_by_flips.shape[-1])
+    )
+
+
+def _item_coordinates(model: Model) -> dict[str, list[str]]:
+    """What concerns single items leaves out the steps of tracks."""
+    return coordinates(model.study) | {"perturbation": model.design.labels["perturbation"]}
 
 
 def _terms(model: Model, draws: Draws) -> Variables:
@@ -87,7 +101,7 @@ def _terms(model: Model, draws: Draws) -> Variables:
         if term.scale_dims is not None:
             scale = term.scale * multipliers[..., block.scales]
             variables[f"{term.name}_scale"] = dense(scale, term.scale_dims, block.scale_levels)
-    by_prompt = multipliers[..., design.prompt_scales].reshape(*multipliers.shape[:2], 2, -1)
+    by_prompt = multipliers[..., design.prompt_scales].reshape(*multipliers.shape[:2], -1, len(model.prompts.names))
     return variables | {"condition_scale_factor": ((*DRAW, "direction", "prompt"), by_prompt.astype(np.float32))}
 
 

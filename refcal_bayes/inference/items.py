@@ -28,7 +28,7 @@ class ItemEffects:
 
 def recover_items(model: Model, effects: Floats, rng: np.random.Generator) -> ItemEffects:
     """Means are exact over fragility. Intervals take one stratified value of it for each draw."""
-    study, prompts, collapsed, patterns = model.study, model.prompts, model.collapsed, model.collapsed.patterns
+    study, prompts, collapsed, patterns = model.study, model.prompts, model.collapsed, model.evidence.patterns
     example = np.unique(collapsed.pair_pattern, return_index=True)[1]
     kind = collapsed.pair_kind[example]
 
@@ -41,7 +41,9 @@ def recover_items(model: Model, effects: Floats, rng: np.random.Generator) -> It
     everyone = np.arange(len(example))
 
     means, samples = [], []
-    for rows, level in zip(model.rows(effects), (rng.permutation(len(effects)) + 0.5) / len(effects), strict=True):
+    for rows, level in zip(
+        model.parameters(effects).items, (rng.permutation(len(effects)) + 0.5) / len(effects), strict=True
+    ):
         weights, chances, stickiness = model.curves(rows)
         risk = chances[:, :, FLIP].copy()
         reference = family_mean(

@@ -1,33 +1,59 @@
 """A study made ready for the likelihood, and the way back from flat draws to its parameters."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
+from refcal_bayes.inference import chains, scores, slots
 from refcal_bayes.inference.curves import flip_curves
-from refcal_bayes.inference.patterns import Collapsed, Prompts, collapse, gather_prompts
-from refcal_bayes.inference.terms import Design, build_design
+from refcal_bayes.inference.design import Design, build_design
+from refcal_bayes.inference.likelihood import log_likelihood
+from refcal_bayes.inference.patterns import NO_PATTERNS, Collapsed, Patterns, collapse
+from refcal_bayes.inference.prompts import Prompts, gather_prompts
+from refcal_bayes.inference.shared_items import shared_item_factors
+from refcal_bayes.inference.terms import model_terms
+from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.spec import Priors
+
+
+class Evidence(NamedTuple):
+    """The data of the likelihood's three factors. A study leaves empty those that it does not need."""
+
+    patterns: Patterns = NO_PATTERNS
+    links: chains.Links = chains.NO_LINKS
+    summaries: scores.Summaries = scores.NO_SUMMARIES
+
+
+class Parameters(NamedTuple):
+    """(draw, group, parameter) for each of those factors."""
+
+    items: Floats
+    chains: Floats
+    scores: Floats
+
+
+KERNELS: tuple[Any, ...] = (log_likelihood, chains.chain_likelihood, scores.score_likelihood)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     study: Study
     prompts: Prompts
-    collapsed: Collapsed
+    evidence: Evidence
     design: Design
+    collapsed: Collapsed  # of no pairs, for scores
 
-    def rows(self, effects: Floats, these_items: bool = False) -> Floats:
-        """(draw, group, parameter) for new items, or for the ones that were drawn."""
+    def parameters(self, effects: Floats, these_items: bool = False) -> Parameters:
+        """For new items, or for the ones that were drawn."""
         matrix = self.design.matrix if these_items else self.design.population
-        shifts = (matrix @ effects.T).T.reshape(len(effects), *self.design.offset.shape)
-        return np.ascontiguousarray(shifts + self.design.offset)
+        return Parameters(*self.design.sections((matrix @ effects.T).T + self.design.offset))
 
     def curves(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
         """What `flip_curves` gives for one draw, without the accuracy groups."""
-        patterns = self.collapsed.patterns
+        patterns = self.evidence.patterns
         return flip_curves(
             rows[: 2 * self.study.n_cells],
             len(self.prompts.names),
@@ -38,7 +64,7 @@ class Model:
 
     def prompts_by_kind(self) -> tuple[Ints, Ints]:
         """For the kinds of the flip groups: their group, and the prompt that each condition sent to them."""
-        n_kinds, partial = self.collapsed.patterns.group_start[2 * self.study.n_cells], self.study.partial
+        n_kinds, partial = self.evidence.patterns.group_start[2 * self.study.n_cells], self.study.partial
         prompt = np.tile(self.prompts.of_condition, (n_kinds, 1))
         prompt[:, partial] = np.where(self.collapsed.kind_edited[:n_kinds], prompt[:, partial], -1)
         return self.collapsed.kind_group[:n_kinds], prompt
@@ -64,5 +90,21 @@ class Draws:
 
 
 def prepare_model(study: Study, priors: Priors) -> Model:
-    prompts = gather_prompts(study)
-    return Model(study, prompts, collapse(study, prompts), build_design(study, prompts, priors))
+    prompts, sections = gather_prompts(study), [slots.NO_SECTION] * 3
+    dispersion: Floats | float = 1.0
+    if study.kind is BINARY:
+        patterns, collapsed = collapse(study, prompts)
+        evidence, transitions, sections[0] = Evidence(patterns), None, slots.item_section(study, prompts, priors)
+        if study.tracks:
+            first, transitions = chains.transitions(study)
+            evidence = Evidence(patterns, chains.link_steps(study, first, transitions))
+            sections[1] = slots.chain_section(study, prompts, priors)
+        tallies = slots.flip_tallies(study, prompts, sections[0].offset.shape[1], transitions)
+    else:
+        tallies, collapsed = scores.tally_scores(study, prompts), Collapsed()
+        evidence, dispersion = Evidence(summaries=scores.summarise_scores(tallies)), scores.dispersions(tallies)
+        sections[2] = slots.score_section(study, prompts, priors, tallies)
+    shared = shared_item_factors(study, tallies, dispersion) if priors.shared_items else []
+    terms = model_terms(priors, list(slots.factor_dims(study).values()), study.kind is BINARY)
+    design = build_design(sections, terms, slots.level_names(study, prompts), shared, priors)
+    return Model(study, prompts, evidence, design, collapsed)

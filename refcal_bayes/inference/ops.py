@@ -12,10 +12,10 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-from refcal_bayes.inference import curves, likelihood, sparse
+from refcal_bayes.inference import chains, curves, likelihood, scores, sparse
 
 # PyTensor caches compiled graphs on disk, and must not reuse one after a kernel has changed.
-_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in (curves, likelihood, sparse))
+_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in (chains, curves, likelihood, scores, sparse))
 _KERNEL_VERSION = int(hashlib.sha256(_SOURCE).hexdigest()[:12], 16)
 
 
@@ -71,12 +71,23 @@ class Substitute(_KernelOp):
         return [by_right, -by_right * outputs[0]]
 
 
-class LogLikelihood(_KernelOp):
-    kernel = likelihood.log_likelihood
+class _Likelihood(_KernelOp):
     output_ranks = (1, 2)
 
     def gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangent: Any) -> list[Any]:
         return [cotangent[:, None] * outputs[1]]
+
+
+class ItemLikelihood(_Likelihood):
+    kernel = likelihood.log_likelihood
+
+
+class ChainLikelihood(_Likelihood):
+    kernel = chains.chain_likelihood
+
+
+class ScoreLikelihood(_Likelihood):
+    kernel = scores.score_likelihood
 
 
 @register_funcify_default_op_cache_key(_KernelOp)

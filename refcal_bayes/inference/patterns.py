@@ -1,41 +1,19 @@
 """The data as the likelihood sees it: pairs with the same calls and flips, collapsed to one pattern."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints, sum_by
+from refcal_bayes.inference.prompts import Prompts
 from refcal_bayes.outcomes.study import FAILURE, Study
-from refcal_bayes.outcomes.table import REPEAT
 
 STEADY, FLIP, ABSENT = 0, 1, 2
 ACCURACY = 2  # the third kind of group, after the two directions of a flip
-UNEDITED = "(unedited)"
 
 LOWEST_NODE, HIGHEST_NODE = -4.0, 4.5
 BUMP_CENTRES = np.array([-0.5, 0.5, 1.5, 2.5])
 BUMP_WIDTH = 0.6
-
-
-@dataclass(frozen=True, eq=False)
-class Prompts:
-    """The conditions as the model tells them apart.
-
-    All repeats share one *prompt*. Calls that an edit left untouched share another in the repeat
-    family, kept apart because harnesses often copy them from the baseline without asking again.
-    """
-
-    names: tuple[str, ...]
-    families: tuple[str, ...]
-    of_condition: Ints
-    calls: Ints  # (pair, prompt)
-    flips: Ints
-
-    @property
-    def sticky(self) -> bool:
-        """Some edit was run several times, and its runs share whatever that wording does to an item."""
-        return bool((self.calls[:, np.array(self.families) != REPEAT] > 1).any())
 
 
 class Patterns(NamedTuple):
@@ -57,32 +35,27 @@ class Patterns(NamedTuple):
     group_flips: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Collapsed:
-    patterns: Patterns
-    pair_pattern: Ints
-    pair_kind: Ints
-    kind_group: Ints
-    kind_edited: Bools  # (kind, partial)
+NO_PATTERNS = Patterns(
+    np.zeros((2, 2)),
+    np.zeros(1, int),
+    np.zeros(1, int),
+    np.empty((0, 1)),
+    np.empty((0, 2), int),
+    np.empty((0, 0), np.int8),
+    np.empty((0, 0), np.int32),
+    np.empty((0, 3), int),
+    np.empty((0, 0)),
+    np.empty((0, 0)),
+)
 
 
-def gather_prompts(study: Study) -> Prompts:
-    labels = [
-        ("(repeat)" if family == REPEAT else name, family)
-        for name, family in zip(study.conditions, study.families, strict=True)
-    ]
-    levels = list(dict.fromkeys(labels)) + [(UNEDITED, REPEAT)] * bool(len(study.partial))
-    of_condition = np.array([levels.index(label) for label in labels])
+class Collapsed(NamedTuple):
+    """Where each pair went."""
 
-    def regroup(total: Ints, unedited: Ints) -> Ints:
-        counts = np.zeros((len(total), len(levels)), np.int32)
-        np.add.at(counts.T, of_condition, (total - unedited).T)
-        counts[:, -1] += unedited.sum(axis=1)
-        return counts
-
-    names, families = zip(*levels, strict=True)
-    calls, flips = regroup(study.calls, study.unedited_calls), regroup(study.flips, study.unedited_flips)
-    return Prompts(names, families, of_condition, calls, flips)
+    pair_pattern: Ints = np.empty(0, int)
+    pair_kind: Ints = np.empty(0, int)
+    kind_group: Ints = np.empty(0, int)
+    kind_edited: Bools = np.empty((0, 0), bool)  # (kind, partial)
 
 
 def shape_basis(fragility: Floats) -> Floats:
@@ -99,8 +72,8 @@ def quadrature_nodes(most_calls: int) -> Floats:
     return np.vstack([fragility, -0.5 * fragility**2, shape_basis(fragility)])
 
 
-def collapse(study: Study, prompts: Prompts) -> Collapsed:
-    most = prompts.calls.max(axis=0)
+def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Collapsed]:
+    most = np.maximum(prompts.calls.max(axis=0), 1)
     call_prompt = np.repeat(np.arange(len(most)), most)
     nth_call = np.concatenate([np.arange(count) for count in most])
     steady = np.where(nth_call < prompts.calls[:, call_prompt], np.int8(STEADY), np.int8(ABSENT))
@@ -112,7 +85,7 @@ def collapse(study: Study, prompts: Prompts) -> Collapsed:
     outcomes = np.vstack([flip_rows, baseline_rows])
     part = np.concatenate([study.pair_direction, np.full(len(flip_rows), ACCURACY)])
     group = part * study.n_cells + np.tile(study.pair_cell, 2)
-    edited = np.vstack([~study.left_unedited, np.ones_like(study.left_unedited)])
+    edited = np.vstack([~study.left_unedited | prompts.is_chained[study.partial], np.ones_like(study.left_unedited)])
 
     kind, kind_row, kind_size = _distinct(group, edited)
     pattern, pattern_row, pattern_size = _distinct(kind, outcomes)
@@ -147,7 +120,7 @@ def collapse(study: Study, prompts: Prompts) -> Collapsed:
         group_calls=calls,
         group_flips=by_prompt(rows == FLIP),
     )
-    return Collapsed(patterns, pattern[: len(flip_rows)], kind[: len(flip_rows)], kind_group, edited[kind_row])
+    return patterns, Collapsed(pattern[: len(flip_rows)], kind[: len(flip_rows)], kind_group, edited[kind_row])
 
 
 def _distinct(lead: Ints, rows: np.ndarray) -> tuple[Ints, Ints, Ints]:

@@ -1,36 +1,53 @@
 """From draws of the effects to draws of the cell-level rates."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from refcal_bayes.arrays import Floats, filled, logistic, ratio, sum_by
+from refcal_bayes.inference.chains import step_rates, steps_of
 from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import ACCURACY, FLIP
+from refcal_bayes.inference.scores import score_rates
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.rates import Rates, backgrounds
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.study import FAILURE, Study
 
 _LEFT_OUT_FROM = 10  # items without a single call; fewer can all be missing by chance
 
 
-def population_rates(model: Model, effects: Floats, seed: int) -> Rates:
-    """The rates on new items from the same benchmarks, for each draw."""
-    study, rows = model.study, model.rows(effects)
-    by_prompt = logistic(np.moveaxis(rows[:, :, : len(model.prompts.names)], 0, -1))
-    by_prompt = by_prompt.reshape(3, study.n_cells, *by_prompt.shape[1:])
-    accuracy, flip_rate = by_prompt[ACCURACY, :, 0], by_prompt[:ACCURACY, :, model.prompts.of_condition]
+def population_rates(model: Model, effects: Floats, seed: int, these_items: bool = False) -> Rates:
+    """The rates on new items from the same benchmarks, or on those that were drawn, for each draw."""
+    study, prompts, parameters = model.study, model.prompts, model.parameters(effects, these_items)
+    if study.kind is BINARY:
+        by_prompt = logistic(np.moveaxis(parameters.items[:, :, : len(prompts.names)], 0, -1))
+        by_prompt = by_prompt.reshape(3, study.n_cells, *by_prompt.shape[1:])
+        accuracy, by_prompt = by_prompt[ACCURACY, :, 0], by_prompt[:ACCURACY]
+    else:
+        accuracy, by_prompt, any_change = score_rates(study, parameters.scores)
+    flip_rate = by_prompt[:, :, prompts.of_condition]
+    if prompts.is_chained.any():
+        flip_rate[:, :, steps_of(study)] = step_rates(study, parameters.chains)
     flip_rate[:, ~study.was_run] = np.nan
-    items, share = _design_draws(study, len(effects), seed)
 
-    edited = flip_rate[:, :, study.partial]
-    background = np.repeat(backgrounds(study, flip_rate[FAILURE])[:, :, None], len(study.partial), axis=2)
-    if len(study.partial):
-        # Groups without such items keep the rates of all items.
-        split = [np.stack(part, axis=-1) for part in zip(*(_split_by_edit(model, draw) for draw in rows), strict=True)]
-        edited, background = filled(split[0], edited) + 0 * edited, filled(split[2], background)
-        flip_rate[:, :, study.partial] = share * edited + (1 - share) * filled(split[1], by_prompt[:ACCURACY, :, -1:])
+    items, share, selection = _design_draws(study, len(effects), seed)
+    edited, unedited = flip_rate[:, :, study.partial], np.repeat(by_prompt[:, :, -1:], len(study.partial), axis=2)
+    background = backgrounds(study, flip_rate[FAILURE])[:, :, None] + selection
+    if (tilted := ~prompts.is_chained[study.partial] & (study.kind is BINARY)).any():
+        by_draw = zip(*(_split_by_edit(model, draw) for draw in parameters.items), strict=True)
+        for whole, part in zip((edited, unedited, background), by_draw, strict=True):
+            # Groups without such items keep the rates of all items.
+            whole[:, :, tilted] = (filled(np.stack(part, axis=-1), whole) + 0 * whole)[:, :, tilted]
+    flip_rate[:, :, study.partial] = share * edited + (1 - share) * unedited
 
     answers = (items * np.stack([accuracy, 1 - accuracy]))[:, :, None] * _calls_an_item(study)[..., None]
-    return Rates(items, accuracy, answers, flip_rate, share, edited, background)
+    rates = Rates(items, accuracy, answers, flip_rate, share, edited, background)
+    if study.kind is not DRIFT:
+        return rates
+    changed = any_change[FAILURE][:, prompts.of_condition] + 0 * flip_rate[FAILURE]
+    changed[:, study.partial] += (1 - share[FAILURE]) * (any_change[FAILURE][:, -1:] - changed[:, study.partial])
+    return replace(rates, identical=1 - changed)
 
 
 def _calls_an_item(study: Study) -> Floats:
@@ -38,13 +55,13 @@ def _calls_an_item(study: Study) -> Floats:
 
     A direction that was left out, as when only correct answers are perturbed, stays out.
     """
-    calls, items = study.totals(study.calls), study.baseline_counts[:, :, None]
+    calls, items = observed_rates(study).answers[..., 0], study.baseline_counts[:, :, None]
     asked = (calls > 0) | (items < _LEFT_OUT_FROM)
     return filled(asked * ratio(calls.sum(axis=0), (asked * items).sum(axis=0)))
 
 
-def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats]:
-    """The items of each cell, and the edited shares.
+def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats, Floats]:
+    """The items of each cell, the edited shares, and how much higher the background is on the edited items.
 
     The model says nothing of a benchmark's mix of domains, or of which items get edited, so
     resampling gives their uncertainty.
@@ -55,7 +72,11 @@ def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats]:
     calls = observed.answers[:, :, study.partial]
     overall = ratio((calls * filled(observed.edited_share)).sum(axis=0), calls.sum(axis=0))
     share = filled(filled(resampled.edited_share, observed.edited_share), overall)
-    return np.broadcast_to(resampled.items, (study.n_cells, size)), np.broadcast_to(share, (*share.shape[:-1], size))
+    selection = filled(resampled.edited_background - backgrounds(study, resampled.flip_rate[FAILURE])[:, :, None])
+    items, share, selection = (
+        np.broadcast_to(own, (*own.shape[:-1], size)) for own in (resampled.items, share, selection)
+    )
+    return items, share, selection
 
 
 def _split_by_edit(model: Model, rows: Floats) -> tuple[Floats, Floats, Floats]:
@@ -68,7 +89,7 @@ def _split_by_edit(model: Model, rows: Floats) -> tuple[Floats, Floats, Floats]:
     by_condition[~study.was_run[group % study.n_cells]] = np.nan
 
     def average(values: Floats, among: np.ndarray) -> Floats:
-        size = collapsed.patterns.kind_data[:n_kinds, :1] * among
+        size = model.evidence.patterns.kind_data[:n_kinds, :1] * among
         mean = ratio(sum_by(group, size * values, len(chances)), sum_by(group, size, len(chances)))
         return mean.reshape(2, study.n_cells, -1)
 

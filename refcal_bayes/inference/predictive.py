@@ -1,26 +1,46 @@
 """Replicated studies, and the statistics on which they are held against the real one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from refcal_bayes.arrays import Bools, Floats, Ints
+from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio
+from refcal_bayes.inference.chains import replicate_links, steps_of
 from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import FLIP
+from refcal_bayes.inference.population import population_rates
 from refcal_bayes.jit import kernel
 from refcal_bayes.measures.rates import REFERENCES
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.outcomes.study import FAILURE
 
 
 class Statistics(NamedTuple):
-    flips: Ints  # (direction, cell, condition)
+    """The last two are of right or wrong answers outside tracks, and are empty without any."""
+
+    flips: Array  # (direction, cell, condition)
     items_by_flips: Ints  # (direction, count): pairs with that many flips over all their calls
     overlap: Ints  # (condition,): pairs that newly fail under it and under some repeat or format
 
 
-def statistics(study: Study, flips: Ints) -> Statistics:
-    most = int(study.calls.sum(axis=1).max())
-    return Statistics(*_tally(flips, study.pair_direction, study.pair_cell, study.in_family(*REFERENCES), most))
+def observed_statistics(model: Model) -> Statistics:
+    """With a first axis of one sample."""
+    study, none = model.study, np.empty((1, 0), int)
+    if not _has_items(model):
+        return Statistics(study.totals(study.flips)[None], none, none)
+    _, by_count, overlap = _item_statistics(model)(study.flips * ~model.prompts.is_chained)
+    return Statistics(study.totals(study.flips)[None], by_count[None], overlap[None])
+
+
+def _has_items(model: Model) -> bool:
+    return model.study.kind is BINARY and not model.prompts.is_chained.all()
+
+
+def _item_statistics(model: Model) -> Callable[[Ints], tuple[Ints, Ints, Ints]]:
+    study = model.study
+    most, is_reference = int(study.calls[:, ~model.prompts.is_chained].sum(axis=1).max()), study.in_family(*REFERENCES)
+    return lambda flips: _tally(flips, study.pair_direction, study.pair_cell, is_reference, most)
 
 
 def replicate_flips(model: Model, rows: Floats, rng: np.random.Generator) -> Ints:
@@ -42,9 +62,33 @@ def replicate_flips(model: Model, rows: Floats, rng: np.random.Generator) -> Int
 
 def replicated_statistics(model: Model, effects: Floats, rng: np.random.Generator) -> Statistics:
     """The statistics of one replicate for each draw, along a new first axis."""
-    draws = model.rows(effects, these_items=True)
-    each = [statistics(model.study, replicate_flips(model, rows, rng)) for rows in draws]
-    return Statistics(*(np.stack(values) for values in zip(*each, strict=True)))
+    study, parameters, none = model.study, model.parameters(effects, these_items=True), np.empty((len(effects), 0), int)
+    if study.kind is not BINARY:
+        return Statistics(_replicate_changes(model, effects, rng), none, none)
+    flips, by_count, overlap = np.zeros((len(effects), 2, study.n_cells, len(study.conditions))), none, none
+    if _has_items(model):
+        statistics = _item_statistics(model)
+        each = [statistics(replicate_flips(model, rows, rng)) for rows in parameters.items]
+        flips[:], by_count, overlap = (np.stack(values) for values in zip(*each, strict=True))
+    if study.tracks:
+        steps = steps_of(study)
+        linked = replicate_links(model.evidence.links, parameters.chains, rng).reshape(flips[..., steps].shape)
+        edited = (study.calls - study.unedited_calls)[:, steps]
+        runs = filled(ratio(study.totals(edited), study.totals(edited > 0)))
+        flips[..., steps] = linked * runs + study.totals(study.unedited_flips[:, steps])
+    return Statistics(flips, by_count, overlap)
+
+
+def _replicate_changes(model: Model, effects: Floats, rng: np.random.Generator) -> Floats:
+    """Totals of loss and gain, from beta distributions with the model's means and the data's dispersion."""
+    study = model.study
+    calls, changes = study.totals(study.calls), study.totals(study.flips)
+    seen = filled(ratio(changes, calls))
+    squares = study.totals((study.flips - study.calls * seen[study.pair_direction, study.pair_cell]) ** 2)
+    size = np.maximum(calls * (changes * (1 - seen) + 0.25) / (squares + 0.25) - 1, 0.1)
+    rates = population_rates(model, effects, int(rng.integers(2**32)), these_items=True).flip_rate
+    mean = np.moveaxis(filled(rates), -1, 0).clip(1e-9, 1 - 1e-9)
+    return np.asarray(calls * rng.beta(size * mean, size * (1 - mean)))
 
 
 @kernel
@@ -68,7 +112,7 @@ def _simulate(
         for k in range(cumulative.shape[1] - 1):
             node += cumulative[kind[pair], k] < dice[pair]
         for condition in range(calls.shape[1]):
-            for call in range(calls[pair, condition]):
+            for call in range(calls[pair, condition] * (prompt_of[condition] >= 0)):
                 prompt = -1 if call < unedited[pair, condition] else prompt_of[condition]
                 stick = stickiness[group[pair], prompt]
                 flip = (

@@ -8,8 +8,10 @@ import pytensor.tensor as pt
 from pytensor.graph import clone_replace, rewrite_graph
 
 from refcal_bayes.arrays import Array
-from refcal_bayes.inference.ops import LogLikelihood, Multiply, Substitute
+from refcal_bayes.inference.chains import Links
+from refcal_bayes.inference.ops import ChainLikelihood, ItemLikelihood, Multiply, ScoreLikelihood, Substitute
 from refcal_bayes.inference.patterns import Patterns
+from refcal_bayes.inference.scores import Summaries
 from refcal_bayes.inference.sparse import Rows
 from refcal_bayes.inference.whitening import Whitening
 
@@ -35,10 +37,18 @@ def build_model(arrays: dict[str, Array]) -> pm.Model:
         pm.Potential("heavy_prior", pm.logp(pm.StudentT.dist(data["tail_df"][0], sigma=scale[heavy]), effects[heavy]))
         pm.Potential("light_prior", pm.logp(pm.Normal.dist(sigma=scale[light]), effects[light]))
 
-        shifts: Any = Multiply()(effects, *record("design", Rows))
-        rows = data["offset"] + shifts.reshape(data["offset"].shape)
-        by_group = LogLikelihood().make_node(rows, *record("patterns", Patterns)).outputs[0]
-        pm.Potential("likelihood", data["likelihood_power"][0] * by_group)
+        parameters, start, total = data["offset"] + Multiply()(effects, *record("design", Rows)), 0, 0
+        for section, (likelihood, evidence) in enumerate(
+            [
+                (ItemLikelihood(), record("patterns", Patterns)),
+                (ChainLikelihood(), record("links", Links)),
+                (ScoreLikelihood(), record("summaries", Summaries)),
+            ]
+        ):
+            groups, width = data["shapes"][section, 0], data["shapes"][section, 1]
+            rows = parameters[start : (start := start + groups * width)].reshape((groups, width))
+            total += likelihood.make_node(rows, *evidence).outputs[0].sum()  # type: ignore[attr-defined]
+        pm.Potential("likelihood", data["likelihood_power"][0] * total)
     return model
 
 

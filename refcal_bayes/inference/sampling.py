@@ -30,7 +30,7 @@ def ever_better_draws(model: Model, settings: Sampler, seed: int, progress: Prog
     of leading draws of every chain, and so depends on the seed alone.
     """
     progress("Preparing the model", None)
-    arrays = model_data(model.design, model.collapsed.patterns, whiten(model.design, model.collapsed.patterns))
+    arrays = model_data(model.design, model.evidence, whiten(model.design, model.evidence))
     compiled = compiled_model(arrays, lambda: progress("Compiling the model (only on the first run)", None))
     multiples = _MULTIPLES if settings.retries else (1,)
     for retry in range(settings.retries + 1):

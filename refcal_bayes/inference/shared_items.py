@@ -1,58 +1,54 @@
-"""How far the items that happened to be drawn move the models of a benchmark together."""
+"""How far the items that happened to be drawn move the cells that saw them together."""
 
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints, filled, logistic, ratio, smoothed_log_odds, sum_by
-from refcal_bayes.inference.patterns import Prompts
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.inference.prompts import Tallies
+from refcal_bayes.outcomes.study import Study
 
 # A direction is dropped if it would add less than this to the variance of a rate pooled over models.
 _NEGLIGIBLE = 0.05
 
 
-def shared_item_factors(study: Study, prompts: Prompts) -> list[tuple[Ints, Floats]]:
-    """Sets of cells, each with F such that F F' is the covariance of an effect that they share.
+def shared_item_factors(study: Study, tallies: Tallies, dispersion: Floats | float) -> list[tuple[Ints, Floats]]:
+    """Sets of log-odds, each with F such that F F' is the covariance of an effect that they share.
 
-    A cell's rows of F are log-odds: each prompt's new failures, each prompt's recoveries, then baseline accuracy.
-    The covariance is that between different models' residuals on the same item.
+    The covariance is that between different cells' residuals on the same item.
     """
-    right = (study.pair_direction == FAILURE)[:, None]
-    trials = np.hstack([prompts.calls * right, prompts.calls * ~right, np.ones_like(right)])
-    events = np.hstack([prompts.flips * right, prompts.flips * ~right, right])
-    cell_trials, cell_events = (sum_by(study.pair_cell, counts, study.n_cells) for counts in (trials, events))
-    residuals = events - trials * filled(ratio(cell_events, cell_trials))[study.pair_cell]
-    rate = logistic(smoothed_log_odds(cell_events, cell_trials))
-    information = cell_trials * rate * (1 - rate)
+    residuals, trials = tallies.residuals, tallies.by_cell(tallies.trials)
+    rate = logistic(smoothed_log_odds(tallies.by_cell(tallies.events), trials))
+    information = trials * rate * (1 - rate)
+    variance = information * dispersion
+    same_items = study.strata.columns.drop(["name", *study.arms]).tolist()
+    item_set = study.strata.groupby(same_items, sort=False).ngroup().to_numpy()[study.cell_stratum]
 
     factors: list[tuple[Ints, Floats]] = []
-    for stratum in np.flatnonzero(np.bincount(study.cell_stratum) > 1):
-        cells = np.flatnonzero(study.cell_stratum == stratum)
-        pairs = np.flatnonzero(study.cell_stratum[study.pair_cell] == stratum)
-        cell, item = (
-            np.searchsorted(cells, study.pair_cell[pairs]),
-            study.pair_item[pairs] - study.pair_item[pairs].min(),
-        )
-        for loading in (np.ones(len(cells)), *_kinships(residuals[pairs], cell, item)):
-            unit = filled(ratio(1, np.sqrt(loading**2 @ information[cells])))
+    for shared in np.flatnonzero(np.bincount(item_set) > 1):
+        cells, pairs = np.flatnonzero(item_set == shared), np.flatnonzero(item_set[tallies.cell] == shared)
+        cell, item = np.searchsorted(cells, tallies.cell[pairs]), np.unique(tallies.item[pairs], return_inverse=True)[1]
+        model = study.cell_model[cells]
+        across_arms = [1.0 * (model == own) for own in np.flatnonzero(np.bincount(model) > 1) if (model != own).any()]
+        for loading in (np.ones(len(cells)), *across_arms, *_kinships(residuals[pairs], model[cell], item)[:, model]):
+            unit = filled(ratio(1, np.sqrt(loading**2 @ variance[cells])))
             own = residuals[pairs] * loading[cell, None] * unit
             together = sum_by(item, own, item.max() + 1)
             variances, directions = np.linalg.eigh(together.T @ together - own.T @ own)
             kept = variances > _NEGLIGIBLE
-            factors.append(
-                (cells, np.kron(loading[:, None], unit[:, None] * directions[:, kept] * np.sqrt(variances[kept])))
-            )
+            log_odds = filled(ratio(1, unit * (loading**2 @ information[cells])))[:, None]
+            factor = np.kron(loading[:, None], log_odds * directions[:, kept] * np.sqrt(variances[kept]))
+            factors.append((tallies.slots[cells].ravel(), factor))
     return factors
 
 
-def _kinships(residuals: Floats, cell: Ints, item: Ints) -> Floats:
+def _kinships(residuals: Floats, model: Ints, item: Ints) -> Floats:
     """(contrast, model): contrasts that vary more than among unrelated models, as between two model families."""
-    n_cells, n_items = cell.max() + 1, item.max() + 1
-    grid = np.zeros((n_cells, n_items, residuals.shape[1]), np.float32)
-    grid[cell, item] = residuals * filled(ratio(1, residuals.std(axis=0)))
-    flat = grid.reshape(n_cells, -1)
-    products = (flat @ flat.T).astype(float)
+    present, row = np.unique(model, return_inverse=True)
+    n_models, n_items = len(present), item.max() + 1
+    scaled = residuals * filled(ratio(1, residuals.std(axis=0)))
+    flat = sum_by(row * n_items + item, scaled, n_models * n_items).reshape(n_models, -1)
+    products = flat @ flat.T
     size = filled(ratio(1, np.sqrt(products.diagonal())))
-    centring = np.eye(n_cells) - 1 / n_cells
+    centring = np.eye(n_models) - 1 / n_models
     variances, contrasts = np.linalg.eigh(centring @ (products * np.outer(size, size)) @ centring)
-    by_chance = (1 + np.sqrt(n_cells / (2 * n_items))) ** 2  # the Marchenko-Pastur edge, at two readings an item
-    return np.asarray(contrasts.T[variances > by_chance])
+    by_chance = (1 + np.sqrt(n_models / (2 * n_items))) ** 2  # the Marchenko-Pastur edge, at two readings an item
+    return np.asarray(contrasts.T[variances > by_chance] @ np.eye(model.max() + 1)[present])

@@ -7,21 +7,21 @@ when the data dominate. Any such map leaves the posterior as it is, so a rough o
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.inference.likelihood import log_likelihood
-from refcal_bayes.inference.patterns import Patterns
+from refcal_bayes.inference.design import Design
+from refcal_bayes.inference.model import KERNELS, Evidence
 from refcal_bayes.inference.sparse import as_rows, substitute
-from refcal_bayes.inference.terms import Design
 
 _ROUNDS = 10
 _PROBES = 32
 _WEAK_LINK = 0.03
+_LONGEST_STEP = 2.0  # in log-odds
 
 
 class Whitening(NamedTuple):
@@ -53,9 +53,9 @@ class _Normal:
         return np.asarray(1 / self.diagonal + np.mean(np.square(inherited), axis=0))
 
 
-def whiten(design: Design, patterns: Patterns) -> Whitening:
+def whiten(design: Design, evidence: Evidence) -> Whitening:
     """Alternate Newton steps on the effects and on their scales, then read off the factored precision."""
-    rng, matrix = np.random.default_rng(0), design.matrix
+    rng = np.random.default_rng(0)
     heavy = np.arange(len(design.log_median)) < design.n_heavy
     effects: Floats = np.zeros(len(heavy))
     variance: Floats = np.zeros(len(heavy))
@@ -64,7 +64,7 @@ def whiten(design: Design, patterns: Patterns) -> Whitening:
         prior = np.exp(-2 * (design.log_median + design.scale_map @ deviations))
         stiffness = np.where(heavy, (design.tail_df + 1) / (design.tail_df + prior * (effects**2 + variance)), 1.0)
         prior *= stiffness
-        effects, normal = _newton_step(effects, prior, matrix, design, patterns)
+        effects, normal = _newton_step(effects, prior, design, evidence)
         variance = normal.variance(rng)
         if 2 <= finished < _ROUNDS - 1:
             deviations = _scale_step(deviations, prior * effects**2, 1 - prior * variance, design)
@@ -76,21 +76,24 @@ def whiten(design: Design, patterns: Patterns) -> Whitening:
     return Whitening(np.maximum(normal.diagonal - prior, 0), stiffness, pull, normal.order, *as_rows(kept))
 
 
-def _newton_step(
-    effects: Floats, prior: Floats, matrix: sparse.csr_array, design: Design, patterns: Patterns
-) -> tuple[Floats, _Normal]:
-    offset, power = design.offset, design.likelihood_power
+def _newton_step(effects: Floats, prior: Floats, design: Design, evidence: Evidence) -> tuple[Floats, _Normal]:
+    matrix, power = design.matrix, design.likelihood_power
 
-    def rows_at(point: Floats) -> Floats:
-        return np.asarray(offset + (matrix @ point).reshape(offset.shape))
+    def factors_at(point: Floats) -> list[tuple[Any, Floats, Any]]:
+        sections = design.sections(design.offset + matrix @ point)
+        return [factor for factor in zip(KERNELS, sections, evidence, strict=True) if factor[1].size]
 
     def height(point: Floats) -> float:
-        return float(power * log_likelihood(rows_at(point), *patterns)[0].sum() - 0.5 * prior @ point**2)
+        likelihood = sum(kernel(rows, *data)[0].sum() for kernel, rows, data in factors_at(point))
+        return float(power * likelihood - 0.5 * prior @ point**2)
 
-    gradient, curvature = _derivatives(rows_at(effects), patterns)
+    gradients, curvatures = zip(*(_derivatives(*factor) for factor in factors_at(effects)), strict=True)
+    gradient, curvature = np.concatenate(gradients, axis=None), sparse.block_diag(curvatures, format="csr")
     precision = sparse.csc_array(power * matrix.T @ (curvature @ matrix) + sparse.diags_array(prior))
     factors = splu(precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    step = factors.solve(power * (matrix.T @ gradient.ravel()) - prior * effects)
+    step = factors.solve(power * (matrix.T @ gradient) - prior * effects)
+    # Far from the mode a full step can land where the likelihood is flat, and never find its way back.
+    step /= max(1, np.abs(matrix @ step).max() / _LONGEST_STEP)
     before = height(effects)
     moved = next((point for halved in range(12) if height(point := effects + step / 2**halved) > before), effects)
 
@@ -100,10 +103,10 @@ def _newton_step(
     return moved, _Normal(moved, diagonal, upper - sparse.diags_array(diagonal), order)
 
 
-def _derivatives(rows: Floats, patterns: Patterns) -> tuple[Floats, sparse.csr_array]:
+def _derivatives(kernel: Any, rows: Floats, data: Any) -> tuple[Floats, sparse.csr_array]:
     """The gradient, and the negative Hessian made positive. Groups are independent, so all are probed at once."""
-    gradient, nudge = log_likelihood(rows, *patterns)[1], 1e-4
-    changes = [gradient - log_likelihood(rows + nudge * unit, *patterns)[1] for unit in np.eye(rows.shape[1])]
+    gradient, nudge = kernel(rows, *data)[1], 1e-4
+    changes = [gradient - kernel(rows + nudge * unit, *data)[1] for unit in np.eye(rows.shape[1])]
     hessian = np.stack(changes, axis=1) / nudge
     values, vectors = np.linalg.eigh(0.5 * (hessian + hessian.mT))
     positive = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, filled, ratio
-from refcal_bayes.measures.rates import REFERENCES, Rates, applied_only, excess, family_mean
+from refcal_bayes.measures.rates import REFERENCES, Rates, applied_only, backgrounds, excess, family_mean
+from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.outcomes.table import ADAPT, FORMAT, IGNORE, PERTURBATION, REPEAT
 
 SHARES = ("masked_share", "attributable_share")
 BEYOND = tuple(f"beyond_{family}" for family in REFERENCES)
 APPLIED = "_applied"  # the suffix of a measure taken on the edited items alone
+ADAPTING = f"({ADAPT})"
+_MOST_MAIN_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +47,46 @@ def headline(study: Study) -> str | None:
 
 def main_measure(study: Study) -> str:
     """The headline, or the nearest thing to it where there is nothing to attribute."""
-    return headline(study) or ("new_failure" if study.conditions else "accuracy")
+    return headline(study) or study.kind.named("new_failure" if study.conditions else "accuracy")
+
+
+def without_reference(study: Study) -> list[str]:
+    """By step k of a track that stops, an answer has had k chances to fail, and a reference call gives it one."""
+    stopping = [track for track in study.tracks if track.stops]
+    return [study.conditions[step] for track in stopping for step in track.steps[1:]]
 
 
 def main_conditions(study: Study) -> list[str]:
-    """The perturbations, failing those the formats, and so on down to the baseline."""
+    """The perturbations, failing those the formats, and so on down to the baseline.
+
+    A track stands for its steps where those are many. One that stops is represented by its first and last.
+    """
+    steps = {study.conditions[step] for step in np.flatnonzero(study.is_step)}
+    if len(steps) <= _MOST_MAIN_STEPS:
+        steps = set()
+    steps -= {study.conditions[track.steps[end]] for track in study.tracks if track.stops for end in (0, -1)}
+    perturbations = [name for name in study.names_in(PERTURBATION) if name not in steps]
     return (
-        study.names_in(PERTURBATION)
+        [*perturbations, *(track.mean_name for track in study.tracks if not track.stops)]
         or study.names_in(FORMAT)
         or [f"({REPEAT})" if study.conditions else study.baseline]
     )
 
 
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:
-    """Every measure that the design allows."""
+    """Every measure that the design allows, under the name that it has for this kind of outcome."""
+    for measure in _measures(study, rates, edited_items_only):
+        if study.kind is not DRIFT or measure.name not in ("accuracy", "recovery", "net_change", "masked_share"):
+            yield replace(measure, name=study.kind.named(measure.name))
+
+
+def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[Measure]:
     if edited_items_only:
         yield from _core_measures(study, *applied_only(study, rates))
     else:
         yield from _core_measures(study, rates, excess(study, rates))
+    if study.expecting(ADAPT).any() and study.expecting(IGNORE).any():
+        yield _selective_robustness(study, applied_only(study, rates)[0])
     if not len(study.partial):
         return
     partial, calls = [study.conditions[index] for index in study.partial], rates.answers[:, :, study.partial]
@@ -93,14 +118,16 @@ def _add_up(members: Array, values: Floats) -> Floats:
 
 def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Measure]:
     families = [family for family in REFERENCES if family in study.families]
-    names = [*study.conditions, *(f"({family})" for family in families)]
+    stopping = [track.mean_name for track in study.tracks if track.stops]
+    pools = {name: members for name, members in study.pools.items() if name not in stopping}
+    names = [*study.conditions, *pools]
 
     def with_means(values: Floats) -> Floats:
-        means = [family_mean(values, study.in_family(family))[..., None, :] for family in families]
+        means = [family_mean(values, members)[..., None, :] for members in pools.values()]
         return np.concatenate([values, *means], axis=-2)
 
     def with_sums(values: Array) -> Floats:
-        sums = [values[..., study.in_family(family), :].sum(axis=-2, keepdims=True) for family in families]
+        sums = [values[..., members, :].sum(axis=-2, keepdims=True) for members in pools.values()]
         return np.concatenate([values, *sums], axis=-2)
 
     run = with_sums(study.was_run[..., None])[..., 0] > 0
@@ -119,11 +146,14 @@ def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Mea
     if not names:
         return
     yield Measure("new_failure", names, right * new_failure, right, run)
+    if rates.identical is not None:
+        yield Measure("identical", names, right * filled(with_means(rates.identical)), right, run)
     yield Measure("recovery", names, wrong * recovery, wrong, run)
     yield Measure("net_change", names, recoveries - failures, right + wrong, run)
     yield Measure("masked_share", names, recoveries, failures, run, most=1)
 
-    perturbations = study.names_in(PERTURBATION)
+    perturbations = [*study.names_in(PERTURBATION), *(track.mean_name for track in study.tracks if not track.stops)]
+    perturbations = [name for name in perturbations if name not in without_reference(study)]
     formats = [*study.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in families)
     for family, added in zip(REFERENCES, excesses, strict=True):
         judged = formats * (family == REPEAT) + perturbations
@@ -136,3 +166,28 @@ def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Mea
         yield beyond.of(judged)
         if beyond.name == headline(study):
             yield replace(beyond, name="attributable_share", denominator=weight * new_failure).of(perturbations)
+    if study.tracks:
+        yield _step_changes(study, rates)
+
+
+def _step_changes(study: Study, rates: Rates) -> Measure:
+    """Each step's new failures less those of the step before. Before the first comes the background."""
+    rate = rates.flip_rate[FAILURE]
+    start = (
+        backgrounds(study, rate)[REFERENCES.index(study.reference)] if study.reference else np.zeros_like(rate[:, 0])
+    )
+    change = np.hstack([np.diff(rate[:, track.steps], axis=1, prepend=start[:, None]) for track in study.tracks])
+    steps = np.concatenate([track.steps for track in study.tracks])
+    weight = np.where(np.isnan(change), 0, rates.answers[FAILURE][:, steps])
+    names = [study.conditions[step] for step in steps]
+    return Measure("step_change", names, weight * filled(change), weight, study.was_run[:, steps])
+
+
+def _selective_robustness(study: Study, edited: Rates) -> Measure:
+    """How much more often answers change under the edits that should change them than under those that should not."""
+    answers, rate = edited.answers[FAILURE], filled(edited.flip_rate[FAILURE])
+    sides = [study.expecting(expectation) for expectation in (ADAPT, IGNORE)]
+    adapts, slips = (ratio((answers * rate)[:, side].sum(axis=1), answers[:, side].sum(axis=1)) for side in sides)
+    weight = np.where(np.isnan(adapts - slips), 0, edited.items * filled(edited.baseline_accuracy))[:, None]
+    run = np.all([study.was_run[:, side].any(axis=1, keepdims=True) for side in sides], axis=0)
+    return Measure("selective_robustness", [ADAPTING], weight * filled(adapts - slips)[:, None], weight, run)

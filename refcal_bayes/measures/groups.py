@@ -7,34 +7,45 @@ import pandas as pd
 
 from refcal_bayes.arrays import Array, Floats
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.table import ALL, FACTOR
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    labels: pd.DataFrame  # model, benchmark, domain; each ALL where pooled
+    labels: pd.DataFrame  # model, benchmark, factor, level; each ALL where pooled
     members: Floats  # (group, cell), 1 or 0
 
 
 def cell_labels(study: Study) -> pd.DataFrame:
     strata = study.strata.iloc[study.cell_stratum].reset_index(drop=True)
-    return strata.assign(model=np.array(study.models, object)[study.cell_model])[["model", "benchmark", "domain"]]
+    return strata.assign(model=np.array(study.models, object)[study.cell_model])[
+        ["model", "benchmark", "domain", *study.factors]
+    ]
 
 
 def group_by(study: Study, *keys: list[str]) -> Groups:
-    """One group for each combination of the levels of each key, in the study's order."""
+    """One group for each combination of the levels of each key, in the study's order.
+
+    Beside the model and the benchmark, a key may hold the domain or one factor.
+    """
     cells = cell_labels(study)
     labels: list[pd.DataFrame] = []
     members: list[Array] = []
     for key in keys:
-        pooled = cells.assign(**{column: ALL for column in cells.columns if column not in key})
+        factor = next((column for column in key if column not in ("model", "benchmark")), None)
+        pooled = cells[["model", "benchmark"]].assign(
+            **{column: ALL for column in ("model", "benchmark") if column not in key},
+            factor=factor.removeprefix(FACTOR) if factor else ALL,
+            level=cells[factor] if factor else ALL,
+        )
         number = pooled.groupby(list(pooled.columns), sort=False).ngroup().to_numpy()
         labels.append(pooled.drop_duplicates())
         members.append(number == np.arange(number.max() + 1)[:, None])
     table = pd.concat(labels, ignore_index=True)
-    named = (table["domain"] != "").to_numpy()
+    named = (table["level"] != "").to_numpy()
     return Groups(table[named].reset_index(drop=True), np.vstack(members)[named].astype(float))
 
 
 def reported_groups(study: Study) -> Groups:
-    return group_by(study, [], ["model"], ["benchmark"], ["model", "benchmark"], ["domain"], ["model", "domain"])
+    by_level = ([*model, factor] for factor in ("domain", *study.factors) for model in ([], ["model"]))
+    return group_by(study, [], ["model"], ["benchmark"], ["model", "benchmark"], *by_level)

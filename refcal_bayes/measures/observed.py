@@ -4,19 +4,31 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from refcal_bayes.arrays import Floats, ratio
+from refcal_bayes.arrays import Floats, Ints, filled, ratio
 from refcal_bayes.measures.rates import REFERENCES, Rates, backgrounds
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT
+from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
 
 _WEIGHTS_AT_ONCE = 1_000_000
 
+type Weights = Callable[[int], Iterator[Floats]]
+"""Given a benchmark's number of items, yields how often each counts, as batches of (sample, item)."""
+
 
 def observed_rates(study: Study) -> Rates:
-    return _weighted_rates(study, lambda items: iter([np.ones((1, items), np.float32)]))
+    return _weighted_rates(study, once)
 
 
 def bootstrap_rates(study: Study, resamples: int, seed: int) -> Rates:
-    """Resample items within each benchmark, keeping all of an item's models and conditions together."""
+    """Resample items within each benchmark, keeping all of an item's models, arms and conditions together."""
+    return _weighted_rates(study, resampled(resamples, seed))
+
+
+def once(items: int) -> Iterator[Floats]:
+    yield np.ones((1, items), np.float32)
+
+
+def resampled(resamples: int, seed: int) -> Weights:
     rng = np.random.default_rng(seed)
 
     def times_drawn(items: int) -> Iterator[Floats]:
@@ -26,49 +38,71 @@ def bootstrap_rates(study: Study, resamples: int, seed: int) -> Rates:
             drawn = rng.integers(items, size=(size, items)) + items * np.arange(size)[:, None]
             yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
 
-    return _weighted_rates(study, times_drawn)
+    return times_drawn
 
 
-def _weighted_rates(study: Study, weights: Callable[[int], Iterator[Floats]]) -> Rates:
+def _weighted_rates(study: Study, weights: Weights) -> Rates:
     is_reference = study.in_family(*REFERENCES)
     on_edited = (~study.left_unedited)[:, :, None]
     counts = [
-        np.ones((len(study.calls), 1)),
+        study.pair_weight[:, None],
         study.calls,
         study.flips,
         (study.calls - study.unedited_calls)[:, study.partial],
         (study.flips - study.unedited_flips)[:, study.partial],
         (on_edited * study.calls[:, None, is_reference]).reshape(len(study.calls), -1),
         (on_edited * study.flips[:, None, is_reference]).reshape(len(study.calls), -1),
+        study.moved.sum(axis=0) if study.moved is not None and study.kind is DRIFT else study.calls[:, :0],
     ]
-    totals = _weighted_totals(study, np.hstack(counts, dtype=np.float32), weights)
+    # Whole numbers are exact in single precision, which is twice as fast.
+    totals = _weighted_totals(study, np.hstack(counts, dtype=np.float32 if study.kind is BINARY else float), weights)
     parts = np.split(totals, np.cumsum([count.shape[1] for count in counts])[:-1], axis=2)
-    items, calls, flips, edited_calls, edited_flips, reference_calls, reference_flips = parts
+    items, calls, flips, edited_calls, edited_flips, reference_calls, reference_flips, moved = parts
 
     by_edit = (study.n_cells, len(study.partial))
     reference_rate = np.full((*by_edit, *calls.shape[2:]), np.nan)
     reference_rate[:, :, is_reference] = ratio(reference_flips[FAILURE], reference_calls[FAILURE]).reshape(
         *by_edit, is_reference.sum(), totals.shape[-1]
     )
+    answers, flip_rate = calls.copy(), ratio(flips, calls)
+    for track in study.tracks:
+        if track.stops:
+            flip_rate[:, :, track.steps] = _product_limit(flip_rate[:, :, track.steps], answers[:, :, track.steps])
+            answers[:, :, track.steps] = np.where(
+                np.isnan(flip_rate[:, :, track.steps]), 0, _entered(calls, track.steps)
+            )
     return Rates(
         items=items.sum(axis=(0, 2)),
         baseline_accuracy=ratio(items[FAILURE, :, 0], items.sum(axis=(0, 2))),
-        answers=calls.copy(),
-        flip_rate=ratio(flips, calls),
+        answers=answers,
+        flip_rate=flip_rate,
         edited_share=ratio(edited_calls, calls[:, :, study.partial]),
         edited_flip_rate=ratio(edited_flips, edited_calls),
         edited_background=backgrounds(study, reference_rate),
+        identical=1 - ratio(moved[FAILURE], calls[FAILURE]) if study.kind is DRIFT else None,
     )
 
 
-def _weighted_totals(study: Study, per_pair: Floats, weights: Callable[[int], Iterator[Floats]]) -> Floats:
-    """(direction, cell, column, sample): one matrix product a benchmark. Counts are exact in float32."""
+def _entered(calls: Floats, steps: Ints) -> Floats:
+    return np.asarray(calls[:, :, steps].max(axis=2, keepdims=True))
+
+
+def _product_limit(flip_rate: Floats, calls: Floats) -> Floats:
+    """Kaplan and Meier's estimate, which allows for items whose track ran out before they failed."""
+    wrong = np.stack([flip_rate[FAILURE], 1 - flip_rate[RECOVERY]])
+    right = np.cumprod(1 - filled(wrong), axis=2)
+    right[(calls == 0) & (right > 0)] = np.nan
+    return np.stack([1 - right[FAILURE], right[RECOVERY]])
+
+
+def _weighted_totals(study: Study, per_pair: Floats, weights: Weights) -> Floats:
+    """(direction, cell, column, sample): one matrix product a benchmark."""
     by_benchmark, cell_benchmark = [], study.strata["benchmark"].factorize()[0][study.cell_stratum]
     for benchmark in range(len(study.benchmarks)):
         cells = np.flatnonzero(cell_benchmark == benchmark)
         pairs = np.flatnonzero(cell_benchmark[study.pair_cell] == benchmark)
         item = study.pair_item[pairs] - study.pair_item[pairs].min()
-        by_item = np.zeros((item.max() + 1, 2, len(cells), per_pair.shape[1]), np.float32)
+        by_item = np.zeros((item.max() + 1, 2, len(cells), per_pair.shape[1]), per_pair.dtype)
         by_item[item, study.pair_direction[pairs], np.searchsorted(cells, study.pair_cell[pairs])] = per_pair[pairs]
         flat = by_item.reshape(len(by_item), -1)
         sums = np.hstack([flat.T @ batch.T for batch in weights(len(by_item))])

@@ -1,4 +1,4 @@
-"""The posterior's columns of `estimates.csv`, and the decision rule."""
+"""The posterior's columns of `estimates.csv`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Array, Bools, Floats, ratio
-from refcal_bayes.measures.definitions import BEYOND, SHARES, Measure, main_conditions
+from refcal_bayes.arrays import Bools, Floats, ratio
+from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions
 from refcal_bayes.measures.diagnostics import ess_and_r_hat
 from refcal_bayes.measures.groups import Groups, group_by
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
 from refcal_bayes.outcomes.study import FAILURE, Study
 
 COLUMNS = ["mean", "sd", "lower", "upper", "p_positive", "verdict", *OBSERVED_COLUMNS, "ess", "r_hat"]
-ADDS, FEWER, WITHIN, UNCLEAR = VERDICTS = ("adds failures", "fewer failures", "within background", "unclear")
 
 
 def describe_draws(draws: Floats, by_median: bool = False) -> Columns:
@@ -47,22 +46,10 @@ def summarise_main(
     groups = group_by(study, [], *[["model"]] * (len(study.models) > 1))
     groups = replace(groups, members=groups.members * (1 if cells is None else cells))
     own = measure.of([name for name in main_conditions(study) if name in measure.conditions])
-    if measure.name != "accuracy":
+    if study.conditions:
         answers = study.totals(study.calls)[FAILURE]
         informed = [
-            answers[:, study.conditions.index(name)] if name in study.conditions else answers.sum(axis=1)
-            for name in own.conditions
+            answers[:, study.pools.get(name, np.equal(study.conditions, name))].sum(axis=1) for name in own.conditions
         ]
         own = replace(own, defined=own.defined & (np.transpose(informed) > 0))
-    return summarise_posterior([own], groups, chains).drop(columns="domain")
-
-
-def verdict(lower: Array, upper: Array, rope: float) -> Array:
-    return np.select([(lower >= -rope) & (upper <= rope), lower > 0, upper < 0], [WITHIN, ADDS, FEWER], UNCLEAR)
-
-
-def with_verdicts(summary: pd.DataFrame, rope: float) -> pd.DataFrame:
-    """An estimate with no answers of its own gets no verdict, nor does the exact zero of an edit that never applied."""
-    judged = summary["measure"].str.startswith(BEYOND) & (summary["n"] > 0) & (summary["sd"] > 0)
-    verdicts = pd.Series(verdict(summary["lower"].to_numpy(), summary["upper"].to_numpy(), rope), summary.index)
-    return summary.assign(verdict=verdicts.where(judged))
+    return summarise_posterior([own], groups, chains).drop(columns=["factor", "level"])

@@ -1,10 +1,10 @@
 """The cell-level rates from which every measure follows, whatever their source."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from refcal_bayes.arrays import Bools, Floats, filled, ratio
+from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import FORMAT, REPEAT
 
@@ -26,6 +26,11 @@ class Rates:
     edited_share: Floats  # (direction, cell, partial, sample)
     edited_flip_rate: Floats  # (direction, cell, partial, sample)
     edited_background: Floats  # (reference, cell, partial, sample): the references' new failures
+    identical: Floats | None = None  # (cell, condition, sample), for drift: the share of calls with none
+
+    def take(self, samples: Ints) -> "Rates":
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: values[..., samples] for name, values in parts.items() if values is not None})
 
 
 def family_mean(rates: Floats, members: Bools) -> Floats:
@@ -59,4 +64,5 @@ def applied_only(study: Study, rates: Rates) -> tuple[Rates, Floats]:
     answers[:, :, study.partial] *= filled(rates.edited_share)
     flip_rate[:, :, study.partial] = np.where(rates.edited_share > 0, rates.edited_flip_rate, np.nan)
     whole = replace(rates, edited_share=np.where(rates.edited_share > 0, 1.0, np.nan))
-    return replace(whole, answers=answers, flip_rate=flip_rate), excess(study, whole)
+    identical = None if len(study.partial) else rates.identical
+    return replace(whole, answers=answers, flip_rate=flip_rate, identical=identical), excess(study, whole)

@@ -9,6 +9,7 @@ from refcal_bayes.arrays import Floats, filled, ratio
 from refcal_bayes.measures.definitions import Measure, measures
 from refcal_bayes.measures.groups import Groups, reported_groups
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
+from refcal_bayes.measures.rates import Rates
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.spec import Analysis
@@ -64,15 +65,18 @@ def summarise_observed(study: Study, edited_items_only: bool = False) -> pd.Data
 
     def describe(measure: Measure) -> Columns:
         denominator = measure.pooled_denominator(groups.members)[..., 0]
-        return {"observed": measure.pooled(groups.members)[..., 0], "n": denominator.round().astype(int)}
+        return {
+            "observed": measure.pooled(groups.members)[..., 0],
+            "n": np.maximum(denominator.round(), denominator > 0).astype(int),
+        }
 
     return tabulate(measures(study, observed_rates(study), edited_items_only), groups, describe)
 
 
-def summarise_data(study: Study, settings: Analysis) -> pd.DataFrame:
+def summarise_data(study: Study, settings: Analysis, rates: Rates | None = None) -> pd.DataFrame:
     """Observed values, their denominators, and the bootstrap's percentile intervals and SDs."""
     groups = reported_groups(study)
-    rates = bootstrap_rates(study, settings.resamples, settings.seed)
+    rates = rates or bootstrap_rates(study, settings.resamples, settings.seed)
     resampled = tabulate(
         measures(study, rates, settings.applied_only),
         groups,
@@ -83,10 +87,10 @@ def summarise_data(study: Study, settings: Analysis) -> pd.DataFrame:
 
 def by_benchmark(summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The rows of `estimates.csv`."""
-    return summary.loc[summary["domain"] == ALL, [*KEY, *columns]].reset_index(drop=True)
+    return summary.loc[summary["factor"] == ALL, [*KEY, *columns]].reset_index(drop=True)
 
 
 def by_level(summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The rows of `estimates_by_level.csv`."""
-    rows = summary[summary["domain"] != ALL].rename(columns={"domain": "level"}).assign(factor="domain")
+    rows = summary[summary["factor"] != ALL]
     return rows[["factor", "level", "model", "condition", "measure", *columns]].reset_index(drop=True)

@@ -1,66 +1,178 @@
-"""From a delimited file to a frame of text, indexed by row number."""
+"""From a file to frames of its fields, indexed by row number. Text stays text, so `007` and `NA` are what they are."""
 
 import csv
-import gzip
 import io
+import json
 import re
+import sys
 import warnings
-import zlib
+from collections.abc import Iterator
+from itertools import batched, islice
 from pathlib import Path
+from typing import IO, Any
 
 import charset_normalizer
 import pandas as pd
 
 from refcal_bayes.errors import InputError
+from refcal_bayes.files import opened
+from refcal_bayes.outcomes.table import MOST_ROWS, heading
 
+STANDARD_INPUT = "-"
+MOST_BYTES = 8 * 2**30
+MOST_LINE_BYTES = 16 * 2**20
+MOST_COLUMNS = 2_000
 _ROWS_ABOVE_HEADER = 50
+_ROWS_AT_ONCE = 500_000
+_SEPARATORS = ",;\t|"
+_JSON = re.compile(r'\s*(\[)?\s*\{\s*"')
 
 
 def read_table(path: Path, column: str = "item_id") -> pd.DataFrame:
-    """Read every field as text, so that `007` and `NA` stay what they are. The header is the row with `column`."""
-    try:
-        stored = path.read_bytes()
-        raw = gzip.decompress(stored) if path.suffix.lower() == ".gz" else stored
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {reason}.") from error
-    text = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
-        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
-    return _parse(io.StringIO(str(text), newline=None), path, column)
+    """The whole of a table whose header is the row with `column`."""
+    return pd.concat([part.astype(object) for _, part in read_parts(path, column)]).fillna("")
 
 
-def _parse(text: io.StringIO, path: Path, column: str) -> pd.DataFrame:
-    name = re.compile(rf"""(^|[,;\t|])[ "]*{column.replace("_", "[_ -]")}[ "]*([,;\t|]|$)""", re.IGNORECASE)
-    for header_row in range(1, _ROWS_ABOVE_HEADER + 1):  # noqa: B007 (the count is used below)
-        header = text.readline()
-        if name.search(header):
-            break
+def read_parts(path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The table in pieces, each with the name of its file or sheet. The content tells the format."""
+    raw = _bytes_of(path)
+    if raw.startswith(b"PAR1"):
+        yield from ((str(path), part) for part in _parquet(raw, path))
+    elif raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        yield from _sheets(raw, path, column)
     else:
-        raise InputError(
-            f"{path} has no header row with the column `{column}`. "
-            "An outcomes table is a CSV file with at least item_id, condition and correct."
-        )
-    try:
-        separator = csv.Sniffer().sniff(header, ",;\t|").delimiter
-        names = next(csv.reader([header], delimiter=separator, skipinitialspace=True))
+        text = _decoded(raw, path)
+        start = _JSON.match(text.read(1000))
         text.seek(0)
-        # pandas only warns when it drops the surplus fields of a first row that is too long.
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            frame = pd.read_csv(
-                text,
-                sep=separator,
-                skiprows=header_row,
-                names=range(len(names)),
-                index_col=False,
-                dtype=object,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        parts = _json(text, path, is_array=bool(start[1])) if start else _delimited(text, path, column)
+        yield from ((str(path), part) for part in parts)
+
+
+def _bytes_of(path: Path) -> bytes:
+    whole, lines, unfinished = io.BytesIO(), 0, 0
+    with opened(sys.stdin.buffer if str(path) == STANDARD_INPUT else path) as file:
+        while block := file.read(MOST_LINE_BYTES):
+            breaks = block.count(b"\n") or block.count(b"\r")
+            whole.write(block)
+            lines, unfinished = lines + breaks, 0 if breaks else unfinished + len(block)
+            for size, limit, what in (
+                (lines, MOST_ROWS + _ROWS_ABOVE_HEADER, f"has more than {MOST_ROWS:,} rows"),
+                (whole.tell(), MOST_BYTES, f"holds more than {MOST_BYTES >> 30} GB"),
+                (unfinished, MOST_LINE_BYTES, f"has a line of more than {MOST_LINE_BYTES >> 20} MB"),
+            ):
+                if size > limit:
+                    raise InputError(f"{path} {what}, which is the limit.")
+    return whole.getvalue()
+
+
+def _decoded(raw: bytes, path: Path) -> IO[str]:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    found = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=1, preemptive_behaviour=False).best()
+    if found is None or (found.encoding != "utf_16" and b"\0" in raw):
+        raise InputError(f"{path} is not a table. Save it as CSV in UTF-8, or as Parquet, JSONL or xlsx.")
+    return io.TextIOWrapper(io.BytesIO(raw), found.encoding.replace("utf_8", "utf_8_sig"))
+
+
+def _header_row(rows: list[list[Any]], column: str) -> int | None:
+    return next((at for at, row in enumerate(rows) if heading(column) in map(heading, row)), None)
+
+
+def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]:
+    lines = list(islice(text, _ROWS_ABOVE_HEADER))
+    fields = [
+        [name.strip(" \"'\n") for name in re.split(f"[{_SEPARATORS}]", line, maxsplit=MOST_COLUMNS)] for line in lines
+    ]
+    # Without the column, the first full row is the header that the message about it will quote.
+    if (at := _header_row(fields, column)) is None:
+        at = next((at for at, row in enumerate(fields) if sum(map(bool, row)) > 1), None)
+    if at is None or len(fields[at]) < 2:
         raise InputError(
-            f"Cannot split {path} into the columns of its header: {str(error).strip()} "
-            "Put double quotes around any field that holds the separator."
+            f"{path} has no header row with the column `{column}` and others. "
+            "Columns are separated by commas, semicolons or tabs."
+        )
+    if len(fields[at]) > MOST_COLUMNS:
+        raise InputError(f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit.")
+    try:
+        separator = csv.Sniffer().sniff(lines[at], _SEPARATORS).delimiter
+        names = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
+        # The parser starts at the header, because a title may hold a stray quote.
+        text.seek(0)
+        for _ in range(at):
+            text.readline()
+        parts = pd.read_csv(
+            text,
+            sep=separator,
+            skiprows=1,
+            names=range(len(names)),
+            index_col=False,
+            dtype="category",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=_ROWS_AT_ONCE,
+        )
+        while True:
+            # pandas only warns when it drops the surplus fields of a first row that is too long.
+            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+                if (part := next(parts, None)) is None:
+                    return
+            yield part.set_axis(names, axis="columns").set_axis(part.index + at + 2)
+    except (csv.Error, ValueError, pd.errors.ParserWarning) as error:
+        reason = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + at), str(error).strip())
+        raise InputError(
+            f"Cannot split {path} into the columns of its header: {reason} "
+            "Put double quotes around any field that holds the separator, such as a decimal comma."
         ) from error
-    return frame.set_axis(names, axis="columns").set_axis(frame.index + header_row + 1)
+
+
+def _json(text: IO[str], path: Path, is_array: bool) -> Iterator[pd.DataFrame]:
+    """Numbers keep their spelling, so that the ids 1.10 and 1.1 differ."""
+    decode = json.JSONDecoder(parse_float=str, parse_int=str).decode
+
+    def parsed(number: int, line: str) -> Any:
+        try:
+            return decode(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number} is not JSON ({error}). If it was cut short, remove it.") from error
+
+    lines = ((number, parsed(number, line)) for number, line in enumerate(text, 1) if line.strip())
+    for batch in batched(enumerate(parsed(1, text.read()), 1) if is_array else lines, _ROWS_AT_ONCE // 5):
+        numbers, records = zip(*batch, strict=True)
+        if strays := [number for number, record in batch if not isinstance(record, dict)]:
+            raise InputError(f"{path}, record {strays[0]} is not a JSON object.")
+        if len(set().union(*records)) > MOST_COLUMNS:
+            raise InputError(f"{path} has more than {MOST_COLUMNS:,} fields, which is the limit.")
+        yield pd.DataFrame(records, index=numbers, dtype=object)
+
+
+def _parquet(raw: bytes, path: Path) -> Iterator[pd.DataFrame]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file, done = pyarrow.parquet.ParquetFile(io.BytesIO(raw)), 0
+        if file.metadata.num_rows > MOST_ROWS:
+            raise InputError(f"{path} has more than {MOST_ROWS:,} rows, which is the limit.")
+        for batch in file.iter_batches(_ROWS_AT_ONCE):
+            part = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+            yield part.set_axis(part.index + done + 1)
+            done += len(part)
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"{path} is a damaged Parquet file: {error}") from error
+
+
+def _sheets(raw: bytes, path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Every sheet that has the header counts."""
+    from python_calamine import CalamineError
+
+    try:
+        sheets = pd.read_excel(io.BytesIO(raw), None, header=None, dtype=object, na_filter=False, engine="calamine")
+    except (CalamineError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is an archive and not a workbook: {error}") from error
+    tops = {name: sheet.head(_ROWS_ABOVE_HEADER).to_numpy().tolist() for name, sheet in sheets.items()}
+    if not (headers := {name: at for name, top in tops.items() if (at := _header_row(top, column)) is not None}):
+        raise InputError(f"No sheet of {path} has a header row with the column `{column}`. Name yours with --column.")
+    for name, at in headers.items():
+        part = sheets[name].set_axis(tops[name][at], axis="columns").set_axis(sheets[name].index + 1)
+        yield f"{path} ({name})", part.iloc[at + 1 :]

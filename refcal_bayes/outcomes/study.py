@@ -6,49 +6,49 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Bools, Floats, Ints, sum_by
-from refcal_bayes.errors import InputError
-from refcal_bayes.outcomes.table import (
-    BASELINE,
-    FAMILIES,
-    FORMAT,
-    PAIR,
-    PERTURBATION,
-    REPEAT,
-    same_prompt_as_baseline,
-)
+from refcal_bayes.arrays import Array, Bools, Floats, Ints, sum_by
+from refcal_bayes.outcomes.kinds import Kind, kind_of
+from refcal_bayes.outcomes.table import FACTOR, FORMAT, IGNORE, REPEAT, columns_of
+from refcal_bayes.outcomes.tracks import Track
 
 BASELINE_RUNS = "(baseline runs)"
 FAILURE, RECOVERY = 0, 1
 DIRECTIONS = ("new_failure", "recovery")
-MOST_CELL_CONDITIONS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     """Outcomes as counts for each model-item *pair* and each condition other than the baseline.
 
-    A *flip* is an outcome that differs from the pair's baseline. A *stratum* is a benchmark, or
-    one domain of a benchmark that has several. A *cell* is one model on one stratum. Pairs are
-    sorted by cell, and items by stratum.
+    A *flip* is an outcome that differs from the pair's baseline. A *stratum* is a benchmark, or its
+    part in one domain and at one level of each factor. A *cell* is one model on one stratum. Pairs
+    are sorted by cell, and items by benchmark.
+
+    A baseline score between 0 and 1 is partly right and partly wrong. Its pair then appears in both
+    directions, and each counts its calls and flips with its weight.
     """
 
     table: pd.DataFrame
     models: tuple[str, ...]
-    strata: pd.DataFrame  # name, benchmark, domain
+    strata: pd.DataFrame  # name, benchmark, domain and the factors
+    arms: tuple[str, ...]  # the factors that split the design, and not the items
     item_ids: tuple[str, ...]
     baseline: str
     conditions: tuple[str, ...]
     families: tuple[str, ...]
+    tracks: tuple[Track, ...]
     cell_model: Ints
     cell_stratum: Ints
     pair_cell: Ints
     pair_item: Ints
     pair_direction: Ints  # FAILURE if the baseline is correct, else RECOVERY
-    calls: Ints  # (pair, condition)
-    flips: Ints
-    unedited_calls: Ints  # those of `calls` whose prompt was the baseline's after all
-    unedited_flips: Ints
+    pair_weight: Floats
+    calls: Array  # (pair, condition)
+    flips: Array
+    unedited_calls: Array  # those of `calls` whose prompt was the baseline's after all
+    unedited_flips: Array
+    moved: Array | None  # (edited or not, pair, condition), for scores: the calls that flip at all
+    ruined: Array | None  # and those that flip wholly
     unscored: int  # calls without a verdict
     unpaired: int  # calls with a verdict but no baseline to pair with
 
@@ -59,6 +59,40 @@ class Study:
     @property
     def benchmarks(self) -> tuple[str, ...]:
         return tuple(self.strata["benchmark"].unique())
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.table)
+
+    @property
+    def factors(self) -> list[str]:
+        return columns_of(self.strata, FACTOR)
+
+    @cached_property
+    def is_step(self) -> Bools:
+        return np.isin(np.arange(len(self.conditions)), [step for track in self.tracks for step in track.steps])
+
+    @cached_property
+    def pools(self) -> dict[str, Bools]:
+        """The sets of conditions whose means are reported, by name: the two background families and each track."""
+        families = {f"({family})": self.in_family(family) for family in (REPEAT, FORMAT) if family in self.families}
+        positions = np.arange(len(self.conditions))
+        return families | {track.mean_name: np.isin(positions, track.steps) for track in self.tracks}
+
+    @cached_property
+    def expectations(self) -> dict[str, str]:
+        """The conditions, and the means of whole tracks, that are not meant to be ignored."""
+        if "expect" not in self.table:
+            return {}
+        stated = dict(self.table[["condition", "expect"]].drop_duplicates().to_numpy().tolist())
+        for track in self.tracks:
+            if len(own := {stated[self.conditions[step]] for step in track.steps}) == 1:
+                stated[track.mean_name] = own.pop()
+        return {name: expectation for name, expectation in stated.items() if expectation != IGNORE}
+
+    def expecting(self, expectation: str) -> Bools:
+        own = [self.expectations.get(name, IGNORE) == expectation for name in self.conditions]
+        return ~self.in_family(REPEAT, FORMAT) & np.array(own, bool)
 
     def in_family(self, *families: str) -> Bools:
         return np.array([family in families for family in self.families], bool)
@@ -83,101 +117,32 @@ class Study:
 
     @cached_property
     def was_run(self) -> Bools:
-        """(cell, condition): there is at least one paired call."""
-        return np.asarray(self.totals(self.calls).sum(axis=0) > 0)
+        """(cell, condition): there is a paired call, or a track had stopped for every item by then."""
+        run = np.asarray(self.totals(self.calls).sum(axis=0) > 0)
+        for track in self.tracks:
+            run[:, track.steps] |= track.stops & run[:, track.steps[:1]]
+        return run
+
+    @cached_property
+    def is_first_side(self) -> Bools:
+        """(pair,): true once for each model and item, also where a score has put it in both directions."""
+        return np.asarray((self.pair_direction == FAILURE) | (self.pair_weight == 1))
+
+    @cached_property
+    def is_due(self) -> Bools:
+        """(pair, condition): a call was to be expected. A track may end early, but should have no gaps."""
+        due = np.tile(self.is_first_side[:, None], len(self.conditions))
+        for track in self.tracks:
+            backwards = track.steps[::-1]
+            due[:, backwards] &= np.logical_or.accumulate(self.calls[:, backwards] > 0, axis=1)
+        return due
 
     @cached_property
     def baseline_counts(self) -> Floats:
         """(direction, cell): the numbers of items right and wrong at baseline."""
-        return self.totals(np.ones((len(self.pair_cell), 1)))[..., 0]
+        return self.totals(self.pair_weight[:, None])[..., 0]
 
-    def totals(self, per_pair: Ints | Floats) -> Floats:
+    def totals(self, per_pair: Array) -> Floats:
         """Sum a (pair, column) array to (direction, cell, column)."""
         group = self.pair_direction * self.n_cells + self.pair_cell
         return sum_by(group, per_pair, 2 * self.n_cells).reshape(2, self.n_cells, per_pair.shape[1])
-
-
-def pair_calls(table: pd.DataFrame) -> Study:
-    """Pair the calls of a clean table with their baselines."""
-    scored = table.assign(unedited=_unedited(table), domain=_item_domains(table))[table["correct"].notna()]
-    pair = scored.groupby(PAIR, observed=True).ngroup().to_numpy()
-
-    # The table is sorted by run, so a pair's baseline is its first run that has a verdict.
-    is_baseline = (scored["family"] == BASELINE).to_numpy()
-    leads = np.flatnonzero(is_baseline)[np.unique(pair[is_baseline], return_index=True)[1]]
-    pairs = scored.iloc[leads].assign(pair=pair[leads]).sort_values(["model", "benchmark", "domain", "item_id"])
-    position = np.full(pair.max() + 1, -1)
-    position[pairs["pair"]] = np.arange(len(pairs))
-    follows = position[pair] >= 0
-    follows[leads] = False
-    others, row_pair = scored[follows], position[pair[follows]]
-
-    conditions, families, row_condition = _conditions(others)
-    model, models = _levels(pairs, ["model"])
-    stratum, strata = _levels(pairs, ["benchmark", "domain"])
-    cell, cells = _levels(pd.DataFrame({"model": model, "stratum": stratum}), ["model", "stratum"])
-    item, items = _levels(pairs, ["benchmark", "domain", "item_id"])
-    if len(cells) * len(conditions) > MOST_CELL_CONDITIONS:
-        raise InputError(
-            f"{len(cells):,} model-benchmark cells times {len(conditions)} conditions is past the limit of "
-            f"{MOST_CELL_CONDITIONS:,}. Choose fewer with --models or --benchmarks."
-        )
-
-    def count(rows: Bools) -> Ints:
-        slot = (row_pair * len(conditions) + row_condition)[rows]
-        counts = np.bincount(slot, minlength=len(pairs) * len(conditions))
-        return counts.reshape(len(pairs), len(conditions)).astype(np.int32)
-
-    baseline_correct = pairs["correct"].to_numpy()
-    flipped = others["correct"].to_numpy() != baseline_correct[row_pair]
-    unedited = others["unedited"].to_numpy()
-    return Study(
-        table=table,
-        models=tuple(models["model"]),
-        strata=_named(strata.astype(str)),
-        item_ids=tuple(items["item_id"]),
-        baseline=pairs["condition"].iloc[0],
-        conditions=conditions,
-        families=families,
-        cell_model=cells["model"].to_numpy(),
-        cell_stratum=cells["stratum"].to_numpy(),
-        pair_cell=cell,
-        pair_item=item,
-        pair_direction=np.where(baseline_correct == 1, FAILURE, RECOVERY),
-        calls=count(np.ones(len(others), bool)),
-        flips=count(flipped),
-        unedited_calls=count(unedited),
-        unedited_flips=count(unedited & flipped),
-        unscored=len(table) - len(scored),
-        unpaired=len(scored) - len(pairs) - len(others),
-    )
-
-
-def _unedited(table: pd.DataFrame) -> pd.Series:
-    """Where `applied` is not stated the prompt hashes tell; without them an edit counts as applied."""
-    applied = table["applied"].fillna(1 - same_prompt_as_baseline(table))
-    return table["family"].isin([FORMAT, PERTURBATION]) & (applied == 0)
-
-
-def _item_domains(table: pd.DataFrame) -> pd.Categorical:
-    """An item's domain holds for all its rows, also those that leave it empty ("" sorts first)."""
-    codes = table["domain"].cat.codes.groupby([table["benchmark"], table["item_id"]], observed=True)
-    return pd.Categorical.from_codes(codes.transform("max").to_numpy(), table["domain"].cat.categories)
-
-
-def _conditions(others: pd.DataFrame) -> tuple[tuple[str, ...], tuple[str, ...], Ints]:
-    """Names and families in family order, and each row's index. Further baseline runs are repeats."""
-    index, levels = _levels(others, ["family", "condition"])
-    rerun = (levels["family"] == FAMILIES[0]).to_numpy()
-    names = np.where(rerun, BASELINE_RUNS, levels["condition"].to_numpy(object))
-    return tuple(names), tuple(np.where(rerun, REPEAT, levels["family"].to_numpy(object))), index
-
-
-def _levels(frame: pd.DataFrame, columns: list[str]) -> tuple[Ints, pd.DataFrame]:
-    index = frame.groupby(columns, observed=True).ngroup().to_numpy()
-    return index, frame[columns].iloc[np.unique(index, return_index=True)[1]].reset_index(drop=True)
-
-
-def _named(strata: pd.DataFrame) -> pd.DataFrame:
-    split = strata.duplicated("benchmark", keep=False)
-    return strata.assign(name=strata["benchmark"].mask(split, strata["benchmark"] + " / " + strata["domain"]))

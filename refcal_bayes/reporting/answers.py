@@ -76,7 +76,7 @@ def item_tables(explained: pd.DataFrame) -> list[TextTable]:
         return ("wrong", "right")[row["correct"]] if row["calls"] == 1 else f"{row['correct']} of {row['calls']} right"
 
     tables = []
-    for _, own in explained.groupby(["benchmark", "model"], sort=False):
+    for _, own in explained.groupby(list(explained.columns.intersection(["model", "benchmark", "arm"])), sort=False):
         calls = own.to_dict("records")
         rows = [
             [
@@ -95,7 +95,9 @@ def item_tables(explained: pd.DataFrame) -> list[TextTable]:
             if pd.notna(first["background_risk"])
             else "The study's reference was not run here, so its background is unknown."
         )
-        title = f"{first['model']} on item {first['item_id']} of {first['benchmark']}"
+        title = f"{first['model']} on item {first['item_id']} of {first['benchmark']}" + f" ({first.get('arm')})" * (
+            "arm" in first
+        )
         tables.append(TextTable(title, ["Condition", "Answer", "Excess fraction (%)", "Reading"], rows, (2,), note))
     return tables
 

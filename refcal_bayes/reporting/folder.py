@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.files import move_in, read_csv, staging, write_csv
+from refcal_bayes.files import move_in, read_csv, refuse_overwriting, staging, write_csv
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.progress import Progress, silent
-from refcal_bayes.reporting import paper
+from refcal_bayes.reporting import design_tables, paper
 from refcal_bayes.reporting.drafts import free_name_beside, is_draft, is_users_own, signed
 from refcal_bayes.reporting.figures import specification
 from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, available_figures, draw
@@ -20,32 +20,31 @@ from refcal_bayes.reporting.page import Section, html_report
 from refcal_bayes.reporting.robustness import conclusions_table, robustness_sentences, variants_table
 from refcal_bayes.reporting.tables import Lookup
 from refcal_bayes.results.fit import Fit
-from refcal_bayes.results.report import Report
+from refcal_bayes.results.report import TABLES, Report
 from refcal_bayes.results.sensitivity import AS_FITTED, TEXT_COLUMNS, Sensitivity
 from refcal_bayes.storage.netcdf import FILE_NAME, write_tree
 
-_TABLES = ("estimates", "estimates_by_level", "masking", "checks")
 _FIGURES = (*CAPTIONS, *(f"{name}_by_benchmark" for name in BY_LEVEL), "sensitivity")
 RESULT_FILES = (
     FILE_NAME,
-    *(f"{name}.csv" for name in (*_TABLES, "sensitivity")),
+    *(f"{name}.csv" for name in (*TABLES, "sensitivity")),
     *(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in FORMATS),
-    *(f"tables/{name}.tex" for name in ("effects", "masking", "by_model", "by_benchmark", "sensitivity")),
+    *(
+        f"tables/{name}.tex"
+        for name in ("effects", "masking", "by_model", "by_benchmark", "sensitivity", *design_tables.NAMES)
+    ),
     *("report.html", "methods.md", "methods.tex", "references.bib"),
 )
 _RESCUED = "rescued-posterior.nc"
 _log = logging.getLogger("refcal_bayes")
 
 
-def check_folder(out: Path, is_fit: bool, source: object = None) -> None:
+def check_folder(out: Path, is_fit: bool, sources: Sequence[Path] = ()) -> None:
     """Find what would go wrong with saving, before any long work."""
-    if isinstance(source, str | PathLike) and Path(source).resolve() in {
-        (out / name).resolve() for name in RESULT_FILES
-    }:
-        raise InputError(f"The results would overwrite their own input, {source}. Choose another folder.")
     if not is_fit and (out / FILE_NAME).exists():
         raise InputError(f"{out} holds a fit, which a bootstrap report would replace. Choose another folder.")
     for name in RESULT_FILES:
+        refuse_overwriting(out / name, sources)
         if (path := out / name).is_dir() or (path.parent.exists() and not path.parent.is_dir()):
             raise InputError(f"Cannot write {path}: a file or folder of another kind is in the way.")
     with staging(out):
@@ -98,7 +97,7 @@ def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
     if not path.is_file():
         return None
     try:
-        earlier = Sensitivity.judged(read_csv(path, TEXT_COLUMNS), fit.spec.analysis.rope)
+        earlier = Sensitivity.judged(read_csv(path, TEXT_COLUMNS), fit.rule)
         both = earlier.table[earlier.table["variant"] == AS_FITTED].merge(fit.estimates, on=KEY)
         if len(both) and np.allclose(both["mean_x"], both["mean_y"], atol=1e-8):
             return earlier
@@ -108,7 +107,7 @@ def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
 
 
 def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | None = None) -> None:
-    for name in _TABLES:
+    for name in TABLES:
         if len(table := getattr(result, name)):
             write_csv(table, folder / f"{name}.csv")
     for name in ("figures", "tables"):

@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 from markupsafe import Markup
 
-from refcal_bayes.analysis.explain import rank_items
-from refcal_bayes.measures.definitions import headline
+from refcal_bayes.analysis.explain import rank_items, rankable
+from refcal_bayes.measures.verdicts import FAULTS
 from refcal_bayes.reporting.answers import ranked_items_table
+from refcal_bayes.reporting.design_tables import design_tables
 from refcal_bayes.reporting.findings import design_lines, findings, size_of
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.tables import (
@@ -22,11 +23,12 @@ from refcal_bayes.reporting.tables import (
     effects_table,
     interval_note,
     masking_table,
+    rate_name,
 )
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
 
-_TONES = {"adds failures": "bad", "fail": "bad", "warn": "wary"}
+_TONES = dict.fromkeys([*FAULTS, "fail"], "bad") | {"warn": "wary"}
 _TOP_ITEMS = 20
 _MOST_CELL_ROWS = 5000
 _SCREEN_SCALE = 0.62  # CSS pixels for each pixel of a figure
@@ -41,11 +43,12 @@ class Section:
 def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section | None = None) -> str:
     """`figures` maps each PNG file to its caption."""
     result, study, checks = lookup.result, lookup.study, lookup.result.checks
-    tables = [replace(effects_table(lookup), title="New failures, pooled"), masking_table(lookup)]
+    tables = [replace(effects_table(lookup), title=f"{rate_name(study)}, pooled"), masking_table(lookup)]
+    tables += design_tables(lookup).values()
     several = {"model": len(study.models) > 1, "benchmark": len(study.benchmarks) > 1}
     several["cell"] = all(several.values()) and study.n_cells * len(study.conditions) <= _MOST_CELL_ROWS
     tables += [effects_by(lookup, kind) for kind, wanted in several.items() if wanted]
-    if isinstance(result, Fit) and headline(study):
+    if isinstance(result, Fit) and rankable(study):
         tables.append(ranked_items_table(rank_items(result).head(_TOP_ITEMS)))
     return render(
         "report.html",

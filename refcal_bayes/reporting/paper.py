@@ -7,11 +7,14 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from refcal_bayes.measures.definitions import headline
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.measures.verdicts import ADDS, FEWER
+from refcal_bayes.outcomes.kinds import BINARY, outcome_name
+from refcal_bayes.outcomes.table import FACTOR, FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.reporting.design_tables import design_tables
 from refcal_bayes.reporting.findings import findings, size_of
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.robustness import robustness_sentences, what_was_varied
-from refcal_bayes.reporting.tables import Lookup, TextTable, effects_by, effects_table, masking_table
+from refcal_bayes.reporting.tables import Lookup, TextTable, effects_by, effects_table, masking_table, rate_name
 from refcal_bayes.reporting.wording import count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.sensitivity import Sensitivity
@@ -40,8 +43,8 @@ def latex_table(table: TextTable, label: str) -> str:
 
 def latex_tables(lookup: Lookup) -> dict[str, str]:
     study = lookup.study
-    tables = {"effects": replace(effects_table(lookup), title="New failures, pooled over models and benchmarks")}
-    tables["masking"] = masking_table(lookup)
+    tables = {"effects": replace(effects_table(lookup), title=f"{rate_name(study)}, pooled over models and benchmarks")}
+    tables |= {"masking": masking_table(lookup)} | design_tables(lookup)
     for kind, levels in (("model", study.models), ("benchmark", study.benchmarks)):
         if len(levels) > 1:
             tables[f"by_{kind}"] = effects_by(lookup, kind)
@@ -72,6 +75,13 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
         conditions=series(conditions),
         sticky="stickiness_intercept" in fit.tree["posterior"].dataset,
         headline=headline(study),
+        is_binary=study.kind is BINARY,
+        outcome=outcome_name(study.table),
+        rate="new-failure rate" if study.kind is BINARY else study.kind.harm,
+        adds=fit.rule.words(ADDS, ""),
+        fewer=fit.rule.words(FEWER, ""),
+        factors=series([name.removeprefix(FACTOR) for name in study.factors]),
+        runs=round((study.calls / study.pair_weight[:, None]).max()),
         priors=fit.spec.priors,
         sampler=fit.spec.sampler,
         analysis=fit.spec.analysis,

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from refcal_bayes.measures.posterior import WITHIN
+from refcal_bayes.measures.verdicts import WITHIN
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.tables import TextTable
 from refcal_bayes.reporting.wording import (

@@ -10,7 +10,8 @@ import pandas as pd
 from refcal_bayes.measures.definitions import APPLIED, headline, main_conditions
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.summary import KEY
-from refcal_bayes.outcomes.study import FAILURE
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name
+from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.wording import (
     NO_VALUE,
@@ -41,10 +42,14 @@ class Lookup:
 
     def __init__(self, result: Report) -> None:
         self.result, self.study = result, result.study
-        self._rows = {tuple(row[name] for name in KEY): row for row in result.estimates.to_dict("records")}
+        self._rows = {
+            key: place for place, key in enumerate(zip(*(result.estimates[name].tolist() for name in KEY), strict=True))
+        }
+        self._columns = {name: column.tolist() for name, column in result.estimates.items()}
 
     def row(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> dict[Any, Any]:
-        return self._rows.get((model, benchmark, condition, measure), {})
+        place = self._rows.get((model, benchmark, condition, self.study.kind.named(measure)))
+        return {} if place is None else {name: column[place] for name, column in self._columns.items()}
 
     def values(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> list[float]:
         """The point estimate and the two limits."""
@@ -61,16 +66,24 @@ class Lookup:
         return "no data" if row.get("n") == 0 else verdict if isinstance(verdict := row.get("verdict"), str) else ""
 
 
+def rate_name(study: Study) -> str:
+    return measure_name(study.kind.named("new_failure"))
+
+
 def interval_note(result: Report) -> str:
     kind = "Posterior means with 95% credible" if isinstance(result, Fit) else "Observed values with 95% bootstrap"
     scope = " Edited items only." if result.spec.analysis.applied_only else ""
     return f"{kind} intervals, in percentage points.{scope}"
 
 
-def shown_conditions(lookup: Lookup) -> list[str]:
-    """The background families, then the conditions of interest."""
+def shown_conditions(lookup: Lookup, conditions: Sequence[str] = ()) -> list[str]:
+    """The background families, then these conditions or else the main ones."""
     families = [f"({family})" for family in (REPEAT, FORMAT) if family in lookup.study.families]
-    return list(dict.fromkeys([*families, *main_conditions(lookup.study)])) if lookup.study.conditions else []
+    return (
+        list(dict.fromkeys([*families, *(conditions or main_conditions(lookup.study))]))
+        if lookup.study.conditions
+        else []
+    )
 
 
 def effects_table(lookup: Lookup, model: str = ALL, benchmark: str = ALL) -> TextTable:
@@ -80,8 +93,15 @@ def effects_table(lookup: Lookup, model: str = ALL, benchmark: str = ALL) -> Tex
     beyond = headline(study) or ("beyond_repeat" if has_both else None)
     judged = bool(beyond) and isinstance(lookup.result, Fit)
 
+    rates = [
+        study.kind.named("new_failure"),
+        *["identical"]
+        * bool(study.kind is DRIFT and study.conditions and lookup.row(study.conditions[0], "identical")),
+    ]
+    stopped = {study.conditions[step] for track in study.tracks if track.stops for step in track.steps}
+
     def cells(label: str, condition: str, suffix: str = "") -> list[str]:
-        row = [label, lookup.text(condition, "new_failure" + suffix, *place)]
+        row = [label, *(lookup.text(condition, rate + suffix, *place) for rate in rates)]
         if beyond:
             known = lookup.row(condition, beyond + suffix, *place)
             row.append(lookup.text(condition, beyond + suffix, *place) if known else "")
@@ -93,13 +113,15 @@ def effects_table(lookup: Lookup, model: str = ALL, benchmark: str = ALL) -> Tex
         if lookup.row(condition, "new_failure", *place):
             share = lookup.row(condition, "applied_share", *place).get("observed", 1)
             label = condition_name(condition) + (f" ({points(share)}% applied)" if share < 1 else "")
-            rows.append(cells(label, condition))
+            rows.append(cells(label + " (failed by)" * (condition in stopped), condition))
             if share < SHOW_APPLIED_BELOW and lookup.row(condition, "new_failure" + APPLIED, *place):
                 rows.append(cells(f"{condition} (edited items only)", condition, APPLIED))
-    header = ["Condition", "New failures", *([measure_name(beyond)] if beyond else []), *["Verdict"] * judged]
+    names = [*rates, *([beyond] if beyond else [])]
+    header = ["Condition", *map(measure_name, names), *["Verdict"] * judged]
     name = group_name(model, "model") if benchmark == ALL else benchmark
-    title = f"{name}: baseline accuracy {lookup.text(study.baseline, 'accuracy', *place)}"
-    return TextTable(title, header, rows, (1, 2) if beyond else (1,), interval_note(lookup.result))
+    start = f"baseline {measure_name(study.kind.named('accuracy')).lower()} {lookup.text(study.baseline, 'accuracy', *place)}"
+    title = f"{name}: {f'drift is 1 less {outcome_name(study.table)}' if study.kind is DRIFT else start}"
+    return TextTable(title, header, rows, range(1, 1 + len(names)), interval_note(lookup.result))
 
 
 def effects_by(lookup: Lookup, kind: str) -> TextTable:
@@ -109,7 +131,7 @@ def effects_by(lookup: Lookup, kind: str) -> TextTable:
     for place in group_by(lookup.study, columns).labels.to_dict("records"):
         table = effects_table(lookup, place["model"], place["benchmark"])
         rows += [[*(place[column] for column in columns), *row] for row in table.rows]
-    title = f"New failures by {' and '.join(columns)}"
+    title = f"{rate_name(lookup.study)} by {' and '.join(columns)}"
     numeric = [index + len(columns) for index in table.numeric]
     note = table.note + " Estimates in parentheses have no answers of their own." * any(
         row[numeric[0]][0] == "(" for row in rows
@@ -118,15 +140,18 @@ def effects_by(lookup: Lookup, kind: str) -> TextTable:
 
 
 def masking_table(lookup: Lookup) -> TextTable:
-    names = ["new_failure", "recovery", "net_change", "masked_share"]
-    rows = [
-        [condition_name(name), *(lookup.text(name, measure) for measure in names)] for name in shown_conditions(lookup)
-    ]
-    note = (
-        f"{interval_note(lookup.result)} New failures are a share of the answers right at baseline, recoveries of "
-        "those wrong, and the net change of all. The masked share is recoveries over new failures"
-        f"{', as a posterior median' * isinstance(lookup.result, Fit)}."
+    kind = lookup.study.kind
+    names = [kind.named(name) for name in ("new_failure", "recovery", "net_change", "masked_share")]
+    shown = shown_conditions(lookup) * (kind is not DRIFT)
+    rows = [[condition_name(name), *(lookup.text(name, measure) for measure in names)] for name in shown]
+    meaning = (
+        "New failures are a share of the answers right at baseline, recoveries of those wrong, and the net change of "
+        "all. The masked share is recoveries over new failures"
+        if kind is BINARY
+        else "Loss is a share of the baseline's score, and gain of what that lacked. The masked share is points "
+        "gained over points lost"
     )
+    note = f"{interval_note(lookup.result)} {meaning}{', as a posterior median' * isinstance(lookup.result, Fit)}."
     return TextTable("What the net change hides", ["Condition", *map(measure_name, names)], rows, range(1, 5), note)
 
 
@@ -137,14 +162,16 @@ def denominators_table(result: Report) -> TextTable:
         groups.members @ counts for counts in (study.baseline_counts.sum(axis=0), study.baseline_counts[FAILURE])
     )
     calls, missing = (
-        groups.members @ study.totals(counts).sum(axis=(0, 2)) for counts in (study.calls, study.calls == 0)
+        groups.members @ study.totals(counts).sum(axis=(0, 2))
+        for counts in (study.calls, (study.calls == 0) & study.is_due)
     )
     counts = np.column_stack([items, right, calls, missing])
     rows = [
         [model, benchmark, *(f"{value:,.0f}" for value in row)]
-        for (model, benchmark, _), row in zip(groups.labels.to_numpy(), counts, strict=True)
+        for (model, benchmark, *_), row in zip(groups.labels.to_numpy(), counts, strict=True)
     ]
-    header = ["Model", "Benchmark", "Items", "Right at baseline", "Paired calls", "Missing calls"]
+    right_name = "Right at baseline" if study.kind is BINARY else "Sum of baseline scores"
+    header = ["Model", "Benchmark", "Items", right_name, "Paired calls", "Missing calls"]
     return TextTable(
         "Denominators", header, rows, range(2, 6), "A call is missing where an item has no verdict under a condition."
     )

@@ -11,17 +11,17 @@ from rich.table import Table
 from rich.text import Text
 
 from refcal_bayes.errors import printable
+from refcal_bayes.measures.verdicts import FAULTS
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.progress import Progress
-from refcal_bayes.reporting.findings import design_lines, masking_sentence
+from refcal_bayes.reporting.design_tables import design_tables
+from refcal_bayes.reporting.findings import design_lines, masking_sentences
 from refcal_bayes.reporting.tables import Lookup, TextTable, effects_table, interval_note
 from refcal_bayes.results.report import Report
 
 _STYLES = {
-    "adds failures": "bold red",
-    "exceeds": "bold red",
-    "fail": "bold red",
+    **dict.fromkeys([*FAULTS, "exceeds", "fail"], "bold red"),
     "warn": "yellow",
     "pass": "green",
     "unavailable": "dim",
@@ -77,9 +77,8 @@ def show_result(result: Report) -> None:
     lookup, models = Lookup(result), result.study.models
     show_tables((effects_table(lookup, model) for model in [*models, *[ALL] * (len(models) > 1)]), notes=False)
     say(interval_note(result), "dim")
-    if result.study.conditions:
-        say(masking_sentence(result))
-    say()
+    say("".join(f"{sentence}\n" for sentence in masking_sentences(result)))
+    show_tables(design_tables(lookup).values())
     checks = result.checks
     counts = checks["status"].value_counts()
     say(

@@ -14,7 +14,11 @@ _LEVELS = ("cell", "model", "overall")
 
 
 def _main_measures(summary: pd.DataFrame) -> list[str]:
-    return [name for name in ("new_failure", "beyond_format", "beyond_repeat") if name in set(summary["measure"])]
+    return [
+        name
+        for name in ("new_failure", "loss", "drift", "beyond_format", "beyond_repeat")
+        if name in set(summary["measure"])
+    ]
 
 
 def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame) -> list[TextTable]:

@@ -1,5 +1,6 @@
 """How numbers and names are put into words, the same in every output."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -15,6 +16,7 @@ MEASURE_NAMES = {
     "beyond_repeat": "Beyond repeats",
     "beyond_format": "Beyond formatting",
     "attributable_share": "Attributable share",
+    "step_change": "Change from last step",
 }
 NO_VALUE = "–"
 
@@ -33,7 +35,7 @@ def with_interval(values: Sequence[float], signed: bool = False) -> str:
 
 
 def is_signed(measure: str) -> bool:
-    return measure.startswith(("beyond_", "net_change"))
+    return measure.startswith(("beyond_", "net_change", "step_change", "selective_robustness"))
 
 
 def measure_name(measure: str) -> str:
@@ -41,7 +43,8 @@ def measure_name(measure: str) -> str:
 
 
 def condition_name(condition: str) -> str:
-    return {"(repeat)": "Repeats", "(format)": "Formats"}.get(condition, condition)
+    pools = {"(baseline)": "Baseline", "(repeat)": "Repeats", "(format)": "Formats", "(adapt)": "Edits that matter"}
+    return pools.get(condition) or re.sub(r"^\((.*) track\)$", r"\1, mean of steps", condition)
 
 
 def group_name(name: str, kind: str) -> str:

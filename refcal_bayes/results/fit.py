@@ -11,17 +11,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from refcal_bayes.arrays import Floats
 from refcal_bayes.checks import agreement, convergence, predictive
 from refcal_bayes.checks.check import Check
-from refcal_bayes.measures.definitions import measures
+from refcal_bayes.errors import InputError
+from refcal_bayes.measures.contrasts import level_differences
 from refcal_bayes.measures.groups import reported_groups
-from refcal_bayes.measures.posterior import COLUMNS, summarise_posterior, with_verdicts
+from refcal_bayes.measures.posterior import COLUMNS, describe_draws, summarise_posterior
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.summary import INTERVAL, summarise_data
-from refcal_bayes.outcomes.study import pair_calls
+from refcal_bayes.measures.verdicts import Rule
+from refcal_bayes.outcomes.kinds import DRIFT
+from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import load_spec
-from refcal_bayes.storage.layout import off_grid, outcomes_table, stored_rates
+from refcal_bayes.storage.layout import check_layout, off_grid, outcomes_table, stored_rates
 from refcal_bayes.storage.netcdf import Provenance, provenance, provenance_attrs, read_tree
 
 
@@ -50,31 +54,45 @@ class Fit(Report):
 
     @cached_property
     def posterior_summary(self) -> pd.DataFrame:
-        chosen = measures(self.study, self.rates, self.spec.analysis.applied_only)
-        return summarise_posterior(chosen, reported_groups(self.study), self.spec.sampler.chains)
+        return summarise_posterior(self._measures(self.rates), reported_groups(self.study), self.spec.sampler.chains)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        both = self.posterior_summary.combine_first(summarise_data(self.study, self.spec.analysis))
-        return with_verdicts(both, self.spec.analysis.rope)
+        """An estimate with no answers of its own gets no verdict."""
+        data = summarise_data(self.study, self.spec.analysis, self.resampled_rates)
+        both = self.posterior_summary.join(data.drop(columns=self.posterior_summary.columns, errors="ignore"))
+        return both.assign(verdict=self.rule.judge(both).where(both["n"] > 0))
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.of(self.study, self.spec.analysis.rope)
 
     @cached_property
     def masking(self) -> pd.DataFrame:
         """One row: the observed count, and the posterior predictive count in a study of the same size."""
+        if self.study.kind is DRIFT:
+            return pd.DataFrame()
         flips = off_grid(self.study, self.tree["posterior_predictive"].dataset["flips"])
         counts = self._fully_masked(flips.swapaxes(0, 1))[0]
         lower, upper = np.quantile(counts, INTERVAL, method="inverted_cdf")
         return Report(self.study, self.spec).masking.assign(mean=counts.mean(), lower=lower, upper=upper)
 
+    @property
+    def _samples(self) -> Rates:
+        return self.rates
+
+    def _posterior_contrasts(self) -> dict[str, Floats]:
+        return describe_draws(level_differences(self.study, self._measures(self.rates))[1])
+
     def _checks(self) -> list[Check]:
-        compared = agreement.compared_rows(self.summary, self.study.baseline)
+        compared = agreement.compared_rows(self.summary, self.study)
         return [
             convergence.r_hat(self.summary),
             convergence.ess(self.summary),
             convergence.divergences(self.provenance),
             agreement.location(compared),
             agreement.width(compared),
-            predictive.flips(self.tree),
+            predictive.flips(self.study, self.tree),
             predictive.flips_per_item(self.tree),
             predictive.overlap(self.study, self.tree),
             *super()._checks(),
@@ -84,11 +102,17 @@ class Fit(Report):
 type FitSource = Fit | str | PathLike[str]
 
 
-def load(source: FitSource, *, rope: float | None = None, applied_only: bool | None = None) -> Fit:
-    """Open a saved fit from its folder or its `posterior.nc`. The two settings need no new sampling."""
+def load(
+    source: FitSource, *, rope: float | None = None, applied_only: bool | None = None, margin: float | None = None
+) -> Fit:
+    """Open a saved fit from its folder or its `posterior.nc`. These settings need no new sampling."""
     if isinstance(source, Fit):
-        spec = load_spec(source.spec, rope=rope, applied_only=applied_only)
+        spec = load_spec(source.spec, rope=rope, applied_only=applied_only, margin=margin)
         return source if spec == source.spec else Fit(source.study, spec, source.tree)
     tree = read_tree(Path(source))
-    spec = load_spec(provenance(tree).spec, rope=rope, applied_only=applied_only)
-    return Fit(pair_calls(outcomes_table(tree["outcomes"].to_dataset())), spec, tree)
+    try:
+        fit = Fit(pair_calls(outcomes_table(tree["outcomes"].to_dataset())), provenance(tree).spec, tree)
+        check_layout(fit.study, tree)
+    except (LookupError, ValueError, TypeError) as error:
+        raise InputError(f"The saved fit at {source} has lost or changed parts ({error}). Copy it again.") from error
+    return load(fit, rope=rope, applied_only=applied_only, margin=margin)

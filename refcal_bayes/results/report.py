@@ -1,22 +1,41 @@
 """The results that need only the data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Array
+from refcal_bayes.arrays import Array, Floats
 from refcal_bayes.checks.artefacts import data_checks
 from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import unknown_name
+from refcal_bayes.measures.contrasts import level_differences
 from refcal_bayes.measures.definitions import Measure, fully_masked, measures
+from refcal_bayes.measures.descriptions import flip_predictors, model_agreement, score_spreads
+from refcal_bayes.measures.doses import describe_doses, dose_rows, first_doses, split_by_level
 from refcal_bayes.measures.groups import group_by
-from refcal_bayes.measures.observed import observed_rates
+from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.rates import Rates
-from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, summarise_data
+from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples, summarise_data
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name
 from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import BASELINE
 from refcal_bayes.spec import Spec
+
+TABLES = (
+    *("estimates", "estimates_by_level", "masking", "checks", "dose_response", "dose_response_by_level"),
+    *(
+        "dose_thresholds",
+        "dose_thresholds_by_level",
+        "contrasts",
+        "model_agreement",
+        "flip_predictors",
+        "score_spreads",
+    ),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +51,11 @@ class Report:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """All estimates in one table, with the working columns that the files leave out."""
-        return summarise_data(self.study, self.spec.analysis)
+        return summarise_data(self.study, self.spec.analysis, self.resampled_rates)
+
+    @cached_property
+    def resampled_rates(self) -> Rates:
+        return bootstrap_rates(self.study, self.spec.analysis.resamples, self.spec.analysis.seed)
 
     @cached_property
     def rates(self) -> Rates:
@@ -42,8 +65,8 @@ class Report:
     def measure(self, name: str, rates: Rates | None = None) -> Measure:
         """One measure at the level of cells, from this result's rates or from others on the same study."""
         known = []
-        for measure in measures(self.study, rates or self.rates, self.spec.analysis.applied_only):
-            if measure.name == name:
+        for measure in self._measures(rates or self.rates):
+            if measure.name == self.study.kind.named(name):
                 return measure
             known.append(measure.name)
         raise unknown_name("measure", name, known)
@@ -55,14 +78,64 @@ class Report:
 
     @cached_property
     def estimates_by_level(self) -> pd.DataFrame:
-        """The same for each domain. Empty without a `domain` column."""
+        """The same for each domain, and each level of a factor. Like the tables below, it is empty without them."""
         return by_level(self.summary, self.columns)
 
     @cached_property
     def masking(self) -> pd.DataFrame:
         """One row: the number of comparisons, and how many of them are fully masked."""
+        if self.study.kind is DRIFT:
+            return pd.DataFrame()
         count, comparisons = self._fully_masked(self.study.totals(self.study.flips)[..., None])
         return pd.DataFrame({"comparisons": [comparisons], "observed": count})
+
+    @property
+    def dose_response(self) -> pd.DataFrame:
+        """One row for each model, benchmark, track, tested dose and measure."""
+        return self._curves[0]
+
+    @property
+    def dose_response_by_level(self) -> pd.DataFrame:
+        return self._curves[1]
+
+    @property
+    def dose_thresholds(self) -> pd.DataFrame:
+        """For each model, benchmark and track, the dose that first adds the margin."""
+        return self._thresholds[0]
+
+    @property
+    def dose_thresholds_by_level(self) -> pd.DataFrame:
+        return self._thresholds[1]
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """One level of a factor less another."""
+        if not self.study.factors:
+            return pd.DataFrame()
+        labels, observed = level_differences(self.study, self._measures(observed_rates(self.study)))
+        limits = describe_resamples(level_differences(self.study, self._measures(self.resampled_rates))[1])
+        table = labels.assign(**self._posterior_contrasts(), observed=observed[:, 0], **limits)
+        return table.drop(columns="boot_sd").dropna(subset="observed").reset_index(drop=True)
+
+    @cached_property
+    def model_agreement(self) -> pd.DataFrame:
+        return model_agreement(self.study, self.spec.analysis).reset_index(drop=True)
+
+    @cached_property
+    def flip_predictors(self) -> pd.DataFrame:
+        return flip_predictors(self.study, self.spec.analysis)
+
+    @cached_property
+    def score_spreads(self) -> pd.DataFrame:
+        """The mean and SD of a score, as papers print them."""
+        table, name = self.study.table, outcome_name(self.study.table)
+        if self.study.kind is BINARY:
+            return pd.DataFrame()
+        calls = table[(table["family"] != BASELINE) | (self.study.kind is not DRIFT)]
+        calls = calls.sort_values(["model", "family", "condition"])
+        return score_spreads(calls[["model", "condition"]].assign(value=calls["correct"]), ["value"]).assign(
+            metric=name
+        )
 
     @cached_property
     def checks(self) -> pd.DataFrame:
@@ -72,6 +145,36 @@ class Report:
     def passed(self) -> bool:
         """No check failed."""
         return not (self.checks["status"] == "fail").any()
+
+    def _measures(self, rates: Rates) -> Iterator[Measure]:
+        return measures(self.study, rates, self.spec.analysis.applied_only)
+
+    @property
+    def _samples(self) -> Rates:
+        """What the intervals come from."""
+        return self.resampled_rates
+
+    def _posterior_contrasts(self) -> dict[str, Floats]:
+        return {}
+
+    @cached_property
+    def _curves(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        if not self.study.tracks:
+            return pd.DataFrame(), pd.DataFrame()
+        columns = dict.fromkeys(["track", "dose", "measure", *self.point_and_interval, *OBSERVED_COLUMNS, "condition"])
+        return split_by_level(dose_rows(self.study, self.summary), list(columns))
+
+    @cached_property
+    def _thresholds(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        if not self.study.tracks:
+            return pd.DataFrame(), pd.DataFrame()
+        (labels, observed), (_, samples) = (
+            first_doses(self.study, self._measures(rates), self.spec.analysis.margin)
+            for rates in (observed_rates(self.study), self._samples)
+        )
+        rows = labels.assign(**describe_doses(samples), observed=describe_doses(observed)["dose"])
+        columns = ["track", "margin", "dose", "lower", "upper", "p_reached", "observed"]
+        return split_by_level(rows[~np.isnan(observed[:, 0])], columns)
 
     def _checks(self) -> list[Check]:
         return data_checks(self.study)

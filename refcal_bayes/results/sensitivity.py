@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.measures.definitions import BEYOND
-from refcal_bayes.measures.posterior import verdict
+from refcal_bayes.measures.verdicts import Rule
 
 AS_FITTED = "as fitted"
 HOLDS, TURNS, UNCONFIRMED = "holds", "turns", "unconfirmed"
@@ -24,15 +24,14 @@ class Sensitivity:
     rope: float
 
     @classmethod
-    def judged(cls, rows: pd.DataFrame, rope: float) -> "Sensitivity":
+    def judged(cls, rows: pd.DataFrame, rule: Rule) -> "Sensitivity":
         """`rope_turns_at` is the band's half-width at and above which the verdict is `within background`."""
         table = rows.dropna(subset="mean").reset_index(drop=True).reindex(columns=_COLUMNS)
         attributed = table["measure"].isin(BEYOND) & (table["sd"] > 0)
-        verdicts = pd.Series(verdict(table["lower"].to_numpy(), table["upper"].to_numpy(), rope))
         turn = table[["lower", "upper"]].abs().max(axis=1)
         return cls(
-            table.assign(verdict=verdicts.where(attributed & table["converged"]), rope_turns_at=turn.where(attributed)),
-            rope,
+            table.assign(verdict=rule.judge(table).where(table["converged"]), rope_turns_at=turn.where(attributed)),
+            rule.rope,
         )
 
     @property

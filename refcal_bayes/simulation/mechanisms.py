@@ -39,10 +39,19 @@ def _blend(kept: Floats, fresh: Floats, weight: Floats) -> Floats:
     return np.sqrt(1 - weight**2) * kept + weight * fresh
 
 
+def shared_normal(sharing: float, shape: tuple[int, int, int], rng: np.random.Generator) -> Floats:
+    """Standard normal variables (model, item, column) with this correlation between models."""
+    common, own = rng.standard_normal((1, *shape[1:])), rng.standard_normal(shape)
+    return np.asarray(np.sqrt(sharing) * common + np.sqrt(1 - sharing) * own)
+
+
+def felt_difficulty(given: Strengths, luck: Luck) -> Floats:
+    return _blend(_blend(luck.difficulty, luck.churn, given.churn), luck.call, given.noise)
+
+
 def _threshold_answer(given: Strengths, luck: Luck) -> Bools:
     """An answer is right if the item's difficulty, jostled by the edit and the call, is below the model's ability."""
-    felt = _blend(_blend(luck.difficulty, luck.churn, given.churn), luck.call, given.noise)
-    return np.asarray(felt < ndtri(given.accuracy) - given.harm)
+    return np.asarray(felt_difficulty(given, luck) < ndtri(given.accuracy) - given.harm)
 
 
 def _threshold_chances(given: Strengths) -> tuple[Floats, Floats]:

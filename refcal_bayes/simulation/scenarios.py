@@ -40,6 +40,8 @@ class Scenario:
     deterministic: bool = False  # the first model never flips on a resend
     wrecked: bool = False  # the last edit ruins the last cell
     missing: float = 0.0  # the share of calls, baselines too, that have no verdict
+    outcome: str = "correct"
+    doses: str = ""  # how the steps of three tracks depend on each other: persistent, walk or stopping
 
 
 SCENARIOS = {
@@ -69,4 +71,20 @@ SCENARIOS = {
         edits=(*FORMATS, replace(_LIKE_FORMATS[0], applied=0.5)),
         edits_differ=False,
     ),
+    **{
+        f"doses-{kind}": Scenario(
+            f"6 models, 50 items, 2 arms and 3 tracks of 10 steps, {description}",
+            models=6,
+            items=(50,),
+            edits=FORMATS,
+            doses=kind,
+        )
+        for kind, description in {
+            "persistent": "whose failures persist",
+            "walk": "which take a random walk",
+            "stopping": "which stop at the first failure",
+        }.items()
+    },
+    "drift": Scenario("The similarity of free-text responses, in the column rouge_l", outcome="rouge_l", sharing=0.5),
+    "graded": Scenario("Graded correctness, in the column grade", outcome="grade", sharing=0.5),
 }

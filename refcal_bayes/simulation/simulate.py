@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from refcal_bayes.arrays import Floats
+from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.errors import InputError, unknown_name
-from refcal_bayes.measures.definitions import measures
-from refcal_bayes.measures.groups import reported_groups
-from refcal_bayes.measures.rates import Rates, backgrounds
-from refcal_bayes.measures.summary import by_benchmark, tabulate
-from refcal_bayes.outcomes.study import FAILURE, Study, pair_calls
-from refcal_bayes.outcomes.table import BASELINE, FORMAT, PERTURBATION, REPEAT, clean_table
-from refcal_bayes.simulation.mechanisms import MECHANISMS, Luck, Mechanism, Strengths
+from refcal_bayes.measures.groups import cell_labels
+from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.columns import Layout
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.table import BASELINE, FORMAT, MOST_ROWS, PERTURBATION, REPEAT
+from refcal_bayes.simulation import doses
+from refcal_bayes.simulation.mechanisms import MECHANISMS, Luck, Strengths, shared_normal
 from refcal_bayes.simulation.scenarios import FORMATS, SCENARIOS, Edit, Scenario
+from refcal_bayes.simulation.scores import SCORES
+from refcal_bayes.simulation.truth import sampled_chances, true_tables
 
-_MOST_ROWS = 50_000_000
+_ARMS = ["visible", "masked"]
 _WRECKING_HARM = 1.25
 _COMMON_TO_EDITS = 0.3  # of an edit's churn, the part that comes from leaving the baseline's wording at all
 
@@ -26,6 +28,7 @@ _COMMON_TO_EDITS = 0.3  # of an edit's churn, the part that comes from leaving t
 class Simulation:
     outcomes: pd.DataFrame
     truth: pd.DataFrame  # model, benchmark, condition, measure, truth
+    contrasts: pd.DataFrame  # the true differences between arms
 
 
 def simulate(
@@ -52,17 +55,27 @@ def simulate(
         *(Edit(f"repeat_{n + 1}", REPEAT, 0) for n in range(plan.repeats)),
         *plan.edits,
     )
-    if plan.models * sum(plan.items) * len(calls) > _MOST_ROWS:
-        raise InputError(f"That study would have more than {_MOST_ROWS:,} rows. Choose fewer models or items.")
-
-    rng, how = np.random.default_rng(seed), MECHANISMS[mechanism]
-    strengths = _strengths(plan, calls, rng)
-    outcomes = pd.concat(
-        [_benchmark(plan, calls, strengths, index, how, rng) for index in range(len(plan.items))], ignore_index=True
+    labels = pd.DataFrame(
+        [(edit.name, edit.family, edit.applied) for edit in calls], columns=["condition", "family", "applied"]
     )
-    if all(edit.applied == 1 for edit in calls):
-        outcomes = outcomes.drop(columns="applied")
-    return Simulation(outcomes, _truth(pair_calls(clean_table(outcomes)), calls, strengths, how))
+    if plan.doses:
+        labels = pd.concat([labels, doses.step_labels().assign(applied=1.0)], ignore_index=True)
+    if plan.models * sum(plan.items) * len(labels) * (1 + bool(plan.doses)) > MOST_ROWS:
+        raise InputError(f"That study would have more than {MOST_ROWS:,} rows. Choose fewer models or items.")
+    rng = np.random.default_rng(seed)
+    strengths, tables, chances = _strengths(plan, calls, rng), [], []
+    for index, count in enumerate(plan.items):
+        given = Strengths(*(values[:, index, None] for values in vars(strengths).values()))
+        table, own = (_dosed_benchmark if plan.doses else _plain_benchmark)(plan, labels, given, count, mechanism, rng)
+        tables.append(table.assign(benchmark=f"benchmark_{index + 1}"))
+        chances.append(own)
+
+    outcomes = pd.concat(tables, ignore_index=True)
+    study = pair_calls(clean_table(outcomes, Layout(plan.outcome)))
+    cells = cell_labels(study)
+    arm = pd.Index(_ARMS).get_indexer(pd.Index(cells[study.arms[0]])) if study.arms else 0
+    by_cell = np.array(chances)[_numbers(cells["benchmark"]), :, arm, _numbers(cells["model"])].swapaxes(0, 1)
+    return Simulation(outcomes, *true_tables(study, by_cell, list(labels["condition"]), labels["applied"].to_numpy()))
 
 
 def _resized(
@@ -116,58 +129,62 @@ def _strengths(plan: Scenario, calls: tuple[Edit, ...], rng: np.random.Generator
     )
 
 
-def _benchmark(
-    plan: Scenario, calls: tuple[Edit, ...], cells: Strengths, index: int, how: Mechanism, rng: np.random.Generator
-) -> pd.DataFrame:
-    shape = (plan.models, plan.items[index], len(calls))
-
+def _luck(plan: Scenario, shape: tuple[int, int, int], rng: np.random.Generator) -> Luck:
     def shared(width: int) -> Floats:
-        common, own = rng.standard_normal((1, shape[1], width)), rng.standard_normal((*shape[:2], width))
-        return np.asarray(np.sqrt(plan.sharing) * common + np.sqrt(1 - plan.sharing) * own)
+        return shared_normal(plan.sharing, (*shape[:2], width), rng)
 
-    churn = np.sqrt(_COMMON_TO_EDITS) * shared(1) + np.sqrt(1 - _COMMON_TO_EDITS) * shared(len(calls))
-    luck = Luck(shared(1), churn, shared(len(calls)), rng.standard_normal(shape))
-    is_edit = np.array([edit.family in (FORMAT, PERTURBATION) for edit in calls])
-    applied = is_edit & (rng.random(shape[1:]) < [edit.applied for edit in calls])
-    here = np.s_[:, index, None]
-    given = Strengths(cells.accuracy[here], cells.noise[here], cells.churn[here] * applied, cells.harm[here] * applied)
-    correct = pd.array(how.answer(given, luck).ravel().astype(np.int8), "Int8")
-    correct[rng.random(len(correct)) < plan.missing] = pd.NA
+    churn = np.sqrt(_COMMON_TO_EDITS) * shared(1) + np.sqrt(1 - _COMMON_TO_EDITS) * shared(shape[2])
+    return Luck(shared(1), churn, shared(shape[2]), rng.standard_normal(shape))
 
-    model, item, call = np.indices(shape).reshape(3, -1)
-    return pd.DataFrame(
-        {
-            "model": np.array([f"simulated_{number + 1}" for number in range(plan.models)], object)[model],
-            "benchmark": f"benchmark_{index + 1}",
-            "item_id": item + 1,
-            "condition": np.array([edit.name for edit in calls], object)[call],
-            "family": np.array([edit.family for edit in calls], object)[call],
-            "correct": correct,
-            "applied": applied[item, call].astype(np.int8),
-        }
+
+def _plain_benchmark(
+    plan: Scenario, calls: pd.DataFrame, given: Strengths, items: int, mechanism: str, rng: np.random.Generator
+) -> tuple[pd.DataFrame, Floats]:
+    """The calls, and the true chances as (quantity, arm, model, call)."""
+    shape = (plan.models, items, len(calls))
+    luck = _luck(plan, shape, rng)
+    applied = calls["family"].isin([FORMAT, PERTURBATION]).to_numpy() & (
+        rng.random(shape[1:]) < calls["applied"].to_numpy()
     )
+    edited = replace(given, churn=given.churn * applied, harm=given.harm * applied)
+    if plan.outcome in SCORES:
+        score = SCORES[plan.outcome][mechanism]
+        answers = score(edited, luck).round(6)
+        chances = sampled_chances(lambda count: score(given, _luck(plan, (plan.models, count, len(calls)), rng)))
+    else:
+        answers, (right, both) = 1.0 * MECHANISMS[mechanism].answer(edited, luck), MECHANISMS[mechanism].chances(given)
+        rates = [given.accuracy + 0 * both, 1 - both / given.accuracy, (right - both) / (1 - given.accuracy)]
+        chances = np.clip(rates, 0, 1)[:, :, 0]
+    answers[rng.random(shape) < plan.missing] = np.nan
+    table = _long_form(plan, calls[["condition", "family"]], answers[None])
+    if (calls["applied"] < 1).any():
+        table["applied"] = np.broadcast_to(applied, shape).ravel().astype(np.int8)
+    return table, chances[:, None]
 
 
-def _truth(study: Study, calls: tuple[Edit, ...], cells: Strengths, how: Mechanism) -> pd.DataFrame:
-    right, both = how.chances(cells)
-    by_call = np.stack([1 - both / cells.accuracy, (right - both) / (1 - cells.accuracy)]).clip(0, 1)
-    model = np.array([int(name.rpartition("_")[2]) - 1 for name in study.models])[study.cell_model]
-    benchmark = np.array([int(name.rpartition("_")[2]) - 1 for name in study.benchmarks])[study.cell_stratum]
-    call = [[edit.name for edit in calls].index(name) for name in study.conditions]
+def _dosed_benchmark(
+    plan: Scenario, calls: pd.DataFrame, given: Strengths, items: int, mechanism: str, rng: np.random.Generator
+) -> tuple[pd.DataFrame, Floats]:
+    harms = doses.step_harms(plan, rng)
 
-    edited, resent = (by_call[:, model, benchmark][:, :, index, None] for index in (call, [0]))
-    share = np.broadcast_to(np.array([calls[index].applied for index in call])[:, None], edited.shape)
-    flip_rate = share * edited + (1 - share) * resent
-    items, accuracy = study.baseline_counts.sum(axis=0)[:, None], cells.accuracy[model, benchmark]
-    rates = Rates(
-        items=items,
-        baseline_accuracy=accuracy,
-        answers=(items * np.stack([accuracy, 1 - accuracy]))[:, :, None] * study.was_run[..., None],
-        flip_rate=flip_rate,
-        edited_share=share[:, :, study.partial],
-        edited_flip_rate=edited[:, :, study.partial],
-        edited_background=backgrounds(study, flip_rate[FAILURE])[:, :, None],
+    def answer(count: int) -> Floats:
+        return doses.answer_tracks(plan, given, harms, count, mechanism == "mixture", rng)
+
+    answers = answer(items)
+    table = _long_form(plan, calls.drop(columns="applied"), answers).assign(
+        identifier=np.repeat(_ARMS, answers[0].size)
     )
-    groups = reported_groups(study)
-    table = tabulate(measures(study, rates), groups, lambda measure: {"truth": measure.pooled(groups.members)[..., 0]})
-    return by_benchmark(table, ["truth"]).round(12)
+    return table[doses.were_asked(plan, answers, rng).ravel()], sampled_chances(answer)
+
+
+def _long_form(plan: Scenario, calls: pd.DataFrame, answers: Floats) -> pd.DataFrame:
+    """`answers` is (arm, model, item, call)."""
+    _, model, item, call = np.indices(answers.shape).reshape(4, -1)
+    names = np.array([f"simulated_{number + 1}" for number in range(plan.models)], object)
+    values = pd.array(answers.ravel(), "Int8") if plan.outcome == "correct" else answers.ravel()
+    labels = {str(name): column.to_numpy()[call] for name, column in calls.items()}
+    return pd.DataFrame({"model": names[model], "benchmark": "", "item_id": item + 1, **labels, plan.outcome: values})
+
+
+def _numbers(names: pd.Series) -> Ints:
+    return names.str.rpartition("_")[2].to_numpy(int) - 1

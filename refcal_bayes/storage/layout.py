@@ -6,7 +6,8 @@ import xarray as xr
 
 from refcal_bayes.arrays import Array, Floats
 from refcal_bayes.measures.rates import REFERENCES, Rates, excess
-from refcal_bayes.outcomes.study import DIRECTIONS, Study
+from refcal_bayes.outcomes.kinds import DRIFT
+from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
 
 DRAW = ("chain", "draw")
@@ -14,14 +15,16 @@ CELL = ("model", "benchmark")
 
 
 def outcomes_dataset(table: pd.DataFrame) -> xr.Dataset:
-    """Text columns are stored as codes into their levels, and verdicts as 1, 0 or -1 for none."""
+    """Text columns are stored as codes into their levels, verdicts as 1, 0 or -1 for none, and numbers as such."""
     dataset = xr.Dataset()
     for name, column in table.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             dataset[name] = "call", column.cat.codes.to_numpy()
             dataset[f"{name}_levels"] = f"{name}_level", column.cat.categories.to_numpy(object)
-        else:
+        elif (column.isin([0, 1]) | column.isna()).all():
             dataset[name] = "call", column.fillna(-1).to_numpy(np.int8)
+        else:
+            dataset[name] = "call", column.to_numpy()
     return dataset
 
 
@@ -30,7 +33,7 @@ def outcomes_table(dataset: xr.Dataset) -> pd.DataFrame:
         codes = dataset[name].to_numpy()
         if f"{name}_levels" in dataset:
             return pd.Categorical.from_codes(codes, pd.Index(dataset[f"{name}_levels"].to_numpy().tolist()))
-        return np.where(codes < 0, np.nan, codes)
+        return codes if codes.dtype.kind == "f" else np.where(codes < 0, np.nan, codes)
 
     return pd.DataFrame({name: column(str(name)) for name in dataset if dataset[name].dims == ("call",)})
 
@@ -77,9 +80,13 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
     def variable(values: Floats, *dims: str) -> tuple[tuple[str, ...], Floats]:
         return (*DRAW, *CELL, *dims), on_grid(study, values, chains)
 
-    shown = {"baseline_accuracy": variable(rates.baseline_accuracy)}
-    for name, flip_rate in zip(DIRECTIONS, rates.flip_rate, strict=True):
-        shown[name] = variable(flip_rate, "condition")
+    if rates.identical is not None:
+        shown = {"drift": variable(rates.flip_rate[FAILURE], "condition")}
+        shown["identical"] = variable(rates.identical, "condition")
+    else:
+        shown = {"baseline_accuracy": variable(rates.baseline_accuracy)}
+        for name, flip_rate in zip(DIRECTIONS, rates.flip_rate, strict=True):
+            shown[study.kind.named(name)] = variable(flip_rate, "condition")
     judged = {"edit": study.in_family(FORMAT, PERTURBATION), "perturbation": study.in_family(PERTURBATION)}
     for family, added, (dim, keep) in zip(REFERENCES, excess(study, rates), judged.items(), strict=True):
         if family in study.families:
@@ -91,14 +98,32 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
 
 def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
     posterior, pooling = tree["posterior"].dataset, tree["pooling"].dataset
-    accuracy = off_grid(study, posterior["baseline_accuracy"])
+    harm = off_grid(study, posterior[study.kind.named("new_failure")])
+    if study.kind is DRIFT:
+        accuracy, recovery, identical = np.ones_like(harm[:, 0]), 0 * harm, off_grid(study, posterior["identical"])
+    else:
+        accuracy, identical = off_grid(study, posterior["baseline_accuracy"]), None
+        recovery = off_grid(study, posterior[study.kind.named("recovery")])
     empty = np.empty((2, study.n_cells, 0, accuracy.shape[-1]))
     return Rates(
         items=off_grid(study, pooling["items"]),
         baseline_accuracy=accuracy,
-        flip_rate=np.stack([off_grid(study, posterior[name]) for name in DIRECTIONS]),
+        flip_rate=np.stack([harm, recovery]),
+        identical=identical,
         **{name: off_grid(study, pooling[name]).swapaxes(0, 1) if name in pooling else empty for name in _POOLING},
     )
+
+
+def check_layout(study: Study, tree: xr.DataTree) -> None:
+    """Raises LookupError if a group is lacking, or was cut down to other labels than the outcomes have."""
+    groups = ["posterior", "pooling", "sample_stats", "log_likelihood", "log_prior", "posterior_predictive"]
+    datasets = [tree[name].dataset for name in (*groups, "observed_data", *["item_effects"] * (study.moved is None))]
+    rates = datasets[0][study.kind.named("new_failure")]
+    for dim in (*CELL, "condition"):
+        if rates[dim].to_numpy().tolist() != coordinates(study)[dim]:
+            raise LookupError(f"other {dim}s")
+    if any(rates.sizes[dim] != datasets[1].sizes[dim] for dim in DRAW):
+        raise LookupError("other draws")
 
 
 _POOLING = {

@@ -10,7 +10,7 @@ import xarray as xr
 from refcal_bayes.errors import InputError
 from refcal_bayes.spec import Spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it adds scores, tracks, factors and features, so a file of version 1 is read as it is
 FILE_NAME = "posterior.nc"
 _ATTRIBUTE = "refcal_bayes"
 _LIBRARIES = ("refcal-bayes", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "pandas", "xarray")

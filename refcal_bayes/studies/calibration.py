@@ -7,8 +7,10 @@ import pandas as pd
 
 from refcal_bayes.errors import chosen
 from refcal_bayes.fitting import fit_study
-from refcal_bayes.outcomes.study import pair_calls
-from refcal_bayes.outcomes.table import clean_table
+from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.columns import Layout
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.simulation.mechanisms import MECHANISMS
 from refcal_bayes.simulation.scenarios import SCENARIOS
 from refcal_bayes.simulation.simulate import simulate
@@ -27,8 +29,14 @@ class SimulatedStudy:
         seed = task_seed(self.spec.analysis.seed, self.scenario, self.number)
         mechanism = list(MECHANISMS)[self.number % len(MECHANISMS)]
         simulation = simulate(self.scenario, mechanism=mechanism, seed=seed)
-        fit = fit_study(pair_calls(clean_table(simulation.outcomes)), load_spec(self.spec, seed=seed))
+        table = clean_table(simulation.outcomes, Layout(SCENARIOS[self.scenario].outcome))
+        fit = fit_study(pair_calls(table), load_spec(self.spec, seed=seed))
         rows = scored_rows(fit, simulation.truth.assign(truth_variance=0.0))
+        if len(simulation.contrasts):
+            contrasts = fit.contrasts.query("measure == 'new_failure'").merge(simulation.contrasts)
+            labels = {"measure": "arm_contrast", "benchmark": ALL, "n": 1, "truth_variance": 0.0}
+            contrasts = contrasts.assign(**labels, failed_checks=rows["failed_checks"].iloc[0])
+            rows = pd.concat([rows, contrasts[contrasts.columns.intersection(rows.columns)]], ignore_index=True)
         return rows.assign(scenario=self.scenario, study=self.number, mechanism=mechanism)
 
 

@@ -1,6 +1,7 @@
 """Fits a real table on some of its items, and judges the estimates on the others."""
 
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,10 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.fitting import fit_study
 from refcal_bayes.measures.summary import KEY, by_benchmark, summarise_data
-from refcal_bayes.outcomes.study import pair_calls
-from refcal_bayes.outcomes.table import Outcomes, clean_table
+from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.columns import Layout, Outcomes, TableOptions
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.table import tidied
 from refcal_bayes.spec import Spec, SpecSource, load_spec
 from refcal_bayes.studies.runner import LOCAL, Runner, Table, task_seed
 from refcal_bayes.studies.scoring import Calibration, score, scored_rows
@@ -29,9 +32,7 @@ class Split:
         item = table.groupby(["benchmark", "item_id"], observed=True).ngroup().to_numpy()
         luck = pd.Series(np.random.default_rng(seed).permutation(int(item.max()) + 1)[item], dtype=float)
         place = luck.groupby(table["benchmark"], observed=True).rank(method="dense", pct=True)
-        fitted, held_out = (
-            pair_calls(clean_table(table[part])) for part in (place <= self.fraction, place > self.fraction)
-        )
+        fitted, held_out = (pair_calls(tidied(table[part])) for part in (place <= self.fraction, place > self.fraction))
 
         spec = load_spec(self.spec, seed=seed)
         truth = by_benchmark(summarise_data(held_out, spec.analysis), ["observed", "boot_sd"])
@@ -40,13 +41,19 @@ class Split:
 
 
 def calibrate_held_out(
-    outcomes: Outcomes, *, fraction: float = 0.25, splits: int = 20, spec: SpecSource = None, runner: Runner = LOCAL
+    outcomes: Outcomes,
+    *,
+    fraction: float = 0.25,
+    splits: int = 20,
+    spec: SpecSource = None,
+    runner: Runner = LOCAL,
+    **layout: Unpack[TableOptions],
 ) -> Calibration:
     """Fit on a fraction of each benchmark's items, `splits` times over, and judge on the rest.
 
     The two parts are independent samples of items, so the held-out rates are a noisy truth.
     """
-    spec, table = load_spec(spec), clean_table(outcomes)
+    spec, table = load_spec(spec), clean_table(outcomes, Layout(**layout))
     if not 0 < fraction < 1:
         raise InputError(f"The fraction to fit on must lie between 0 and 1, not {fraction}.")
     items = table.groupby("benchmark", observed=True)["item_id"].nunique().max()

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.measures.posterior import ADDS, verdict
+from refcal_bayes.measures.verdicts import ADDS, verdict
+from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.results.fit import FitSource, load
 from refcal_bayes.results.plan import Assumptions, Plan
 from refcal_bayes.spec import load_spec
@@ -48,6 +49,8 @@ def plan(
     given), interval `width`, or both. `check` simulates and fits the recommended design that often.
     """
     fit = None if pilot is None else load(pilot)
+    if fit and fit.study.kind is not BINARY:
+        raise InputError("A plan is for right or wrong answers, and this pilot is of a score.")
     settings = load_spec(fit.spec if fit else None, rope=rope, seed=seed)
     stated = {"models": models, "perturbations": perturbations, "accuracy": accuracy, "repeat_rate": repeat_rate}
     stated |= {"format_rate": format_rate, "overlap": overlap, "sharing": sharing}

@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from refcal_bayes.arrays import Floats
-from refcal_bayes.outcomes.study import pair_calls
-from refcal_bayes.outcomes.table import ALL, BASELINE, FORMAT, PERTURBATION, REPEAT, clean_table
+from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.table import ALL, BASELINE, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.results.plan import Assumptions
 from refcal_bayes.spec import Spec, load_spec
 from refcal_bayes.studies.runner import task_seed

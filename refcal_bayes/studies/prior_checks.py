@@ -1,6 +1,7 @@
 """Studies drawn from the model's own prior: what it expects, and whether the sampler gets it back."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,18 +9,21 @@ from scipy.stats import chisquare
 
 from refcal_bayes.arrays import Floats, logistic
 from refcal_bayes.fitting import fit_study
+from refcal_bayes.inference.design import Design
 from refcal_bayes.inference.model import Model, prepare_model
 from refcal_bayes.inference.patterns import ACCURACY
 from refcal_bayes.inference.predictive import replicate_flips
-from refcal_bayes.inference.terms import Design
-from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study, pair_calls
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, clean_table
+from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.simulation.simulate import simulate
 from refcal_bayes.spec import Spec, SpecSource, load_spec
 from refcal_bayes.studies.runner import LOCAL, Runner, task_seed
 
 RANK_BINS = 10
 _PRIOR_DRAWS = 4000
+_FROM_THE_DATA: dict[str, Any] = {"shared_items": False, "background_share": False}  # these have no prior to draw from
 _PERCENTILES = (0.005, 0.05, 0.5, 0.95, 0.995)
 _RANKED_TERMS = ("model_churn_scale", "cell_condition_scale", "baseline_slope", "loading_intercept", "shape")
 
@@ -49,11 +53,10 @@ class PriorStudy:
     spec: Spec
 
     def run(self) -> pd.DataFrame:
-        # The shared item effect is a correction read off the data, and these items are independent.
         seed = task_seed(self.spec.analysis.seed, "prior", self.number)
-        spec, rng = load_spec(self.spec, seed=seed, shared_items=False), np.random.default_rng(seed)
+        spec, rng = load_spec(self.spec, seed=seed, **_FROM_THE_DATA), np.random.default_rng(seed)
         model, deviations, effects = _draw_model(_skeleton(), spec, rng)
-        rows = model.rows(effects[None])[0]
+        rows = model.parameters(effects[None]).items[0]
         study = replace(model.study, flips=replicate_flips(model, rows, rng))
         fit = fit_study(study, spec)
 
@@ -80,9 +83,12 @@ def check_prior(*, studies: int = 200, spec: SpecSource = None, runner: Runner =
 
 
 def prior_predictive(spec: Spec) -> pd.DataFrame:
-    model, rng = prepare_model(_skeleton(), spec.priors), np.random.default_rng(spec.analysis.seed)
+    model, rng = (
+        prepare_model(_skeleton(), load_spec(spec, **_FROM_THE_DATA).priors),
+        np.random.default_rng(spec.analysis.seed),
+    )
     effects = np.array([draw_prior(model.design, rng)[1] for _ in range(_PRIOR_DRAWS)])
-    quantities = _cell_quantities(model.study, *_first_cell(model, np.moveaxis(model.rows(effects), 0, -1)))
+    quantities = _cell_quantities(model.study, *_first_cell(model, np.moveaxis(model.parameters(effects).items, 0, -1)))
     table = pd.DataFrame(quantities).quantile(list(_PERCENTILES)).T
     return table.set_axis([f"{level:.1%}" for level in _PERCENTILES], axis=1).rename_axis("quantity").reset_index()
 
@@ -103,7 +109,7 @@ def _draw_model(skeleton: Study, spec: Spec, rng: np.random.Generator) -> tuple[
     """Baselines come first, because the flip rates have a slope on their observed accuracy."""
     model = prepare_model(skeleton, spec.priors)
     deviations, effects = draw_prior(model.design, rng)
-    accuracy = logistic(model.rows(effects[None])[0, ACCURACY * skeleton.n_cells :, 0])
+    accuracy = logistic(model.parameters(effects[None]).items[0, ACCURACY * skeleton.n_cells :, 0])
     direction = np.where(rng.random(len(skeleton.pair_cell)) < accuracy[skeleton.pair_cell], FAILURE, RECOVERY)
     return prepare_model(replace(skeleton, pair_direction=direction), spec.priors), deviations, effects
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.measures.definitions import BEYOND, headline
-from refcal_bayes.measures.posterior import ADDS, FEWER, verdict
 from refcal_bayes.measures.summary import KEY
+from refcal_bayes.measures.verdicts import ADDS, FEWER, verdict
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
+from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import ALL, REPEAT
 from refcal_bayes.results.fit import Fit
 
@@ -15,6 +17,7 @@ METHODS = {"posterior": ("mean", "lower", "upper"), "bootstrap": ("observed", "b
 LEVELS = ("cell", "model", "overall")
 _BY = ["scenario", "measure", "level"]
 _ZERO = 1e-9
+_OF_SOME_DESIGNS = ("identical", "step_change", "selective_robustness")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,9 @@ def scored_rows(fit: Fit, truth: pd.DataFrame) -> pd.DataFrame:
     Repeats count once, as their family, and formats one by one.
     """
     rows = fit.estimates.merge(truth, on=KEY)
-    chosen = rows["measure"].isin(["new_failure", headline(fit.study), "recovery", "net_change"])
+    chosen = rows["measure"].isin(
+        [*map(fit.study.kind.named, DIRECTIONS), headline(fit.study), "net_change", *_OF_SOME_DESIGNS]
+    )
     chosen &= ~rows["condition"].isin([*fit.study.names_in(REPEAT), "(format)"])
     return rows[chosen].assign(failed_checks=" ".join(fit.checks.query("status == 'fail'")["check"]))
 
@@ -67,7 +72,8 @@ def _scores(rows: pd.DataFrame, point: str, lower: str, upper: str, rope: float)
     # No continuous posterior of a rate reaches zero, so less than one answer's worth stands for it.
     at_zero = (rows["truth"].abs() < _ZERO) & rows[lower].between(0, 1 / rows["n"], "left")
     null = rows["measure"].isin(BEYOND) & (rows["truth"].abs() < _ZERO) & (rows["truth_variance"] == 0)
-    at_zero &= rows["measure"].isin(["new_failure", "recovery"])
+    at_zero &= rows["measure"].isin([kind.named(name) for kind in (BINARY, GRADED, DRIFT) for name in DIRECTIONS])
+    at_zero |= (rows["measure"] == "identical") & (rows["truth"] > 1 - _ZERO) & (rows[upper] > 1 - 1 / rows["n"])
     claimed = np.isin(verdict(rows[lower].to_numpy(), rows[upper].to_numpy(), rope), [ADDS, FEWER])
     return pd.DataFrame(
         {

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from refcal_bayes.checks.convergence import divergences, has_mixed
+from refcal_bayes.checks.convergence import has_converged
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.measures.definitions import main_measure
 from refcal_bayes.outcomes.table import ALL
@@ -46,7 +46,7 @@ def sensitivity(
     fitted = repooled(fit).assign(method="fitted")
     if fitted.empty:
         raise InputError("No correct baseline answer was put to these conditions, so there is no conclusion to test.")
-    sound = has_mixed(fitted) and divergences(fit.provenance).status != "fail"
+    sound = has_converged(fitted, fit.provenance)
     results = {variant.name: variant.redrawn() for variant in selected}
     influential = _most_influential(fit, fitted, selected, results)
     refits = [variant for variant in selected if results[variant.name] is None or variant.name in influential]
@@ -59,7 +59,7 @@ def sensitivity(
             labelled = rows.assign(variant=variant.name, kind=variant.kind, converged=rows.get("converged", sound))
             # A refit that has lost its whole reference answers another question.
             frames.append(labelled[(labelled["measure"] == main_measure(fit.study)) | (variant.kind == "reference")])
-    return Sensitivity.judged(pd.concat(frames), fit.spec.analysis.rope)
+    return Sensitivity.judged(pd.concat(frames), fit.rule)
 
 
 def _most_influential(
@@ -71,7 +71,7 @@ def _most_influential(
     """
 
     def pooled(rows: pd.DataFrame) -> pd.DataFrame:
-        table = Sensitivity.judged(rows.assign(converged=True), fit.spec.analysis.rope).table
+        table = Sensitivity.judged(rows.assign(converged=True), fit.rule).table
         return table[table["model"] == ALL].set_index("condition").fillna({"verdict": ""})
 
     before = pooled(fitted)

@@ -1,7 +1,7 @@
 """The other reasonable ways to analyse a study. Each gives estimates from the saved draws, or a refit to run."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -15,8 +15,10 @@ from refcal_bayes.measures.definitions import headline, main_measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.rates import Rates, backgrounds
-from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, pair_calls
-from refcal_bayes.outcomes.table import BASELINE, FORMAT, PAIR, REPEAT, clean_table
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE
+from refcal_bayes.outcomes.table import BASELINE, FORMAT, REPEAT, pair_key, tidied
 from refcal_bayes.results.fit import Fit, load
 from refcal_bayes.spec import READY_PRIORS, Priors, Spec, load_spec
 from refcal_bayes.studies.runner import Table, task_seed
@@ -33,7 +35,7 @@ class Refit:
     spec: Spec
 
     def run(self) -> pd.DataFrame:
-        return fit_conclusions(pair_calls(clean_table(self.outcomes.frame)), self.spec).assign(method="refitted")
+        return fit_conclusions(pair_calls(tidied(self.outcomes.frame)), self.spec).assign(method="refitted")
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,7 @@ def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
     if not pareto_k <= _MOST_PARETO_K or 1 / (weights @ weights) < _LEAST_WEIGHTED_DRAWS:
         return None
     chosen = np.searchsorted(weights.cumsum(), (np.arange(len(weights)) + 0.5) / len(weights))
-    rates = Rates(*(getattr(fit.rates, field.name)[..., chosen] for field in fields(Rates)))
-    rows = summarise_main(fit.study, fit.measure(main_measure(fit.study), rates))
+    rows = summarise_main(fit.study, fit.measure(main_measure(fit.study), fit.rates.take(chosen)))
     return rows.assign(method="reweighted", pareto_k=float(pareto_k))
 
 
@@ -117,6 +118,8 @@ def _against_worst(fit: Fit, formats: list[str]) -> pd.DataFrame:
 
 def _baselines(fit: Fit) -> Iterator[Variant]:
     table = fit.study.table
+    if fit.study.kind is DRIFT:  # similarities to another response would need the texts
+        return
     for name in fit.study.names_in(REPEAT):
         if name != BASELINE_RUNS:
             yield Variant(f"{name} as baseline", "baseline", table=partial(_rebased, table, table["condition"] == name))
@@ -130,7 +133,7 @@ def _baselines(fit: Fit) -> Iterator[Variant]:
 def _rebased(table: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:
     """The chosen calls become the baseline, and the baseline's other calls a repeat."""
     demoted = (table["family"] == BASELINE) & ~chosen
-    condition = table["condition"].astype(str).mask(demoted, "(first baseline)")
+    condition = table["condition"].cat.add_categories("(first baseline)").mask(demoted, "(first baseline)")
     return table.assign(condition=condition, family=table["family"].mask(demoted, REPEAT).mask(chosen, BASELINE))
 
 
@@ -147,8 +150,9 @@ def _data(fit: Fit) -> Iterator[Variant]:
         yield Variant(
             "applied rows only" if only else "all rows", "data", partial(repooled, load(fit, applied_only=only))
         )
-    if study.unscored or study.unpaired or ((study.calls == 0) & study.was_run[study.pair_cell]).any():
-        yield Variant("missing calls as wrong", "data", table=partial(_missing_as_wrong, study.table))
+    if study.unscored or study.unpaired or ((study.calls == 0) & study.was_run[study.pair_cell] & study.is_due).any():
+        worst = "wrong" if study.kind is BINARY else "a score of 0"
+        yield Variant(f"missing calls as {worst}", "data", table=partial(_missing_as_wrong, study.table))
 
 
 def _without(table: pd.DataFrame, column: str, level: str) -> pd.DataFrame:
@@ -156,7 +160,21 @@ def _without(table: pd.DataFrame, column: str, level: str) -> pd.DataFrame:
 
 
 def _missing_as_wrong(table: pd.DataFrame) -> pd.DataFrame:
-    """Calls without a verdict fail, and so do items that have no row under a condition that their cell ran."""
-    cell = ["model", "benchmark"]
-    due = table[PAIR].drop_duplicates().merge(table[[*cell, "condition", "family"]].drop_duplicates(), on=cell)
-    return due.merge(table, how="left", on=[*PAIR, "condition", "family"]).fillna({"correct": 0})
+    """Calls without a verdict fail, and so do items that have no row under a condition that their cell ran.
+
+    A track may end early, and a similarity means nothing without its baseline, so those stay as they are.
+    """
+    key, labels = (
+        pair_key(table),
+        list(table.columns.intersection(["condition", "family", "track", "expect", "outcome"])),
+    )
+    cell = [name for name in key if name != "item_id"]
+    run = table[table["track"] == ""] if "track" in table else table
+    due = table[key].drop_duplicates().merge(run[[*cell, *labels]].drop_duplicates(), on=cell)
+    whole = due.merge(table, how="outer", on=[*key, *labels])
+    for name in whole.columns.intersection(["domain", "prompt_hash", "run"]):
+        whole[name] = (
+            whole[name].cat.set_categories(pd.Index([""]).union(table[name].cat.categories, sort=False)).fillna("")
+        )
+    keep = (whole["family"] == BASELINE) & (kind_of(table) is DRIFT)
+    return whole.assign(correct=whole["correct"].mask(whole["correct"].isna() & ~keep, 0.0))

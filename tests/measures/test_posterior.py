@@ -4,7 +4,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 from refcal_bayes.measures.diagnostics import ess_and_r_hat
-from refcal_bayes.measures.posterior import verdict
+from refcal_bayes.measures.verdicts import verdict
 
 
 @pytest.mark.parametrize("memory", [-0.5, 0, 0.6, 0.97])

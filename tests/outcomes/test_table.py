@@ -5,7 +5,7 @@ import pytest
 from helpers import table
 
 import refcal_bayes as rb
-from refcal_bayes.outcomes.table import clean_table
+from refcal_bayes.outcomes.cleaning import clean_table
 
 CLEAN = """model,item_id,condition,correct
 NA,007,baseline,1

@@ -9,7 +9,7 @@ import xarray as xr
 from helpers import ROOT, row
 
 import refcal_bayes as rb
-from refcal_bayes.outcomes.table import clean_table
+from refcal_bayes.outcomes.cleaning import clean_table
 
 VERSION_1 = Path(__file__).parent / "version-1"
 

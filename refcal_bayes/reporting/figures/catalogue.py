@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.measures.definitions import headline, main_conditions, main_measure
-from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.figures import checks, effects
+from refcal_bayes.measures.definitions import headline, main_conditions, main_measure, without_reference
+from refcal_bayes.outcomes.kinds import DRIFT
+from refcal_bayes.outcomes.table import ALL, PERTURBATION
+from refcal_bayes.reporting.figures import checks, doses, effects
 from refcal_bayes.reporting.figures.heatmap import heatmap
 from refcal_bayes.reporting.figures.style import style
 from refcal_bayes.reporting.tables import Lookup
@@ -17,20 +18,32 @@ from refcal_bayes.results.report import Report
 
 CAPTIONS = {
     "beyond_format": "The main estimate for each model. To test a difference between two, use the compare command.",
-    "decomposition": "Each new-failure rate as a staircase: the background first, then what the perturbation adds.",
+    "decomposition": "Each rate as a staircase: the background first, then what the perturbation adds.",
     "masking": "Answers that break are offset by answers that recover. The net change is what is left.",
     "heatmap": "The estimate for each model and benchmark, with its 95% interval.",
+    "dose_response": "Each track's trajectory over its doses, starting from the background.",
+    "flip_predictors": "Features of the edits that go with a flip. This is association, and not cause.",
     "agreement": "The posterior against the item bootstrap. Pooling draws widths below the diagonal.",
     "predictive": "Counts in studies that the fitted model replicates, against the real ones.",
     "ranks": "Rank plots of the estimates that mixed worst. Chains that agree stay near zero.",
 }
-BY_LEVEL = {"beyond_format": effects.densities, "decomposition": effects.decomposition, "masking": effects.masking}
+BY_LEVEL = {
+    "beyond_format": effects.densities,
+    "decomposition": effects.decomposition,
+    "masking": effects.masking,
+    "dose_response": doses.trajectories,
+}
 _OF_THE_FIT = {"agreement": checks.agreement, "predictive": checks.predictive, "ranks": checks.ranks}
 _MOST_LEVELS, _MOST_CONDITIONS, _MOST_TILES = 40, 36, 1500
 
 
 def available_figures(result: Report) -> list[str]:
-    lacking = {"decomposition": not headline(result.study), "masking": not result.study.conditions}
+    study = result.study
+    lacking = {"decomposition": not headline(study), "masking": not study.conditions or study.kind is DRIFT}
+    lacking |= {
+        "dose_response": not study.tracks,
+        "flip_predictors": result.flip_predictors.empty or not result.flip_predictors["cohens_d"].count(),
+    }
     lacking |= dict.fromkeys(_OF_THE_FIT, not isinstance(result, Fit))
     lacking["ranks"] |= isinstance(result, Fit) and (
         result.spec.sampler.chains < 2 or not result.summary["r_hat"].count()
@@ -66,21 +79,27 @@ def draw(
     result, study = lookup.result, lookup.study
     if chosen("figure", figure, list(CAPTIONS))[0] not in available_figures(result):
         raise InputError(f"This result has no {figure} figure. It has {', '.join(available_figures(result))}.")
+    usual = [
+        name
+        for name in main_conditions(study)
+        if figure == "masking" or name not in without_reference(study) or not headline(study)
+    ]
     full = effects.View(
         lookup,
         chosen("way to split", by, ["model", "benchmark"])[0],
         chosen("model", models, study.models),
         chosen("benchmark", benchmarks, study.benchmarks),
-        chosen("condition to show", conditions, main_conditions(study)),
+        chosen("condition to show", conditions or usual, list(dict.fromkeys([*usual, *study.names_in(PERTURBATION)]))),
     )
     if figure in BY_LEVEL and (benchmarks if by == "model" else models):
         other = "benchmark" if by == "model" else "model"
         raise InputError(f"By {by}, {figure} pools over all {other}s. To choose among them, plot by {other}.")
-    with style([*study.models, *study.benchmarks, *study.conditions, study.baseline]):
+    names = [*study.models, *study.strata["name"], *study.conditions, *study.pools, *study.table, study.baseline]
+    with style(names):
         if isinstance(result, Fit) and figure in _OF_THE_FIT:
             return _OF_THE_FIT[figure](result)
         view = _trimmed(full, figure == "heatmap")
-        drawn = BY_LEVEL.get(figure, heatmap)(view)
+        drawn = (BY_LEVEL | {"heatmap": heatmap, "flip_predictors": doses.predictors})[figure](view)
         if (view.models, view.benchmarks, view.conditions) != (full.models, full.benchmarks, full.conditions):
             drawn.text(0, 0, " Largest effects only", va="bottom", fontstyle="italic", fontsize=6)
         return drawn

@@ -14,6 +14,7 @@ from refcal_bayes.arrays import Floats
 from refcal_bayes.checks.agreement import compared_rows
 from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.summary import INTERVAL, quantiles
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.figures.style import (
@@ -47,7 +48,7 @@ def agreement(fit: Fit) -> Figure:
     location, width = figure.subplots(1, 2)
     entries = {}
     for (name, rows), (colour, marker) in zip(
-        compared_rows(fit.summary, fit.study.baseline).groupby("measure"), _MARKS, strict=False
+        compared_rows(fit.summary, fit.study).groupby("measure"), _MARKS, strict=False
     ):
         look = {
             "color": colour,
@@ -70,12 +71,15 @@ def agreement(fit: Fit) -> Figure:
 def predictive(fit: Fit) -> Figure:
     """Observed counts against those of replicated studies."""
     observed, replicated = fit.tree["observed_data"].dataset, fit.tree["posterior_predictive"].dataset
-    titles = {"flips": "Flips in each cell\nand condition", "items_by_flips": "Items with each\nnumber of flips"}
+    kind, directions = fit.study.kind, DIRECTIONS[: 1 if fit.study.kind is DRIFT else 2]
+    titles = {"flips": f"{'Flips' if kind is BINARY else 'Total change'} in each cell\nand condition"}
+    if "items_by_flips" in observed:
+        titles["items_by_flips"] = "Items with each\nnumber of flips"
     if fit.study.reference and "overlap" in observed:
         titles["overlap"] = "Perturbation failures that\nalso fail in the background"
-    figure = Figure(figsize=(PAGE_WIDTH, 2.8))
-    for axes, (name, title) in zip(figure.subplots(1, len(titles)), titles.items(), strict=True):
-        for direction, (colour, marker) in zip(DIRECTIONS[: 1 if name == "overlap" else 2], _MARKS, strict=False):
+    figure = Figure(figsize=(PAGE_WIDTH if len(titles) > 1 else 0.7 * PAGE_WIDTH, 2.8))
+    for axes, (name, title) in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True):
+        for direction, (colour, marker) in zip(directions[: 1 if name == "overlap" else 2], _MARKS, strict=False):
             own = {"direction": direction} if "direction" in observed[name].dims else {}
             counts = observed[name].sel(own).to_numpy().ravel()
             draws = replicated[name].sel(own).transpose(..., *DRAW).to_numpy().reshape(len(counts), -1).astype(float)
@@ -91,7 +95,7 @@ def predictive(fit: Fit) -> Figure:
                 axis.set_minor_locator(NullLocator())
             axes.set(xlim=(-0.4, None), ylim=(-0.4, 1.3 * axes.dataLim.y1))
         _diagonal(axes)
-    names = [f"{measure_name(direction).lower()}, 95% predictive interval" for direction in DIRECTIONS]
+    names = [f"{measure_name(kind.named(direction)).lower()}, 95% predictive interval" for direction in directions]
     legend(
         figure,
         {
@@ -107,13 +111,13 @@ def ranks(fit: Fit) -> Figure:
     import arviz_plots
 
     worst = (
-        fit.summary[fit.summary["domain"] == ALL].dropna(subset="r_hat").drop_duplicates("r_hat").nlargest(4, "r_hat")
+        fit.summary[fit.summary["factor"] == ALL].dropna(subset="r_hat").drop_duplicates("r_hat").nlargest(4, "r_hat")
     )
     groups, chains = reported_groups(fit.study), fit.spec.sampler.chains
     found = {name: fit.measure(name) for name in worst["measure"].unique()}
 
     def draws_of(model: str, benchmark: str, condition: str, measure: str) -> Floats:
-        group = (groups.labels == [model, benchmark, ALL]).all(axis=1).to_numpy()
+        group = (groups.labels == [model, benchmark, ALL, ALL]).all(axis=1).to_numpy()
         return found[measure].of([condition]).pooled(groups.members[group]).reshape(chains, -1)
 
     keys = worst[["model", "benchmark", "condition", "measure"]].to_numpy().tolist()

@@ -13,6 +13,8 @@ from matplotlib.patches import Patch
 from refcal_bayes.arrays import Floats, ratio
 from refcal_bayes.measures.definitions import headline, main_measure
 from refcal_bayes.measures.groups import group_by
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
+from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.figures.style import (
     BLUE,
@@ -26,9 +28,15 @@ from refcal_bayes.reporting.figures.style import (
     row_panels,
     share_x,
 )
-from refcal_bayes.reporting.tables import Lookup
+from refcal_bayes.reporting.tables import Lookup, shown_conditions
 from refcal_bayes.reporting.wording import condition_name, group_name, measure_name
 from refcal_bayes.results.fit import Fit
+
+_RATE_LABELS = {
+    BINARY: "New failures (% of answers correct at baseline)",
+    GRADED: "Loss (% of the baseline's score)",
+    DRIFT: "Drift (% of the greatest possible)",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +154,7 @@ def decomposition(view: View) -> Figure:
         (REPEAT,): {"resend": GREY, "perturbation and formatting": ORANGE},
         (FORMAT,): {"resend and formatting": SKY, "perturbation": ORANGE},
     }[tuple(references)]
-    figure, panels = _layout(view, 0.34, "New failures (% of answers correct at baseline)", view.conditions)
+    figure, panels = _layout(view, 0.34, _RATE_LABELS[lookup.study.kind], view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
     extent, names = [0.0], ["new_failure", *(f"beyond_{family}" for family in references)]
     for axes, slots in panels.items():
@@ -184,10 +192,15 @@ def decomposition(view: View) -> Figure:
 def masking(view: View) -> Figure:
     """New failures and recoveries on the scale of accuracy, with the net change that is left of them."""
     lookup, result = view.lookup, view.lookup.result
-    families = [f"({family})" for family in (REPEAT, FORMAT) if family in lookup.study.families]
-    conditions = list(dict.fromkeys([*families, *view.conditions]))
+    conditions, kind = shown_conditions(lookup, view.conditions), lookup.study.kind
     by_condition = len(view.levels(view.by)) > 2 * len(conditions)
-    figure, panels = _layout(view, 0.19, "Change in accuracy (percentage points)", conditions, by_condition)
+    figure, panels = _layout(
+        view,
+        0.19,
+        f"Change in {measure_name(kind.named('accuracy')).lower()} (percentage points)",
+        conditions,
+        by_condition,
+    )
     flips, answers = result.measure("masked_share"), result.measure("net_change").denominator
     members, position = view.members()
     shares = [
@@ -206,6 +219,10 @@ def masking(view: View) -> Figure:
     share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
     legend(
         figure,
-        {"new failures": Patch(color=ORANGE), "recoveries": Patch(color=SKY), "net change, 95% interval": marker},
+        {
+            measure_name(kind.named(name)).lower(): Patch(color=colour)
+            for name, colour in zip(DIRECTIONS, (ORANGE, SKY), strict=True)
+        }
+        | {"net change, 95% interval": marker},
     )
     return figure

@@ -1,0 +1,136 @@
+"""What the data say without a model: how often models agree, what goes with a flip, and the spread of scores."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Floats, ratio, sum_by
+from refcal_bayes.measures.observed import once, resampled
+from refcal_bayes.measures.summary import INTERVAL, quantiles
+from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.outcomes.pairing import baseline_rows
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import (
+    ALL,
+    BASELINE,
+    FEATURE,
+    FORMAT,
+    PERTURBATION,
+    REPEAT,
+    columns_of,
+    is_unedited,
+    pair_key,
+)
+from refcal_bayes.spec import Analysis
+
+ACROSS = "(across)"
+_ITEM = ["benchmark", "item_id"]
+
+
+def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
+    """The share of item-condition pairs on which all models are right or all wrong, beside that under repeats.
+
+    A pair counts if every model of its arm has a verdict. Across arms, each model in each arm is one voice.
+    """
+    if study.kind is not BINARY or not (study.tracks or study.arms):
+        return pd.DataFrame()
+    calls, rows = _with_carried_failures(study), []
+    calls = calls.assign(track=_groups(calls), voice=calls.groupby(["model", *study.arms], observed=True).ngroup())
+    arms = calls.groupby(list(study.arms), observed=True) if study.arms else [((ALL,), calls)]
+    parts = [(" / ".join(map(str, levels)), own) for levels, own in arms] + [(ACROSS, calls)] * bool(study.arms)
+    for arm, own in parts:
+        if own["voice"].nunique() < 2:
+            continue
+        votes = own.groupby([*_ITEM, "track", "condition", "run"], observed=True)["correct"].agg(["size", "sum"])
+        votes = votes.reset_index().merge(own.groupby("benchmark", observed=True)["voice"].nunique().reset_index())
+        votes = votes[(votes["size"] == votes["voice"]) & (votes["voice"] > 1)]
+        if votes.empty:
+            continue
+        names = list(votes["track"].unique())
+        values = np.column_stack([votes["sum"] % votes["size"] == 0, np.ones(len(votes))])
+        sums = _clustered_sums(votes, pd.Index(names).get_indexer(pd.Index(votes["track"])), values, settings)
+        share = ratio(sums[:, 0], sums[:, 1])
+        reference = share[names.index(f"({REPEAT})")] if f"({REPEAT})" in names else np.nan * share[0]
+        labels = {"arm": arm, "track": names, "models": own["voice"].nunique(), "n": sums[:, 1, 0].astype(int)}
+        rows.append(pd.DataFrame(labels | _interval("agreement", share) | _interval("less_repeats", share - reference)))
+    if not rows:
+        return pd.DataFrame()
+    table = pd.concat(rows, ignore_index=True)
+    return table.sort_values(["arm", "track"], key=lambda names: names == ACROSS if names.name == "arm" else names)
+
+
+def flip_predictors(study: Study, settings: Analysis) -> pd.DataFrame:
+    """Cohen's d of each feature between the perturbed answers that flipped, either way, and those that did not."""
+    if study.kind is not BINARY or not (features := columns_of(study.table, FEATURE)):
+        return pd.DataFrame()
+    table, lead = study.table, baseline_rows(study.table)
+    calls = table.assign(flipped=table["correct"] != table["correct"].to_numpy()[lead])
+    calls = calls[(lead >= 0) & table["correct"].notna() & (table["family"] == PERTURBATION) & ~is_unedited(table)]
+    rows = []
+    for feature in features:
+        if (own := calls.dropna(subset=feature)).empty:
+            continue
+        group, names = pd.factorize(_groups(own))
+        powers = (own[feature] - own[feature].mean()).to_numpy()[:, None] ** np.arange(3)
+        flipped = own["flipped"].to_numpy()[:, None]
+        sums = _clustered_sums(own, group, np.hstack([powers * flipped, powers * ~flipped]), settings)
+        sums = np.concatenate([sums.sum(axis=0, keepdims=True), sums])
+        counts = {"flipped": sums[:, 0, 0].astype(int), "unflipped": sums[:, 3, 0].astype(int)}
+        labels = {"feature": feature.removeprefix(FEATURE), "track": [ALL, *names]}
+        rows.append(pd.DataFrame(labels | counts | _interval("cohens_d", _cohens_d(*sums.swapaxes(0, 1)))))
+    return pd.concat(rows, ignore_index=True) if rows else pd.DataFrame()
+
+
+def _cohens_d(n1: Floats, sum1: Floats, squares1: Floats, n0: Floats, sum0: Floats, squares0: Floats) -> Floats:
+    within = squares1 - ratio(sum1**2, n1) + squares0 - ratio(sum0**2, n0)
+    varies = (within > 1e-9 * (squares1 + squares0)) & (n1 > 1) & (n0 > 1)
+    return ratio(ratio(sum1, n1) - ratio(sum0, n0), np.sqrt(ratio(within * varies, np.maximum(n1 + n0 - 2, 0))))
+
+
+def score_spreads(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The mean and SD of each score, by model and condition."""
+    spreads = table.groupby(["model", "condition"], observed=True, sort=False)[list(columns)].agg(
+        ["count", "mean", "std"]
+    )
+    long = pd.DataFrame(spreads.rename_axis(columns=["metric", None]).stack("metric")).reset_index()
+    return long.rename(columns={"count": "n", "std": "sd"})
+
+
+def _groups(calls: pd.DataFrame) -> pd.Series:
+    """Each call's track, or for one outside any track its background family or its own condition."""
+    names = calls["condition"].astype(str).mask(calls["family"] == FORMAT, f"({FORMAT})")
+    names = names.mask(calls["family"] == REPEAT, f"({REPEAT})").mask(calls["family"] == BASELINE, f"({BASELINE})")
+    rerun = (calls["family"] == BASELINE) & calls.duplicated([*pair_key(calls), "condition"])
+    names = names.mask(rerun, f"({REPEAT})")
+    return names.mask(calls["track"] != "", calls["track"].astype(str)) if "track" in calls else names
+
+
+def _with_carried_failures(study: Study) -> pd.DataFrame:
+    """The calls with a verdict. Where a track stops, an answer stays wrong at the later steps."""
+    calls = study.table[study.table["correct"].notna()]
+
+    def carried() -> Iterator[pd.DataFrame]:
+        for track in (track for track in study.tracks if track.stops):
+            failed = calls[(calls["track"] == track.name) & (calls["correct"] == 0)]
+            for step, dose in zip(track.steps, track.doses, strict=True):
+                yield failed[failed["dose"] < dose].assign(condition=study.conditions[step])
+
+    return pd.concat([calls, *carried()], ignore_index=True)
+
+
+def _clustered_sums(rows: pd.DataFrame, group: np.ndarray, values: Floats, settings: Analysis) -> Floats:
+    """(group, column, sample): the sums as observed, then under resamples of the items within each benchmark."""
+    n_groups, weights, total = group.max() + 1, resampled(settings.resamples, settings.seed), 0.0
+    for own in rows.groupby("benchmark", observed=True).indices.values():
+        item = np.unique(rows["item_id"].cat.codes.to_numpy()[own], return_inverse=True)[1]
+        by_item = sum_by(item * n_groups + group[own], values[own], (item.max() + 1) * n_groups).reshape(
+            item.max() + 1, -1
+        )
+        total += np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(len(by_item))])
+    return np.reshape(total, (n_groups, values.shape[1], -1))
+
+
+def _interval(name: str, samples: Floats) -> dict[str, Floats]:
+    lower, upper = (np.where(np.isnan(samples[:, 0]), np.nan, limit) for limit in quantiles(samples[:, 1:], INTERVAL))
+    return {name: samples[:, 0], f"{name}_lower": lower, f"{name}_upper": upper}

@@ -1,0 +1,194 @@
+"""Any outcomes become the one clean table, or an error that lists their faults."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.errors import InputError, chosen, unknown_name
+from refcal_bayes.outcomes.columns import (
+    ALWAYS,
+    MOST_LEVELS,
+    OTHER,
+    USUAL_FACTORS,
+    Layout,
+    Outcomes,
+    gather_text,
+    refuse_oversize,
+)
+from refcal_bayes.outcomes.faults import Faults
+from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
+from refcal_bayes.outcomes.table import (
+    BASELINE,
+    EXPECTATIONS,
+    FACTOR,
+    FAMILIES,
+    FEATURE,
+    PERTURBATION,
+    REPEAT,
+    arms_of,
+    call_key,
+    columns_of,
+    family_of_name,
+    heading,
+    of_each_item,
+    pair_key,
+    tidied,
+)
+from refcal_bayes.outcomes.values import UNREADABLE, as_text, constant, each_label, in_order, numbers, one_of
+
+_NONE = ["none"]
+_ROUNDING = 1e-6  # by which a computed score may miss 0 or 1
+
+
+def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame:  # noqa: B008 (it is immutable)
+    if (outcome := heading(layout.outcome)) in UNBOUNDED:
+        raise InputError(f"{outcome} has no upper bound, so it is only described. Choose a score between 0 and 1.")
+    text = select(gather_text(outcomes, layout), layout.models, layout.benchmarks)
+    refuse_oversize(text)
+    labels, text = text.index, text.reset_index(drop=True)
+    table = pd.DataFrame({name: in_order(text[name], name != "prompt_hash") for name in ALWAYS[:-2]})
+    table = table.assign(correct=_scores(text["correct"], outcome), applied=numbers(text["applied"]))
+    table = table.assign(family=_families(text, layout), **_factors(text, layout))
+    arms = arms_of(table)
+    table = table.assign(**{name: of_each_item(table, name) for name in columns_of(table, FACTOR) if name not in arms})
+    table = _with_expectations(_with_tracks(table, text), text)
+    table = table.assign(**_features(table, text, layout))
+    if outcome in SIMILARITIES or (outcome != "correct" and table["correct"].between(0, 1, "neither").any()):
+        table["outcome"] = constant(outcome, len(table))
+    faults = Faults(text, table, labels, layout.source_of("correct"))
+    if found := faults.found():
+        raise InputError("\n".join(found))
+    return tidied(_with_own_baselines(table) if outcome in SIMILARITIES else table)
+
+
+def select(table: pd.DataFrame, models: Sequence[str] | None, benchmarks: Sequence[str] | None) -> pd.DataFrame:
+    keep = np.ones(len(table), bool)
+    for column, names in (("model", models), ("benchmark", benchmarks)):
+        if names:
+            keep &= table[column].isin(chosen(column, names, list(table[column].unique()))).to_numpy()
+    if not keep.any():
+        raise InputError("No row has both one of the chosen models and one of the chosen benchmarks.")
+    return table[keep]
+
+
+def _scores(column: pd.Series, outcome: str) -> np.ndarray:
+    values = numbers(column)
+    if outcome == "correct":
+        return values
+    return np.select([np.abs(values) < _ROUNDING, np.abs(values - 1) < _ROUNDING], [0.0, 1.0], values)
+
+
+def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
+    """What the options say, else the column, else the condition's name or its being in a track. Else missing."""
+    names = list(text["condition"].unique())
+    given = {layout.baseline: BASELINE} if layout.baseline else {}
+    given |= {name: family.strip().casefold() for name, family in (layout.families or {}).items() if name not in given}
+    for pattern, family in given.items():
+        chosen("family", family, FAMILIES)
+        if not any(_matches(name, pattern) for name in names):
+            raise unknown_name("condition", pattern, names)
+    rest = given.pop("*", "")
+
+    def optioned(name: str) -> str:
+        return given.get(name) or next((own for pattern, own in given.items() if _matches(name, pattern)), "")
+
+    def code(family: str) -> int:
+        return FAMILIES.index(family) if family else -1
+
+    told = each_label(text["condition"], lambda name: code(family_of_name(name) or rest))
+    if "track" in text:
+        told = np.where((told < 0) & (text["track"] != ""), code(PERTURBATION), told)
+    stated = np.where(text["family"] == "", told, one_of(text["family"], FAMILIES))
+    forced = each_label(text["condition"], lambda name: code(optioned(name)))
+    return pd.Categorical.from_codes(np.where(forced < 0, stated, forced), pd.Index(FAMILIES))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def _named_columns(text: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    known = [name.removeprefix(OTHER) for name in columns_of(text, OTHER)]
+    wanted = [] if list(names) == _NONE else [heading(name) for name in names if heading(name) != "domain"]
+    return chosen("further column", wanted, known) if wanted else []
+
+
+def _factors(text: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
+    def levels(name: str) -> int:
+        return text[OTHER + name][text[OTHER + name] != ""].nunique()
+
+    if layout.factors is None:
+        names = [name for name in USUAL_FACTORS if OTHER + name in text and 1 < levels(name) <= MOST_LEVELS]
+    else:
+        names = _named_columns(text, layout.factors)
+    if crowded := [name for name in names if levels(name) > MOST_LEVELS]:
+        raise InputError(f"The factor `{crowded[0]}` has more than {MOST_LEVELS} levels. Group them first.")
+    return {FACTOR + name: in_order(text[OTHER + name]) for name in names if levels(name)}
+
+
+def _with_tracks(table: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
+    if "track" not in text or not (is_step := (text["track"] != "") & (table["family"] == PERTURBATION)).any():
+        return table
+    dose = pd.Series(np.nan, text.index)
+    for name in ("dose", "step"):
+        if name in text:
+            own = pd.Series(numbers(text[name], may_be_thousands=True))
+            dose = dose.where(dose.notna().groupby(text["track"], observed=True).transform("any"), own)
+    track = in_order(pd.Series(as_text(text["track"].where(is_step))))
+    table = table.assign(track=track, dose=dose.where(is_step))
+    # A name may serve several tracks or doses, as `step_1` or `deletion` does.
+    for name in ("track", "dose"):
+        key = [*call_key(table), *["dose"] * (name == "track")]
+        clashing = table["condition"][is_step & table.duplicated(key) & ~table.duplicated([*key, name])].unique()
+        if (renamed := table["condition"].isin(clashing) & is_step).any():
+            suffix = table[name].astype(str) if name == "track" else table[name].map("{:g}".format)
+            names = table["condition"].astype(str)
+            table["condition"] = in_order(pd.Series(as_text(names.mask(renamed, names + "_" + suffix))))
+    return table
+
+
+def _with_expectations(table: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
+    """A condition's expectation holds for all its rows, also those that leave it empty."""
+    if "expect" not in text:
+        return table
+    stated = pd.Series(one_of(text["expect"], EXPECTATIONS)).where(table["family"] == PERTURBATION, -1)
+    codes = stated.where(stated >= 0, stated.groupby(table["condition"], observed=True).transform("max")).clip(0)
+    return table.assign(expect=pd.Categorical.from_codes(codes.to_numpy(), pd.Index(EXPECTATIONS)))
+
+
+def _features(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[str, np.ndarray]:
+    """Unless they are named: numbers that vary between edits, and say nothing where there was no edit."""
+    if layout.features is not None:
+        names = _named_columns(text, layout.features)
+        return {FEATURE + name: numbers(text[OTHER + name], may_be_thousands=True) for name in names}
+    found, unedited, edited = {}, table["family"].isin([BASELINE, REPEAT]), table["family"] == PERTURBATION
+    for name in (name.removeprefix(OTHER) for name in columns_of(text, OTHER)):
+        values = pd.Series(numbers(text[OTHER + name], may_be_thousands=True))
+        if name in (*SIMILARITIES, *UNBOUNDED, "correct") or FACTOR + name in table or (values == UNREADABLE).any():
+            continue
+        if values[unedited].nunique() <= 1 < values[edited].nunique():
+            # What differs between models on one prompt describes the response, and not the edit.
+            prompts = values.groupby([table[column] for column in call_key(table)[1:-1]], observed=True)
+            found |= {FEATURE + name: values.to_numpy()} if (prompts.nunique() <= 1).all() else {}
+    return found
+
+
+def _with_own_baselines(table: pd.DataFrame) -> pd.DataFrame:
+    """A response is identical to itself, so a table of similarities may leave out the baseline's rows."""
+    is_baseline, pair = table["family"] == BASELINE, table.groupby(pair_key(table), observed=True).ngroup()
+    lacking = ~pair.isin(pair[is_baseline & table["correct"].notna()]) & pair.isin(pair[table["correct"].notna()])
+    name = table["condition"][is_baseline].iloc[0] if is_baseline.any() else BASELINE
+    added = table[lacking & ~pair.duplicated()].assign(condition=name, family=BASELINE, correct=1.0, applied=0.0)
+    blank = {"prompt_hash": "", "run": "", "track": "", "dose": np.nan} | dict.fromkeys(
+        columns_of(table, FEATURE), np.nan
+    )
+    added = added.assign(**{column: value for column, value in blank.items() if column in table})
+    whole = pd.concat([table[~(lacking & is_baseline)], added], ignore_index=True)
+    texts = {
+        name: in_order(pd.Series(as_text(whole[name])))
+        for name in ("condition", *blank)
+        if whole.dtypes.get(name) in (object, "str")
+    }
+    return whole.assign(family=pd.Categorical(whole["family"], FAMILIES), **texts)

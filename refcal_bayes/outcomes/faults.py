@@ -1,0 +1,187 @@
+"""All that is wrong with a table, each with its rows, its column and the mend."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.errors import listed, nearest
+from refcal_bayes.outcomes.columns import MOST_LEVELS, OTHER
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
+from refcal_bayes.outcomes.table import (
+    ALL,
+    BASELINE,
+    EXPECTATIONS,
+    FACTOR,
+    FAMILIES,
+    FEATURE,
+    PAIR,
+    REPEAT,
+    arms_of,
+    call_key,
+    columns_of,
+    pair_key,
+    same_prompt_as_baseline,
+)
+from refcal_bayes.outcomes.values import UNREADABLE, one_of
+
+_RESERVED = r"\((repeat|format|adapt|unedited|baseline runs|.* track)\)"
+_SWALLOWED_ROW = r"\n.*[,;\t]"
+
+
+@dataclass(frozen=True, eq=False)
+class Faults:
+    text: pd.DataFrame  # as written
+    table: pd.DataFrame  # as understood
+    labels: pd.Index  # by which the user knows the rows
+    outcome: str
+
+    def found(self) -> list[str]:
+        """Rows without a name or a family are reported once, and not again as faults of the design."""
+        table = self.table
+        named = table[table["family"].notna() & (table[[*PAIR, "condition"]] != "").all(axis="columns")]
+        design = [self._copies, self._twins, self._families, self._tracks, self._levels]
+        found = [*self._names(), *self._values(), *(fault for check in design for fault in check(named))]
+        return found + list(self._baselines(named))
+
+    def _fault(self, rows: pd.DataFrame, column: str, problem: str) -> str:
+        labels = self.labels[rows.index].unique()
+        shown = ", ".join(
+            " of ".join(map(str, row[::-1])) if isinstance(row, tuple) else str(row) for row in labels[:4]
+        )
+        rest = f" and {len(labels) - 4:,} more" if len(labels) > 4 else ""
+        return f"Row{'s' * (len(labels) > 1)} {shown}{rest}, column `{column.rpartition(':')[2]}`: {problem}"
+
+    def _names(self) -> Iterator[str]:
+        table = self.table
+        for column in (*PAIR, "condition", *columns_of(table, FACTOR)):
+            names = table[column].cat.categories
+            taken = names.str.fullmatch(_RESERVED) if column == "condition" else (names == ALL) & (column != "item_id")
+            for wrong, problem in (
+                (names == "", "empty. Fill it in, or remove the row."),
+                (taken, f"the results use the name {listed(names[taken])}. Rename it."),
+                (names.str.contains(_SWALLOWED_ROW), "it holds the rows below. Remove the stray quotation mark."),
+            ):
+                if wrong.any() and len(rows := table[table[column].isin(names[wrong])]):
+                    yield self._fault(rows, column, problem)
+
+    def _values(self) -> Iterator[str]:
+        text, table = self.text, self.table
+        scores, binary = table["correct"], "Write 1 or 0, or leave it empty where it is unknown."
+        if kind_of(table) is not BINARY or (self.outcome != "correct" and (scores > 1).any()):
+            wrong, mend = ~scores.between(0, 1), "Write scores from 0 to 1, so divide percentages by 100."
+        else:
+            graded = " For graded scores, give the column another name and pass it to --outcome."
+            wrong, mend = ~scores.isin([0, 1]), binary + graded * bool(scores.between(0, 1, "neither").any())
+        if len(rows := text[wrong & scores.notna()]):
+            yield self._fault(rows, self.outcome, f"found {listed(rows['correct'].unique())}. {mend}")
+        if len(rows := text[~table["applied"].isin([0, 1]) & table["applied"].notna()]):
+            yield self._fault(rows, "applied", f"found {listed(rows['applied'].unique())}. {binary}")
+        for name in (*columns_of(table, FEATURE), *["dose"] * ("dose" in table)):
+            if len(rows := table[table[name] == UNREADABLE]):
+                yield self._fault(rows, name, "not a plain number. Write one, without a thousands separator.")
+
+        unknown = {"family": (table["family"].isna(), FAMILIES)}
+        unknown |= {"expect": (one_of(text["expect"], EXPECTATIONS) < 0, EXPECTATIONS)} if "expect" in text else {}
+        for column, (wrong, choices) in unknown.items():
+            if len(rows := text[wrong & (text[column] != "")]):
+                hint = nearest(rows[column].iloc[0], choices)
+                yield self._fault(
+                    rows, column, f"found {listed(rows[column].unique())}.{hint} Give one of {', '.join(choices)}."
+                )
+        if len(rows := text[table["family"].isna() & (text["family"] == "") & (text["condition"] != "")]):
+            names, known = rows["condition"].unique(), table["condition"][table["family"].notna()].unique()
+            yield self._fault(
+                rows,
+                "family",
+                f"not given, and the name {listed(names)} does not tell it.{nearest(names[0], [BASELINE, *known])} "
+                f"Give one of {', '.join(FAMILIES)} in that column, or pass --family '*=perturbation' for all such.",
+            )
+
+    def _copies(self, table: pd.DataFrame) -> Iterator[str]:
+        key = call_key(table)
+        if not len(rows := table[table.duplicated(key, keep=False)].sort_values(key, kind="stable")):
+            return
+        mend = "Remove the copies, or tell separate calls apart in a `model`, `benchmark` or `run` column."
+        for name in columns_of(self.text, OTHER):
+            told = rows.assign(other=self.text[name])
+            if told["other"].nunique() <= MOST_LEVELS and not told.duplicated([*key, "other"]).any():
+                own = name.removeprefix(OTHER)
+                mend = f"`{own}` tells them apart: pass --factors {own} if it is an arm, or else --column run={own}."
+        first = rows.iloc[0]
+        problem = f"the same call appears more than once, first item {first['item_id']!r} under {first['condition']!r}."
+        yield self._fault(rows, "item_id", f"{problem} {mend}")
+
+    def _twins(self, table: pd.DataFrame) -> Iterator[str]:
+        """Spellings that never meet on one call are probably one name typed two ways."""
+        key = call_key(table)
+        for column in ("model", "benchmark", "condition", "domain", *columns_of(table, FACTOR)):
+            names = table[column].cat.categories.to_series()
+            for _, twins in names[names.str.casefold().duplicated(keep=False)].groupby(names.str.casefold()):
+                rows = table[table[column].isin(twins)]
+                if len(rows) and not rows.duplicated([name for name in key if name != column]).any():
+                    problem = f"{listed(twins)} differ only in letter case. Spell them alike, or rename one."
+                    yield self._fault(rows.drop_duplicates(column), column, problem)
+
+    def _families(self, table: pd.DataFrame) -> Iterator[str]:
+        for column, plural in (("family", "families"), ("track", "tracks"), ("expect", "expectations")):
+            firsts = table.drop_duplicates(["condition", column]) if column in table else table[:0]
+            for name, rows in firsts[firsts.duplicated("condition", keep=False)].groupby("condition", observed=True):
+                yield self._fault(rows, column, f"{name!r} is in the {plural} {listed(rows[column])}. Choose one.")
+        resent = table["family"].isin([BASELINE, REPEAT])
+        if len(rows := table[resent & (same_prompt_as_baseline(table) == 0)]):
+            yield self._fault(
+                rows,
+                "prompt_hash",
+                "a repeat's hash differs from its baseline's, so it is not the same prompt. "
+                "Resend the baseline's text, or label the condition a format or a perturbation.",
+            )
+
+    def _tracks(self, table: pd.DataFrame) -> Iterator[str]:
+        if "track" not in table:
+            return
+        steps = table[(table["track"] != "") & (table["dose"] != UNREADABLE)]
+        if len(rows := steps[steps["dose"].isna()]):
+            yield self._fault(rows, "dose", "empty, though the row is in a track. Give its `dose` or its `step`.")
+        firsts = steps.dropna(subset="dose").drop_duplicates(["condition", "track", "dose"])
+        if len(rows := firsts[firsts.duplicated(["condition", "track"], keep=False)]):
+            problem = f"{rows['condition'].iloc[0]!r} has several doses. Give it one, or pass --column dose=step."
+            yield self._fault(rows, "dose", problem)
+        elif len(rows := firsts[firsts.duplicated(["track", "dose"], keep=False)]):
+            problem = f"{listed(rows['condition'])} share doses in one track. Give them tracks of their own."
+            yield self._fault(rows, "dose", problem)
+
+    def _levels(self, table: pd.DataFrame) -> Iterator[str]:
+        homes = table[table["domain"] != ""].drop_duplicates(["benchmark", "item_id", "domain"])
+        if len(rows := homes[homes.duplicated(["benchmark", "item_id"], keep=False)].sort_values("item_id")):
+            yield self._fault(rows, "domain", f"item {rows['item_id'].iloc[0]!r} has two domains. Give each item one.")
+        is_baseline = table["family"] == BASELINE
+        for arm in arms_of(table) if is_baseline.any() else ():
+            if len(rows := table[~table[arm].isin(["", *table[arm][is_baseline].unique()])]):
+                problem = f"the arm {listed(rows[arm].unique())} has no baseline. Add its own, or pass --factors none."
+                yield self._fault(rows, arm, problem)
+
+    def _baselines(self, table: pd.DataFrame) -> Iterator[str]:
+        rows = table[table["family"] == BASELINE]
+        if len(names := rows.drop_duplicates("condition")) > 1:
+            mend = "Keep one, and make the others repeats or formats."
+            yield self._fault(names, "family", f"{listed(names['condition'])} are all baselines. {mend}")
+        elif kind_of(self.table) is DRIFT:
+            leads = rows.dropna(subset="correct").sort_values("run").drop_duplicates(pair_key(table))
+            if len(rows := leads[leads["correct"] != 1]):
+                yield self._fault(
+                    rows,
+                    self.outcome,
+                    "this is a similarity to the baseline's response, so the baseline's own must be 1. "
+                    "If it is a score against a gold answer, give the column another name.",
+                )
+            elif np.isnan(self.table["correct"]).all():
+                yield f"Column `{self.outcome}`: no call has a score."
+        elif rows.empty:
+            yield (
+                "Column `condition`: no row is a baseline. Pass the unedited prompt's condition to --baseline, "
+                "or give its rows `baseline` in the column `family`."
+            )
+        elif rows["correct"].isna().all():
+            yield self._fault(rows, self.outcome, "no baseline call has a verdict. Score them.")

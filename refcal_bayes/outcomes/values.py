@@ -1,0 +1,79 @@
+"""What a field's text means. Columns are categorical, so each distinct text is read once."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Floats
+from refcal_bayes.files import ESCAPED_FORMULA
+from refcal_bayes.outcomes.table import natural_order
+
+UNREADABLE = -np.inf
+_WORDS = {
+    **dict.fromkeys(["true", "yes", "pass", "passed"], 1.0),
+    **dict.fromkeys(["false", "no", "fail", "failed"], 0.0),
+    **dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"], np.nan),
+}
+_NUMBER = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?"
+_THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
+
+
+def as_text(values: pd.Series) -> "pd.Categorical[str]":
+    """Without stray spaces, in one Unicode form, and "" where there is no value."""
+    try:
+        codes, uniques = pd.factorize(values)
+    except (TypeError, NotImplementedError):  # lists and objects of JSON
+        codes, uniques = pd.factorize(values.map(str, na_action="ignore"))
+    labels = pd.Series([*np.asarray(uniques, object), ""], dtype=object).map(_encodable).astype("str")
+    labels = labels.str.strip().str.normalize("NFC").str.replace(ESCAPED_FORMULA, r"\1", regex=True)
+    merged, categories = pd.factorize(labels)
+    return pd.Categorical.from_codes(merged[codes], categories)
+
+
+def _encodable(value: object) -> str:
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def in_order(column: pd.Series, natural: bool = True) -> pd.Series:
+    used = column.cat.remove_unused_categories()
+    names = used.cat.categories
+    return used.cat.reorder_categories(sorted(names, key=natural_order) if natural else names.sort_values())
+
+
+def constant(text: str, size: int) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(np.zeros(size, np.int8), pd.Index([text], dtype="str"))
+
+
+def each_label(column: pd.Series, translate: Callable[[str], object]) -> np.ndarray:
+    return np.array([translate(label) for label in column.cat.categories])[column.cat.codes]
+
+
+def one_of(column: pd.Series, choices: Sequence[str]) -> np.ndarray:
+    """Each row's position among the choices, in any letter case, or -1."""
+    return each_label(column, lambda label: choices.index(label.casefold()) if label.casefold() in choices else -1)
+
+
+def numbers(column: pd.Series, may_be_thousands: bool = False) -> Floats:
+    """Numbers, also with a decimal comma, and words for 1 and 0. NaN where empty, and else UNREADABLE.
+
+    If every comma could as well mark thousands, nothing tells which is meant.
+    """
+    labels = pd.Series(column.cat.categories).str.lower()
+    readable, commas = labels.str.fullmatch(_NUMBER), labels.str.contains(",")
+    if may_be_thousands and labels[commas].str.fullmatch(_THOUSANDS).all():
+        readable &= ~commas
+    values = np.array(labels.map(_WORDS).where(labels.isin(_WORDS), UNREADABLE), float)
+    values[readable] = labels[readable].str.replace(",", ".").to_numpy(object).astype(float)
+    return values[column.cat.codes]
+
+
+def binary_value(text: str) -> float | None:
+    """1, 0, or None for no verdict. Anything else raises ValueError."""
+    label = text.strip().lower()
+    value = float(label.replace(",", ".")) if re.fullmatch(_NUMBER, label) else _WORDS.get(label, UNREADABLE)
+    if not (np.isnan(value) or value in (0, 1)):
+        raise ValueError(repr(text))
+    return None if np.isnan(value) else value

@@ -1,0 +1,106 @@
+"""Trajectories over the doses of each track, and the features that go with a flip."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from refcal_bayes.measures.doses import most_from_background
+from refcal_bayes.outcomes.table import ADAPT, ALL, FACTOR
+from refcal_bayes.outcomes.tracks import Track
+from refcal_bayes.reporting.figures import style
+from refcal_bayes.reporting.figures.effects import View
+from refcal_bayes.reporting.wording import group_name, measure_name
+from refcal_bayes.results.fit import Fit
+from refcal_bayes.results.report import Report
+
+_LOOKS = ((style.BLUE, "o"), (style.VERMILION, "s"), (style.GREEN, "^"), (style.PURPLE, "D"), (style.ORANGE, "v"))
+_MOST_TRACKS, _MOST_ROWS, _MOST_FEATURES = 6, 13, 12
+
+
+def trajectories(view: View) -> Figure:
+    """A row for each model or benchmark, a column for each track, and a colour for each arm."""
+    result, study = view.lookup.result, view.lookup.study
+    tracks, levels = study.tracks[:_MOST_TRACKS], view.levels(view.by)[-_MOST_ROWS:]
+    rate = study.kind.named("new_failure")
+    rows = result.summary[result.summary["measure"] == rate]
+    arm = study.arms[0].removeprefix(FACTOR) if study.arms and view.by == "model" else ALL
+    rows = rows[rows["factor"] == arm]
+    looks = dict(zip(rows["level"].unique(), _LOOKS, strict=False))
+
+    width = style.PAGE_WIDTH if len(tracks) > 1 else style.COLUMN_WIDTH
+    figure = Figure(figsize=(width, len(levels) * (1.05 if len(levels) > 2 else 1.7) + 1.0))
+    grid = figure.subplots(len(levels), len(tracks), sharey=True, sharex="col", squeeze=False)
+    for panels, level, name in zip(
+        grid, levels, style.labels([group_name(own, view.by) for own in levels], 14), strict=True
+    ):
+        here = rows[(rows[["model", "benchmark"]] == view.place(level)).all(axis=1)]
+        for axes, track in zip(panels, tracks, strict=True):
+            for own, curve in here.groupby("level"):
+                if own in looks:
+                    _trajectory(axes, result, track, curve.set_index("condition"), *looks[own])
+        panels[0].set_ylabel(name if len(levels) > 1 else "", fontweight="bold")
+    for top, bottom, track, title in zip(
+        grid[0], grid[-1], tracks, style.labels([own.name for own in tracks], 20), strict=True
+    ):
+        aim = " (should adapt)" * (study.expectations.get(track.mean_name) == ADAPT)
+        top.set_title(title + aim + "\nfailed by this step" * track.stops)
+        bottom.xaxis.set_major_locator(MaxNLocator(6, integer=bool((track.doses % 1 == 0).all())))
+    grid[0, 0].set_ylim(0, None)
+    figure.supxlabel("Dose")
+    figure.supylabel(f"{measure_name(rate)} (%)")
+
+    kind = "posterior" if isinstance(result, Fit) else "bootstrap"
+    entries: dict[str, object] = {
+        style.labels([own], 18)[0]: Line2D([], [], color=colour, marker=marker)
+        for own, (colour, marker) in looks.items()
+        if own != ALL
+    }
+    entries[f"{kind}, 95%"] = Patch(color=style.GREY if len(looks) > 1 else style.BLUE, alpha=0.25, linewidth=0)
+    entries["observed"] = Line2D([], [], color=style.GREY if len(looks) > 1 else style.BLUE, marker="o", linestyle="")
+    if study.reference:
+        label = "background" + ", at most" * any(track.stops for track in tracks)
+        entries[label] = Line2D([], [], color=style.GREY, linestyle=":")
+    style.legend(figure, entries)
+    return figure
+
+
+def _trajectory(axes: Axes, result: Report, track: Track, rows: pd.DataFrame, colour: str, marker: str) -> None:
+    """The curve starts from the background at dose 0, where that lies before the first dose."""
+    study, columns = result.study, list(result.point_and_interval)
+    steps = rows.reindex([study.conditions[step] for step in track.steps])
+    if steps["n"].isna().all():
+        return
+    doses, values = track.doses, 100 * steps[columns].to_numpy()
+    if (reference := f"({study.reference})") in rows.index:
+        background = rows[columns].to_numpy()[rows.index.get_loc(reference)]
+        level = (
+            most_from_background(background[:1], len(doses))[:, 0]
+            if track.stops
+            else np.full(len(doses), background[0])
+        )
+        axes.plot(doses, 100 * level, color=colour, linestyle=":", linewidth=0.8)
+        if doses[0] > 0 and not track.stops:
+            doses, values = np.r_[0, doses], np.vstack([100 * background, values])
+    known = ~np.isnan(values[:, 0])
+    axes.fill_between(doses[known], values[known, 1], values[known, 2], color=colour, alpha=0.2, linewidth=0)
+    axes.plot(doses[known], values[known, 0], color=colour)
+    axes.plot(track.doses, 100 * steps["observed"], marker, color=colour, markersize=2.2, clip_on=False)
+
+
+def predictors(view: View) -> Figure:
+    table = view.lookup.result.flip_predictors.dropna(subset="cohens_d")
+    features, tracks = (list(table[name].unique()[:_MOST_FEATURES]) for name in ("feature", "track"))
+    tracks = tracks[:1] if len(tracks) == 2 else tracks  # with one kind of edit, all edits are that one
+    x_label = "Cohen's d, flipped less unflipped answers (association, with 95% interval)"
+    figure, panels = style.row_panels([group_name(name, "edit") for name in tracks], features, 0.22, x_label)
+    for axes, track in zip(panels, tracks, strict=True):
+        own = table[table["track"] == track].set_index("feature").reindex(features)
+        axes.hlines(range(len(own)), own["cohens_d_lower"], own["cohens_d_upper"], color=style.BLUE)
+        axes.plot(own["cohens_d"], range(len(own)), "o", color=style.BLUE)
+    limits = table[["cohens_d", "cohens_d_lower", "cohens_d_upper"]]
+    style.share_x(panels, min(0, limits.min().min()), max(0, limits.max().max()))
+    return figure
