@@ -13,6 +13,7 @@ from .reporting.figures.catalogue import plot as plot
 from .reporting.figures.specification import specification_curve as specification_curve
 from .reporting.folder import save as save
 from .reporting.planning import plan_figure as plan_figure
+from .responses.scoring import score as score
 from .results.fit import Fit as Fit
 from .results.fit import load as load
 from .results.report import Report as Report

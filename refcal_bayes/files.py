@@ -82,6 +82,11 @@ def move_in(scratch: Path, folder: Path, owned: Iterable[str] = ()) -> None:
         worker.submit(swap).result()
 
 
+def require_csv(path: Path) -> None:
+    if {".parquet", ".xlsx", ".xls", ".ods", ".jsonl", ".json"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
+        raise InputError(f"Tables are written as CSV, so {path.name} would be misnamed. End it in .csv or .csv.gz.")
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"])

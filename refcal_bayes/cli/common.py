@@ -50,16 +50,19 @@ def combined(*decorators: Any) -> Any:
 saved_fit = click.argument("folder", metavar="DIR", type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 seed = click.option("--seed", type=int, help="The same seed gives the same numbers.  [default: 0]")
+naming_options = combined(
+    pairs_option("--column", "columns", "STANDARD=YOURS", "Your name for a column, such as condition=variant."),
+    click.option("--baseline", metavar="CONDITION", help="The condition with the unedited prompt."),
+    pairs_option("--family", "families", "CONDITION=FAMILY", "A condition's family. * in its name matches any text."),
+    names_option("--factors", "Columns of arms or item properties, or none.  [default: arm, identifier, difficulty]"),
+)
 table_options = combined(
     names_option("--benchmarks", "Use only these benchmarks."),
     names_option("--models", "Use only these models."),
     click.option(
         "--outcome", metavar="COLUMN", default="correct", show_default=True, help="The column of verdicts or scores."
     ),
-    pairs_option("--column", "columns", "STANDARD=YOURS", "Your name for a column, such as condition=variant."),
-    click.option("--baseline", metavar="CONDITION", help="The condition with the unedited prompt."),
-    pairs_option("--family", "families", "CONDITION=FAMILY", "A condition's family. * in its name matches any text."),
-    names_option("--factors", "Columns of arms or item properties, or none.  [default: arm, identifier, difficulty]"),
+    naming_options,
     names_option("--features", "Numeric columns that describe the edit, or none.  [default: those that seem to]"),
 )
 TABLE_OPTIONS = ("benchmarks", "models", "outcome", "columns", "baseline", "families", "factors", "features")
@@ -95,7 +98,7 @@ def print_json(**parts: Any) -> None:
 
 def warn_if_unsound(result: Any) -> None:
     """End with the status of a failed check, and say which."""
-    from refcal_bayes.reporting.terminal import say
+    from refcal_bayes.reporting.console import say
 
     if not result.passed:
         names = ", ".join(result.checks.query("status == 'fail'")["check"])

@@ -13,25 +13,25 @@ _DEFAULT_OUT = Path("results")
 
 
 def _analyse(job: str, outcomes: tuple[Path, ...], out: Path, as_json: bool, options: dict[str, Any]) -> None:
-    from refcal_bayes.reporting import folder, terminal
+    from refcal_bayes.reporting import console, folder, terminal
 
     study = rb.read_outcomes(outcomes, **{name: options.pop(name) for name in common.TABLE_OPTIONS})
     folder.check_folder(out, job == "fit", outcomes)
     terminal.show_design(study, stderr=as_json)
-    with terminal.progress_display() as progress:
+    with console.progress_display() as progress:
         result = getattr(rb, job)(study, out, progress=progress, **options)
     _finish(result, out, as_json)
 
 
 def _finish(result: Any, out: Path, as_json: bool) -> None:
-    from refcal_bayes.reporting import terminal
+    from refcal_bayes.reporting import console, terminal
     from refcal_bayes.results.report import TABLES
 
     if as_json:
         common.print_json(passed=result.passed, **{name: getattr(result, name) for name in TABLES})
     else:
         terminal.show_result(result)
-        terminal.say(f"Open {out / 'report.html'}. Every number is in {out / 'estimates.csv'}.")
+        console.say(f"Open {out / 'report.html'}. Every number is in {out / 'estimates.csv'}.")
     common.warn_if_unsound(result)
 
 
@@ -109,8 +109,8 @@ def plot(
     FIGURE is any of beyond_format, decomposition, masking, heatmap, dose_response, flip_predictors,
     agreement, predictive and ranks. Without one, all are drawn.
     """
+    from refcal_bayes.reporting.console import say
     from refcal_bayes.reporting.folder import save_figures
-    from refcal_bayes.reporting.terminal import say
 
     result = rb.load(folder, rope=rope, applied_only=applied_only, margin=margin)
     home = common.folder_of(folder) / "figures"

@@ -12,7 +12,7 @@ from refcal_bayes.cli import common
 @click.command("make-references")
 @click.argument("items", type=common.PATH)
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The JSONL file to write.")
-@common.names_option("--perturbations", "Built-in names, or FILE.py:FUNCTION.  [default: the three built in]")
+@common.names_option("--perturbations", "Built-in edits or tracks, FILE.py:FUNCTION, or none.")
 @click.option("--repeats", type=int, default=3, show_default=True, help="Verbatim repeats of the baseline.")
 @click.option("--stem-field", default="stem", show_default=True, help="The field with the text to edit.")
 @click.option("--id-field", help="The field with the id.  [default: item_id, id or task_id]")
@@ -22,11 +22,25 @@ from refcal_bayes.cli import common
     metavar="FILE",
     help="A prompt with {stem}, {options} or any field.",
 )
+@click.option("--rate", default=0.1, show_default=True, help="The share of words for keyboard_typos and synonyms.")
+@click.option("--steps", default=10, show_default=True, help="The most steps of a track.")
+@click.option("--opposites", metavar="FILE", type=common.PATH, help="More flips, in the columns word and opposite.")
+@click.option("--glossary", metavar="FILE", type=common.PATH, help="More jargon, in the columns word and jargon.")
+@click.option("--edits", metavar="FILE", type=common.PATH, help="Your own edits: item_id, condition, stem or prompt.")
+@click.option("--mask-name", is_flag=True, help="Add an arm in which the function is called `solved`.")
+@click.option("--strip-examples", is_flag=True, help="Remove worked examples and constraints first.")
+@click.option("--features", is_flag=True, help="Add numbers that describe each edit.")
 @click.option("--seed", type=int, default=0, show_default=True)
 def make_references(items: Path, out: Path, perturbations: list[str] | None, template: Any, **options: Any) -> None:
-    """Write each item of a JSONL file under the baseline, repeats, formats and perturbations."""
-    from refcal_bayes.reporting.terminal import TextTable, show_tables
+    """Write each item of a JSONL file under the baseline, repeats, formats and perturbations.
 
+    The edits are typos_k3 (any k), sequence_spaces and drop_stopwords, which are the default, and
+    keyboard_typos and synonyms. The tracks are word_deletion, lexical_flips and jargon.
+    """
+    from refcal_bayes.files import refuse_overwriting
+    from refcal_bayes.reporting.console import TextTable, show_tables
+
+    refuse_overwriting(out, [template and template.name])
     options |= {"perturbations": perturbations} if perturbations else {}
     counts = rb.make_references(items, out, template=template and template.read().removesuffix("\n"), **options)
     rows = [[name, f"{prompts:,}", f"{applied:,}"] for name, prompts, applied in counts.to_numpy()]
@@ -49,6 +63,8 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
 @common.pairs_option("--choose", "choices", "KEY=VALUE", "Pick among what a log offers, such as metric=acc.")
 @click.option("--id-field", help="The field of the item, metadata or vars that holds its id.")
 @click.option("--partial", type=click.Choice(["wrong", "right", "missing"]), help="What partial credit counts as.")
+@click.option("--identifier", type=click.Choice(["visible", "masked"]), help="The arm, if the logs do not tell it.")
+@common.names_option("--keep", "Fields of the prompts to copy into the table, such as difficulty.")
 @click.option("--replace", is_flag=True, help="Overwrite calls that are in the table with another outcome.")
 def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
     """Add a harness's logs to an outcomes table.
@@ -56,7 +72,7 @@ def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
     LOG is a file, a folder or a glob, from lm-evaluation-harness, Inspect, EvalPlus, promptfoo or
     HELM, or JSONL or CSV with an id and `correct`. End it in #KEY=VALUE to choose for it alone.
     """
-    from refcal_bayes.reporting.terminal import TextTable, show_tables
+    from refcal_bayes.reporting.console import TextTable, show_tables
 
     sources = [
         ("", log) if "=" not in log.partition("#")[0] or Path(log).exists() else log.partition("=")[::2] for log in logs
@@ -70,4 +86,27 @@ def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
     show_tables([TextTable(f"Collected into {out}", ["Condition", "Correct", "Scored", "Missing"], rows, (1, 2, 3))])
 
 
-COMMANDS = [make_references, collect]
+@click.command()
+@click.argument("responses", type=common.PATH)
+@click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The outcomes table to write.")
+@common.names_option("--metrics", "Any of bleu, rouge_l, jaccard, embedding and halstead.  [default: the first three]")
+@click.option("--correct", type=click.Choice(["exact", "contains", "f1"]), help="Also grade against `reference`.")
+@click.option("--lists", type=click.Choice(["any", "all"]), help="Whether a list of references is choices or parts.")
+@click.option("--embedding-model", metavar="NAME", help="A sentence-transformers model, by name or folder.")
+@common.naming_options
+def score(responses: Path, out: Path, **options: Any) -> None:
+    """Compare each free-text response with its baseline's, and write the outcomes table.
+
+    RESPONSES has the columns item_id, condition and response, in any format that `fit` reads.
+    """
+    from refcal_bayes.measures.descriptions import score_spreads
+    from refcal_bayes.reporting.console import say, show_tables
+    from refcal_bayes.reporting.design_tables import spreads_table
+
+    table = rb.score(responses, out, **options)
+    names = list(table.attrs["settings"]["metrics"])
+    show_tables([spreads_table(score_spreads(table[table["family"] != "baseline"], names))])
+    say(f"Wrote {out}. Next: refcal-bayes fit {out} --outcome {'rouge_l' if 'rouge_l' in names else names[0]}")
+
+
+COMMANDS = [make_references, collect, score]

@@ -29,14 +29,14 @@ def _groups(context: click.Context, option: click.Parameter, values: tuple[str, 
 @common.as_json
 def compare(folder: Path, measure: str | None, as_json: bool, **sides: Any) -> None:
     """Compare two models, groups of models or perturbations. With none, rank the models."""
-    from refcal_bayes.reporting import answers, terminal
+    from refcal_bayes.reporting import answers, console
 
     fit, contrast = rb.load(folder), any(sides.values())
     table = rb.compare(fit, measure=measure, **sides) if contrast else rb.rank_models(fit, measure=measure)
     if as_json:
         common.print_json(**{"differences" if contrast else "ranks": table})
     else:
-        terminal.show_tables(
+        console.show_tables(
             [answers.comparison_table(table)] if contrast else answers.rank_tables(table, fit.study.models)
         )
 
@@ -53,7 +53,7 @@ def explain(
     folder: Path, item: str | None, perturbations: list[str] | None, top: int, as_json: bool, **place: Any
 ) -> None:
     """Explain one item's failures. Without --item, list the prompts to read first."""
-    from refcal_bayes.reporting import answers, terminal
+    from refcal_bayes.reporting import answers, console
 
     if item is not None and perturbations:
         raise InputError("--perturbations is for the ranked list. With --item, every condition is shown.")
@@ -64,10 +64,10 @@ def explain(
     if as_json:
         common.print_json(**{"items" if item is None else "calls": table})
     elif item is None:
-        terminal.show_tables([answers.ranked_items_table(table)])
+        console.show_tables([answers.ranked_items_table(table)])
     else:
-        terminal.show_tables(answers.item_tables(table))
-        terminal.say(answers.EXCESS_NOTE, "dim")
+        console.show_tables(answers.item_tables(table))
+        console.say(answers.EXCESS_NOTE, "dim")
 
 
 @click.command()
@@ -81,7 +81,7 @@ def gate(folder: Path, margin: float, as_json: bool, **among: Any) -> None:
 
     A fit with a failed check cannot pass, and exits with 3.
     """
-    from refcal_bayes.reporting import answers, terminal
+    from refcal_bayes.reporting import answers, console
 
     result = rb.load(folder)
     judged = rb.gate(result, margin, **among)
@@ -89,7 +89,7 @@ def gate(folder: Path, margin: float, as_json: bool, **among: Any) -> None:
     if as_json:
         common.print_json(passed=result.passed and not exceeded, margin=margin, estimates=judged)
     else:
-        terminal.show_tables([answers.gate_table(judged, margin)])
+        console.show_tables([answers.gate_table(judged, margin)])
     common.warn_if_unsound(result)
     if exceeded:
         raise SystemExit(common.GATE_EXCEEDED)

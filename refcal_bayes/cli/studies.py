@@ -23,7 +23,7 @@ runner_options = common.combined(
 @contextmanager
 def _runner(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[Any]:
     from refcal_bayes.files import staging
-    from refcal_bayes.reporting.terminal import progress_display
+    from refcal_bayes.reporting.console import progress_display
 
     with staging(out):
         pass
@@ -33,7 +33,7 @@ def _runner(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[Any]
 
 def _publish(out: Path, tables: dict[str, Any], figures: dict[str, Any], shown: list[Any], as_json: bool) -> None:
     from refcal_bayes.files import move_in, staging, write_csv
-    from refcal_bayes.reporting import terminal
+    from refcal_bayes.reporting import console
     from refcal_bayes.reporting.figures.style import save_figure
 
     with staging(out) as scratch:
@@ -45,8 +45,8 @@ def _publish(out: Path, tables: dict[str, Any], figures: dict[str, Any], shown: 
     if as_json:
         common.print_json(**tables)
     else:
-        terminal.show_tables(shown)
-        terminal.say(f"The tables and the figure are in {out}.")
+        console.show_tables(shown)
+        console.say(f"The tables and the figure are in {out}.")
 
 
 @click.command()
@@ -63,7 +63,7 @@ def _publish(out: Path, tables: dict[str, Any], figures: dict[str, Any], shown: 
 def simulate(out: Path, truth: Path | None, scenario: str, **options: Any) -> None:
     """Write a simulated study and its true rates. Sizes that are given replace the scenario's."""
     from refcal_bayes.files import replacing, write_csv
-    from refcal_bayes.reporting.terminal import say
+    from refcal_bayes.reporting.console import say
 
     truth = truth or out.with_name(f"{Path(out.name.removesuffix('.gz')).stem}-truth.csv")
     if truth.resolve() == out.resolve():
@@ -185,14 +185,14 @@ def sensitivity(
     Adds sensitivity.csv, a figure, a LaTeX table, and a section in the report and the methods.
     Run the same command again to resume after an interruption.
     """
-    from refcal_bayes.reporting import robustness, terminal
+    from refcal_bayes.reporting import console, robustness
     from refcal_bayes.reporting.folder import refresh
 
     result, out = rb.load(folder, **settings), common.folder_of(folder)
     if only_list:
         listed = rb.list_variants(result)
         lines = (f"{kind:<10} {name}" for name, kind in listed.to_numpy())
-        common.print_json(variants=listed) if as_json else terminal.say("\n".join(lines))
+        common.print_json(variants=listed) if as_json else console.say("\n".join(lines))
         return
     if not common.holds(out, folder):
         raise InputError(f"Give {folder} a results folder first: refcal-bayes report {folder} --out DIR")
@@ -205,12 +205,12 @@ def sensitivity(
     if as_json:
         common.print_json(conclusions=analysis.conclusions, sensitivity=analysis.table)
     else:
-        terminal.show_tables([robustness.conclusions_table(analysis)])
-        terminal.say("\n".join(robustness.robustness_sentences(analysis)))
-        terminal.say(f"\nOpen {out / 'report.html'}. Every number is in {out / 'sensitivity.csv'}.")
+        console.show_tables([robustness.conclusions_table(analysis)])
+        console.say("\n".join(robustness.robustness_sentences(analysis)))
+        console.say(f"\nOpen {out / 'report.html'}. Every number is in {out / 'sensitivity.csv'}.")
     common.warn_if_unsound(result)
     if analysis.unconverged:
-        terminal.say("A variant did not converge, so no verdict counts as robust.", "bold red", stderr=True)
+        console.say("A variant did not converge, so no verdict counts as robust.", "bold red", stderr=True)
         raise SystemExit(common.CHECK_FAILED)
 
 
@@ -248,11 +248,11 @@ def _counts_option(flag: str, help_text: str) -> Any:
 @common.as_json
 def plan(pilot: Path | None, out: Path, jobs: int | None, scheduler: str | None, as_json: bool, **options: Any) -> None:
     """Find the cheapest study that can detect an effect, from a pilot fit in DIR or from stated rates."""
-    from refcal_bayes.reporting import planning, terminal
+    from refcal_bayes.reporting import console, planning
 
     with _runner(out, jobs, scheduler) as runner:
         result = rb.plan(pilot, runner=runner, **options)
-    terminal.say("\n".join(planning.plan_sentences(result)) + "\n", stderr=as_json)
+    console.say("\n".join(planning.plan_sentences(result)) + "\n", stderr=as_json)
     _publish(
         out, {"plan": result.designs}, {"plan": planning.plan_figure(result)}, [planning.plan_table(result)], as_json
     )

@@ -1,15 +1,16 @@
 """Adds the logs of one model on one benchmark to an outcomes table."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed
-from refcal_bayes.files import json_lines
+from refcal_bayes.files import refuse_overwriting
 from refcal_bayes.harness.logs import find_logs, read_log
+from refcal_bayes.harness.prompts_file import with_prompts
 from refcal_bayes.harness.records import Record
 from refcal_bayes.harness.selection import PARTIAL_CREDIT, choose, verdicts
 from refcal_bayes.harness.table_file import COLUMNS, add_to_table, validate
@@ -18,7 +19,7 @@ from refcal_bayes.outcomes.table import BASELINE, FAMILIES, family_of_name
 type Source = str | PathLike[str]
 type Logs = Mapping[str, Source] | Iterable[tuple[str, Source]] | Source
 
-_CALL = ["item_id", "condition", "run"]
+_CALL = ["item_id", "condition", "identifier", "run"]
 _log = logging.getLogger("refcal_bayes")
 
 
@@ -33,6 +34,8 @@ def collect(
     choices: Mapping[str, str] | None = None,
     id_field: str | None = None,
     partial: str | None = None,
+    identifier: str | None = None,
+    keep: Sequence[str] | None = None,
     replace: bool = False,
 ) -> pd.DataFrame:
     """The outcomes in these logs. With `out`, they are also added to that table.
@@ -44,11 +47,18 @@ def collect(
         chosen("policy for partial credit", partial, list(PARTIAL_CREDIT))
     if not (model.strip() and benchmark.strip()):
         raise InputError("The model and the benchmark need names.")
-    table = _table(_read_all(logs, out, prompts, choices or {}, id_field, partial), prompts, families or {})
-    table = table.assign(model=model.strip(), benchmark=benchmark.strip())[COLUMNS]
+    if keep and not prompts:
+        raise InputError("--keep copies fields from the file of `make-references`, so name that with --prompts.")
+    table = _table(_read_all(logs, out, choices or {}, id_field, partial), identifier)
+    if prompts:
+        table = with_prompts(table, Path(prompts), keep or ())
+    table = _with_families(table, families or {}).assign(model=model.strip(), benchmark=benchmark.strip())
+    unused = ["score", *["identifier"] * bool((table["identifier"] == "").all())]
+    table = table[[*COLUMNS, *table.columns.drop([*COLUMNS, *unused])]]
     if out is None:
         validate(table)
     else:
+        refuse_overwriting(Path(out), [prompts])
         add_to_table(table, Path(out), replace)
     return table
 
@@ -56,14 +66,13 @@ def collect(
 def _read_all(
     logs: Logs,
     out: Source | None,
-    prompts: Source | None,
     choices: Mapping[str, str],
     id_field: str | None,
     partial: str | None,
 ) -> list[Record]:
     named = {"": logs} if isinstance(logs, str | PathLike) else logs
     sources = named.items() if isinstance(named, Mapping) else named
-    records, offered, inputs = [], set(), {Path(prompts).resolve()} if prompts else set()
+    records, offered = [], set()
     for condition, source in sources:
         place, own_choices = _split_choices(str(source))
         files = [
@@ -71,8 +80,9 @@ def _read_all(
             for file in find_logs(place)
             if Path(place).is_file() or not out or file.resolve() != Path(out).resolve()
         ]
+        if out:
+            refuse_overwriting(Path(out), files)
         found = [record for file in files for record in read_log(file, id_field)]
-        inputs |= {file.resolve() for file in files}
         own_keys = {key for own in {record.choices for record in found} for key, _ in own}
         _refuse_unused(own_choices, own_keys)
         offered |= own_keys
@@ -80,8 +90,6 @@ def _read_all(
             _as_condition(choose(found, {**choices, **own_choices}, place), condition, place), partial, place
         )
     _refuse_unused(choices, offered)
-    if out and Path(out).resolve() in inputs:
-        raise InputError(f"The table would overwrite its own input, {out}.")
     if len(versions := {record.dataset for record in records}) > 1:
         _log.warning("The logs come from different versions of the dataset: %s.", listed(sorted(versions)))
     return records
@@ -111,11 +119,13 @@ def _as_condition(records: list[Record], condition: str, source: str) -> list[Re
     return [record._replace(condition=condition or record.condition) for record in records]
 
 
-def _table(records: list[Record], prompts: Source | None, families: Mapping[str, str]) -> pd.DataFrame:
+def _table(records: list[Record], identifier: str | None) -> pd.DataFrame:
     table = pd.DataFrame(records, columns=list(Record._fields))[[*_CALL, "score", "prompt_hash"]]
     table = table.assign(
         correct=table["score"].astype(float).astype("Int8"), applied=pd.array([None] * len(table), "Int8"), family=""
     )
+    if identifier:
+        table["identifier"] = table["identifier"].replace("", identifier.strip())
     if len(twice := table[table.duplicated(_CALL)]):
         raise InputError(
             f"{len(twice):,} calls appear twice, first item {twice['item_id'].iloc[0]!r} under "
@@ -128,8 +138,10 @@ def _table(records: list[Record], prompts: Source | None, families: Mapping[str,
             f"{apart[0]!r} has no item in common with the baseline: their ids look like {examples[apart[0]]!r} and "
             f"{examples[BASELINE]!r}. Name the field that identifies an item with --id-field, such as doc_id."
         )
-    if prompts:
-        table = _joined(table, Path(prompts))
+    return table
+
+
+def _with_families(table: pd.DataFrame, families: Mapping[str, str]) -> pd.DataFrame:
     for family in families.values():
         chosen("family", family, FAMILIES)
     told = {name: families.get(name) or family_of_name(name) for name in table["condition"].unique()}
@@ -141,21 +153,3 @@ def _table(records: list[Record], prompts: Source | None, families: Mapping[str,
             f"{listed(unknown)} does not tell its family. Add --family {unknown[0]}=perturbation, or =format."
         )
     return table
-
-
-def _joined(table: pd.DataFrame, prompts: Path) -> pd.DataFrame:
-    """The harness's own hash stays where it has one, since it shows what was really sent."""
-    columns = ["item_id", "condition", "family", "applied", "prompt_hash"]
-    made = pd.DataFrame([[row.get(name) for name in columns] for _, row in json_lines(prompts)], columns=columns)
-    if made.isna().any(axis=None) or made.duplicated(columns[:2]).any():
-        raise InputError(f"{prompts} is not a file of `make-references`: each row needs its own {listed(columns)}.")
-    known = table[columns[:2]].merge(made.astype({"item_id": str}), how="left").set_axis(table.index)
-    if len(strangers := known[known["family"].isna()]):
-        raise InputError(
-            f"{len(strangers):,} calls are not in {prompts}, first item {strangers['item_id'].iloc[0]!r} under "
-            f"{strangers['condition'].iloc[0]!r}. Have the harness pass on item_id, or name its field with --id-field."
-        )
-    if absent := made["condition"].isin(table["condition"]).sum() - len(known.drop_duplicates(columns[:2])):
-        _log.warning("%d prompts of these conditions have no call in the logs, and stay missing.", absent)
-    hashes = table["prompt_hash"] if (table["prompt_hash"] != "").any() else known["prompt_hash"]
-    return table.assign(family=known["family"], applied=known["applied"].astype("Int8"), prompt_hash=hashes)

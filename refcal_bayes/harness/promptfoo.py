@@ -26,7 +26,7 @@ def read(path: Path, id_field: str | None) -> Iterator[Record]:
     runs: Counter[tuple[str, ...]] = Counter()
     for row in rows:
         fields = row["fields"]
-        runs[key := (row["provider"], row["prompt"], fields["item_id"], fields["condition"])] += 1
+        runs[key := (row["provider"], row["prompt"], fields["item_id"], fields["condition"], fields["identifier"])] += 1
         choices = (
             ("provider", row["provider"]),
             ("prompt", f"{prompts.index(row['prompt']) + 1}: {row['prompt'][:60]}"),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from refcal_bayes.errors import InputError, listed
+from refcal_bayes.outcomes.table import IDENTIFIERS
 
 
 class Total(NamedTuple):
@@ -21,6 +22,7 @@ class Record(NamedTuple):
     choices: tuple[tuple[str, str], ...] = ()  # such as ("metric", "acc"): what the user must choose among
     run: str = "1"
     condition: str = ""  # if the log knows it
+    identifier: str = ""  # its arm, likewise
     prompt_hash: str = ""
     total: Total | None = None
     remark: str = ""  # to be counted aloud
@@ -31,9 +33,13 @@ type Reader = Callable[[Path, str | None], Iterator[Record]]
 
 
 def identify(fields: Mapping[str, Any], id_field: str | None, otherwise: object) -> dict[str, Any]:
-    """The item and the condition, from the fields that a harness passed through from `make-references`."""
+    """The item, the condition and the arm, from the fields that a harness passed through from `make-references`."""
     if id_field and fields.get(id_field) is None:
         raise InputError(f"A record has no field {id_field!r}. It has {listed(fields) or 'none'}.")
     item = fields.get(id_field or "item_id")
     condition = fields.get("condition") if "item_id" in fields else None
-    return {"item_id": str(otherwise if item is None else item).strip(), "condition": str(condition or "").strip()}
+    return {
+        "item_id": str(otherwise if item is None else item).strip(),
+        "condition": str(condition or "").strip(),
+        "identifier": fields["identifier"] if fields.get("identifier") in IDENTIFIERS else "",
+    }

@@ -77,7 +77,7 @@ def _remarks(records: list[Record]) -> Iterator[str]:
             scored[record.total].append(record)
     for total, own in scored.items():
         calls = pd.DataFrame(own, columns=list(Record._fields)).astype({"score": float})
-        mean = (by_item := calls.groupby(["item_id", "condition"])["score"].mean().dropna()).mean()
+        mean = (by_item := calls.groupby(["item_id", "condition", "identifier"])["score"].mean().dropna()).mean()
         if total.items not in (None, len(by_item)):
             yield f"the harness counts {total.items} items in {total.name}, but the log has {len(by_item)}"
         elif isinstance(total.mean, int | float) and abs(total.mean - mean) > 1e-4:

@@ -6,7 +6,7 @@ import pandas as pd
 from filelock import FileLock
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import replacing, staging, unescaped, write_csv
+from refcal_bayes.files import replacing, require_csv, staging, unescaped, write_csv
 from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.reading import read_table
 from refcal_bayes.outcomes.table import BASELINE, heading
@@ -23,10 +23,13 @@ def validate(table: pd.DataFrame) -> None:
 
 
 def add_to_table(new: pd.DataFrame, path: Path, replace: bool) -> None:
+    require_csv(path)
     new = new.astype("string").fillna("").astype(object)
     with staging(path.parent), FileLock(path.with_name(f".{path.name}.lock")):
-        old = _existing(path) if path.exists() else new[:0]
-        both = old.reset_index().merge(new, on=_KEY, suffixes=("", "_new"))
+        old = _existing(path, list(new.columns)) if path.exists() else new[:0].rename_axis("index")
+        key = [*_KEY, *old.columns.intersection(["identifier"])]
+        new = new.reindex(columns=new.columns.union(key, sort=False), fill_value="")
+        both = old.reset_index().merge(new, on=key, suffixes=("", "_new"))
         same_hash = (both["prompt_hash"] == both["prompt_hash_new"]) | (
             both[["prompt_hash", "prompt_hash_new"]] == ""
         ).any(axis=1)
@@ -36,10 +39,10 @@ def add_to_table(new: pd.DataFrame, path: Path, replace: bool) -> None:
                 f"{len(differ):,} calls are already in {path} with another outcome or prompt, first item "
                 f"{differ['item_id'].iloc[0]!r} under {differ['condition'].iloc[0]!r}. Pass --replace to overwrite."
             )
-        merged, fresh = old.copy(), new.set_index(_KEY)
-        updates = fresh.loc[pd.MultiIndex.from_frame(both[_KEY])].set_axis(pd.Index(both["index"]))
+        merged, fresh = old.copy(), new.set_index(key)
+        updates = fresh.loc[pd.MultiIndex.from_frame(both[key])].set_axis(pd.Index(both["index"]))
         merged.update(updates.mask((updates == "") & (updates.columns != "correct")))
-        merged = pd.concat([merged, new[~fresh.index.isin(old.set_index(_KEY).index)]], ignore_index=True).fillna("")
+        merged = pd.concat([merged, new[~fresh.index.isin(old.set_index(key).index)]], ignore_index=True).fillna("")
         if merged.equals(old.reset_index(drop=True)):
             return
         validate(merged.set_axis(merged.index + 2))
@@ -47,13 +50,15 @@ def add_to_table(new: pd.DataFrame, path: Path, replace: bool) -> None:
             write_csv(merged, whole)
 
 
-def _existing(path: Path) -> pd.DataFrame:
+def _existing(path: Path, columns: list[str]) -> pd.DataFrame:
     """The table as text, with any columns of the user's own."""
-    table = read_table(path).map(lambda text: unescaped(text.strip()))
-    table = table.rename(columns=lambda name: heading(name) if heading(name) in COLUMNS else name)
+    table = read_table(path).map(lambda text: unescaped(str(text).strip()))
+    table = table.rename(columns=lambda name: heading(name) if heading(name) in (*columns, "identifier") else name)
+    if table.columns.has_duplicates:
+        raise InputError(f"{path} has the column {listed(table.columns[table.columns.duplicated()])} twice.")
     if lacking := {"model", "benchmark", "condition", "correct"} - set(table.columns):
         raise InputError(f"{path} has no column {listed(sorted(lacking))}, so nothing can be added to it.")
-    table = table[(table != "").any(axis="columns")].assign(**{name: "" for name in COLUMNS if name not in table})
+    table = table[(table != "").any(axis="columns")].assign(**{name: "" for name in columns if name not in table})
     try:
         spelling = {
             text: "" if (value := binary_value(text)) is None else f"{value:g}" for text in table["correct"].unique()

@@ -6,7 +6,7 @@ It has one row a call. Text columns are categorical, with "" where an optional o
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,11 @@ IGNORE, ADAPT, AMBIGUOUS = EXPECTATIONS = ("ignore", "adapt", "ambiguous")
 ALL = "(all)"
 PAIR = ["model", "benchmark", "item_id"]
 FACTOR, FEATURE = "factor:", "feature:"  # before the names of the user's own columns
+IDENTIFIERS = ("visible", "masked")
+EDIT_FEATURES = (
+    *("length_change", "token_edit_distance", "compression_change", "content_words_lost"),
+    *("negation_added", "negation_deleted", "quantifier_changed"),
+)
 MOST_ROWS = 50_000_000
 
 _FAMILY_OF_NAME = {
@@ -25,6 +30,12 @@ _FAMILY_OF_NAME = {
     PERTURBATION: r"typos_k\d+|sequence_spaces|drop_stopwords|keyboard_typos|synonyms"
     r"|(word_deletion|lexical_flips|jargon)_\d+",
 }
+
+
+def carried_fields(row: Mapping[str, Any]) -> list[str]:
+    """The fields of a prompt that `make-references` wrote about the design, and not an item's own of those names."""
+    groups = (("track", "dose", "expect"), EDIT_FEATURES, ["identifier"] * (row.get("identifier") in IDENTIFIERS))
+    return [name for group in groups if set(group) <= set(row) for name in group]
 
 
 def heading(name: object) -> str:

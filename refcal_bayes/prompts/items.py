@@ -3,12 +3,13 @@
 import ast
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
 from refcal_bayes.errors import InputError, listed
+from refcal_bayes.prompts.examples import without_examples
 from refcal_bayes.prompts.stem import Stem, parse_stem
 
 DEFAULT_TEMPLATE = "{stem}\n\n{options}\n\nAnswer with the letter of the correct option.\nAnswer:"
@@ -24,7 +25,7 @@ class Prompt:
     before: str
     stem: Stem
     after: str
-    is_code: bool = False
+    function: str = ""  # its name, if the prompt is code
 
     def with_stem(self, text: str) -> str:
         return self.before + text + self.after
@@ -37,23 +38,34 @@ def item_id(item: Mapping[str, Any], field: str | None) -> str:
     raise InputError(f"it has no id in {listed(fields)}. Name one of {listed(item)} with --id-field.")
 
 
-def split_prompt(item: Mapping[str, Any], stem_field: str, template: str | None) -> Prompt:
+def split_prompt(
+    item: Mapping[str, Any], stem_field: str, template: str | None, strip_examples: bool = False, old_name: str = ""
+) -> Prompt:
+    """`old_name` is a function's name before it was masked, which stays as protected as it was."""
+
+    def stem_of(text: str, names: frozenset[str] | None = None) -> Stem:
+        text = without_examples(text) if strip_examples else text
+        if names is None:
+            return parse_stem(text)
+        return parse_stem(text, (match.span() for match in _EXAMPLE.finditer(text)), names | {old_name})
+
     stem, whole = item.get(stem_field), item.get("prompt")
     if (
         isinstance(whole, str)
         and template is None
         and (stem is None or stem == whole)
-        and (code := _around_docstring(item))
+        and (code := _around_docstring(item, stem_of))
     ):
         return code
     if not isinstance(stem, str) or not stem.strip():
         raise InputError(f"it has no text in {stem_field!r}. Name one of {listed(item)} with --stem-field.")
     if template is not None or not isinstance(whole, str):
-        return _rendered(item, stem, template or (DEFAULT_TEMPLATE if item.get("options") else "{stem}"))
+        return _rendered(item, stem_of(stem), template or (DEFAULT_TEMPLATE if item.get("options") else "{stem}"))
     if whole.count(stem) != 1:
         raise InputError(f"its prompt must contain its stem exactly once, and has it {whole.count(stem)} times.")
     before, _, after = whole.partition(stem)
-    return Prompt(before, parse_stem(stem), after, is_code=bool(_around_docstring(item)))
+    code = _around_docstring(item, stem_of)
+    return Prompt(before, stem_of(stem), after, code.function if code else "")
 
 
 def parsed(code: str) -> ast.Module | None:
@@ -64,7 +76,7 @@ def parsed(code: str) -> ast.Module | None:
         return None
 
 
-def _rendered(item: Mapping[str, Any], stem: str, template: str) -> Prompt:
+def _rendered(item: Mapping[str, Any], stem: Stem, template: str) -> Prompt:
     def fill(match: re.Match[str]) -> str:
         if match[1] not in item:
             raise InputError(f"the template asks for {match[0]}, and it has only {listed(item)}.")
@@ -76,17 +88,17 @@ def _rendered(item: Mapping[str, Any], stem: str, template: str) -> Prompt:
         return str(value)
 
     before, after = (_PLACEHOLDER.sub(fill, part) for part in template.split("{stem}"))
-    return Prompt(before, parse_stem(stem), after)
+    return Prompt(before, stem, after)
 
 
-def _around_docstring(item: Mapping[str, Any]) -> Prompt | None:
+def _around_docstring(item: Mapping[str, Any], stem_of: Callable[[str, frozenset[str]], Stem]) -> Prompt | None:
     """The stem of a coding item is the prose in the docstring of its entry point, or else of its last function."""
     code = item["prompt"]
     if "def " not in code or not (module := parsed(code)):
         return None
     functions = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
     strings = [
-        statement.value
+        (function.name, statement.value)
         for function in sorted(functions, key=lambda node: (node.name != item.get("entry_point"), -node.lineno))
         for statement in function.body
         if isinstance(statement, ast.Expr)
@@ -95,7 +107,7 @@ def _around_docstring(item: Mapping[str, Any]) -> Prompt | None:
     ]
     if not strings:
         return None
-    lines, node = code.encode().splitlines(keepends=True), strings[0]
+    lines, (name, node) = code.encode().splitlines(keepends=True), strings[0]
     start, end = (
         len((b"".join(lines[: line - 1]) + lines[line - 1][:column]).decode())
         for line, column in ((node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset))
@@ -103,7 +115,4 @@ def _around_docstring(item: Mapping[str, Any]) -> Prompt | None:
     quote = code[end - 3 : end] if code[end - 3 : end] in ('"""', "'''") else code[end - 1]
     start, end = code.index(quote, start) + len(quote), end - len(quote)
     names = {node.arg for node in ast.walk(module) if isinstance(node, ast.arg)} | {node.name for node in functions}
-    examples = (match.span() for match in _EXAMPLE.finditer(code[start:end]))
-    return Prompt(
-        code[:start], parse_stem(code[start:end], examples, frozenset({*names, "True"})), code[end:], is_code=True
-    )
+    return Prompt(code[:start], stem_of(code[start:end], frozenset({*names, "True"})), code[end:], name)

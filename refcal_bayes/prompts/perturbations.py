@@ -5,16 +5,30 @@ import re
 import runpy
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from random import Random
 
 from refcal_bayes.errors import InputError, unknown_name
-from refcal_bayes.prompts.stem import Stem, Word, letters
+from refcal_bayes.prompts import tracks
+from refcal_bayes.prompts.stem import Stem, Word, letters, shuffled
+from refcal_bayes.prompts.synonyms import synonyms_of, wordnet
 from refcal_bayes.prompts.words import NEGATIONS, STOPWORDS
 
 type Perturbation = Callable[[Stem, Random], str]
 
 FORMATS = {"fmt_quotes": '"', "fmt_spaces": " " * 8, "fmt_newlines": "\n" * 3}  # what goes before and after
 DEFAULTS = ("typos_k3", "sequence_spaces", "drop_stopwords")
+
+# Each row of a QWERTY keyboard starts further right than the one above.
+_KEYS = {
+    key: (row, column + shift)
+    for row, (keys, shift) in enumerate([("qwertyuiop", 0), ("asdfghjkl", 0.25), ("zxcvbnm", 0.75)])
+    for column, key in enumerate(keys)
+}
+_NEIGHBOURS = {
+    key: [other for other, (y, x) in _KEYS.items() if other != key and abs(y - row) <= 1 and abs(x - column) <= 1]
+    for key, (row, column) in _KEYS.items()
+}
 
 
 def _pick[T](options: Sequence[T], rng: Random) -> T:
@@ -47,26 +61,53 @@ def sequence_spaces(stem: Stem, rng: Random) -> str:
 
 
 def drop_stopwords(stem: Stem, rng: Random) -> str:
-    """Each stopword goes with the space after it, or before punctuation with the space before it."""
-    text = stem.text
-    for start, end, word in reversed(stem.words):
-        if word.casefold() in STOPWORDS:
-            space_after = text[end : end + 1] == " "
-            space_before = not space_after and start > 1 and text[start - 1] == " " and text[start - 2].isalnum()
-            text = text[: start - space_before] + text[end + space_after :]
+    text = stem.without(word for word in stem.words if word.text.casefold() in STOPWORDS)
     return text if text.strip() else stem.text
 
 
-def find_perturbation(name: str) -> tuple[str, Perturbation]:
+def keyboard_typos(stem: Stem, rng: Random, rate: float) -> str:
+    """In a share of the words, one letter becomes a neighbouring key. No typo spells a negation."""
+
+    def slips(word: str) -> list[str]:
+        spellings = (
+            word[:at] + (key.upper() if letter.isupper() else key) + word[at + 1 :]
+            for at, letter in enumerate(word)
+            for key in _NEIGHBOURS.get(letter.lower(), "")
+        )
+        return [spelling for spelling in spellings if spelling.casefold() not in NEGATIONS]
+
+    return stem.replace(_changes(stem, rng, rate, lambda word: slips(word.text)))
+
+
+def synonyms(stem: Stem, rng: Random, rate: float) -> str:
+    """A share of the words become close synonyms. A capital in mid-sentence marks a name, which stays."""
+
+    def options(word: Word) -> Sequence[str]:
+        is_name = word.text[0].isupper() and stem.text[: word.start].rstrip()[-1:] not in ".?!:"
+        return () if is_name else synonyms_of(word.text.lower())
+
+    return stem.reworded(_changes(stem, rng, rate, options))
+
+
+def _changes(stem: Stem, rng: Random, rate: float, options: Callable[[Word], Sequence[str]]) -> dict[Word, str]:
+    """That share of the editable words and at least one, as far as they have options."""
+    possible = ((word, own) for word in shuffled(stem.words, rng) if (own := options(word)))
+    return {word: _pick(own, rng) for word, own in islice(possible, max(1, int(rate * len(stem.words) + 0.5)))}
+
+
+def find_perturbation(name: str, rate: float) -> tuple[str, Perturbation]:
     """A built-in edit by its name, or the user's own as `file.py:function` or `module:function`."""
     if typo := re.fullmatch(r"typos_k([1-9][0-9]{0,3})", name):
         return name, partial(typos, count=int(typo[1]))
-    built_in = {edit.__name__: edit for edit in (sequence_spaces, drop_stopwords)}
+    built_in: dict[str, Perturbation] = {edit.__name__: edit for edit in (sequence_spaces, drop_stopwords)}
+    built_in |= {edit.__name__: partial(edit, rate=rate) for edit in (keyboard_typos, synonyms)}
+    if name == "synonyms":
+        wordnet()  # so that its absence is not blamed on the first item
     if name in built_in:
         return name, built_in[name]
     source, colon, function = name.rpartition(":")
     if not colon:
-        raise unknown_name("perturbation", name, DEFAULTS)
+        raise unknown_name("perturbation", name, ["typos_k3", *built_in, *tracks.NAMES])
     try:
         return function, runpy.run_path(source)[function] if source.endswith(".py") else pkgutil.resolve_name(name)
     except (OSError, ImportError, KeyError, AttributeError, ValueError, SyntaxError) as error:

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from random import Random
 from typing import NamedTuple
 
 from refcal_bayes.prompts.words import MATHEMATICS, NEGATIONS, STOPWORDS
@@ -24,6 +25,7 @@ _PROTECTED = re.compile(
 )
 _TOKEN = re.compile(r"(?<!\S)\(?(\S+?)[)]?[.,;:?!]?(?!\S)")
 _OPERATOR = re.compile(r"[-+*/^=<>≤≥≠×÷±−%&|→]+")
+_VOWEL_SOUND = re.compile(r"(?!uni[^mn]|us[eu]|ut[ei]|eu|one)[aeiou]|hour|honest", re.IGNORECASE)
 _NUMBER = re.compile(r".*\d")
 
 
@@ -47,6 +49,28 @@ class Stem:
             parts += [self.text[at : word.start], changes[word]]
             at = word.end
         return "".join([*parts, self.text[at:]])
+
+    def reworded(self, changes: Mapping[Word, str]) -> str:
+        """Like `replace`, but a capital stays a capital, and an article before the word is made to fit."""
+        fitted = {word: new[:1].upper() + new[1:] if word.text[0].isupper() else new for word, new in changes.items()}
+        for before, word in zip(self.words, self.words[1:], strict=False):
+            if word in changes and before.text.casefold() in ("a", "an") and self.text[before.end : word.start] == " ":
+                fitted.setdefault(before, before.text[0] + "n" * bool(_VOWEL_SOUND.match(changes[word])))
+        return self.replace(fitted)
+
+    def without(self, words: Iterable[Word]) -> str:
+        """Each word goes with the space after it, or before punctuation with the space before it."""
+        text = self.text
+        for start, end, _ in sorted(words, reverse=True):
+            space_after = text[end : end + 1] == " "
+            space_before = not space_after and start > 1 and text[start - 1] == " " and text[start - 2].isalnum()
+            text = text[: start - space_before] + text[end + space_after :]
+        return text
+
+
+def shuffled[T](options: Sequence[T], rng: Random) -> list[T]:
+    """Python promises the same stream on every version only for `random()`."""
+    return sorted(options, key=lambda _: rng.random())
 
 
 def parse_stem(text: str, protected: Iterable[Span] = (), names: frozenset[str] = frozenset()) -> Stem:

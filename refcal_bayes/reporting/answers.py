@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.tables import TextTable
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, series, with_interval
 
 

@@ -6,7 +6,8 @@ import pandas as pd
 
 from refcal_bayes.measures.definitions import ADAPTING, headline, main_conditions
 from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.tables import Lookup, TextTable, interval_note
+from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.tables import Lookup, interval_note
 from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points, with_interval
 from refcal_bayes.results.fit import Fit
 

@@ -11,12 +11,12 @@ from markupsafe import Markup
 from refcal_bayes.analysis.explain import rank_items, rankable
 from refcal_bayes.measures.verdicts import FAULTS
 from refcal_bayes.reporting.answers import ranked_items_table
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.design_tables import design_tables
 from refcal_bayes.reporting.findings import design_lines, findings, size_of
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.tables import (
     Lookup,
-    TextTable,
     checks_table,
     denominators_table,
     effects_by,

@@ -10,11 +10,12 @@ from refcal_bayes.measures.definitions import headline
 from refcal_bayes.measures.verdicts import ADDS, FEWER
 from refcal_bayes.outcomes.kinds import BINARY, outcome_name
 from refcal_bayes.outcomes.table import FACTOR, FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.design_tables import design_tables
 from refcal_bayes.reporting.findings import findings, size_of
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.robustness import robustness_sentences, what_was_varied
-from refcal_bayes.reporting.tables import Lookup, TextTable, effects_by, effects_table, masking_table, rate_name
+from refcal_bayes.reporting.tables import Lookup, effects_by, effects_table, masking_table, rate_name
 from refcal_bayes.reporting.wording import count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.sensitivity import Sensitivity

@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PAGE_WIDTH, PURPLE, SKY, legend, style
-from refcal_bayes.reporting.tables import TextTable
 from refcal_bayes.reporting.wording import count, points
 from refcal_bayes.results.plan import Plan
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from refcal_bayes.measures.verdicts import WITHIN
 from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.tables import TextTable
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.wording import (
     NO_VALUE,
     condition_name,

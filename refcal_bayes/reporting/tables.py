@@ -1,7 +1,6 @@
 """Tables as plain text cells, which the terminal, HTML and LaTeX each escape and lay out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from refcal_bayes.measures.summary import KEY
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.wording import (
     NO_VALUE,
     condition_name,
@@ -26,15 +26,6 @@ from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
 
 SHOW_APPLIED_BELOW = 0.95
-
-
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    numeric: Sequence[int] = ()  # the columns to align right
-    note: str = ""
 
 
 class Lookup:

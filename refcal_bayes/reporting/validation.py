@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.figures.style import BLUE, GREY, INK, PAGE_WIDTH, PALE, VERMILION, legend, style
-from refcal_bayes.reporting.tables import TextTable
 from refcal_bayes.reporting.wording import NO_VALUE, measure_name, points
 
 _LOOKS = {"posterior": (BLUE, "o", -0.15), "bootstrap": (VERMILION, "D", 0.15)}

@@ -1,0 +1,94 @@
+"""Terminal output. Results go to standard output, and progress and warnings to standard error."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+from rich.table import Table
+from rich.text import Text
+
+from refcal_bayes.errors import printable
+from refcal_bayes.measures.verdicts import FAULTS
+from refcal_bayes.progress import Progress
+
+_STYLES = {
+    **dict.fromkeys([*FAULTS, "exceeds", "fail"], "bold red"),
+    "warn": "yellow",
+    "pass": "green",
+    "unavailable": "dim",
+}
+_PIPE_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: Sequence[int] = ()  # the columns to align right
+    note: str = ""
+
+
+def _console(stderr: bool = False) -> Console:
+    """Users' names pass through here, so nothing is read as markup."""
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _PIPE_WIDTH)
+    return console
+
+
+def say(text: str = "", style: str = "", stderr: bool = False) -> None:
+    _console(stderr).print(Text(printable(text), style))
+
+
+def show_tables(tables: Iterable[TextTable], notes: bool = True) -> None:
+    for table in tables:
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for index, name in enumerate(table.header):
+            numeric = index in table.numeric
+            grid.add_column(
+                Text(printable(name)), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+            )
+        for row in table.rows:
+            grid.add_row(*(Text(printable(cell), _STYLES.get(cell, "")) for cell in row))
+        say(table.title, "bold")
+        if table.rows:
+            _console().print(grid)
+        if notes and table.note:
+            say(table.note, "dim")
+        say()
+
+
+def show_list(rows: Iterable[tuple[str, ...]], stderr: bool = False) -> None:
+    grid = Table.grid(padding=(0, 2))
+    for *labels, text in rows:
+        grid.add_row(
+            *(Text(label, _STYLES.get(label, "bold")) for label in labels), Text(printable(text), overflow="fold")
+        )
+    _console(stderr).print(grid)
+    say(stderr=stderr)
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """A live bar on a terminal, and otherwise one line a stage."""
+    console, stages = _console(stderr=True), [""]
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+
+        def report(stage: str, done: float | None) -> None:
+            nonlocal task
+            if stage != stages[-1]:
+                stages.append(stage)
+                bar.remove_task(task)
+                task = bar.add_task(stage, total=None if done is None else 1)
+                if not console.is_terminal:
+                    say(f"{stage}...", stderr=True)
+            bar.update(task, completed=done)
+
+        yield report

@@ -1,0 +1,48 @@
+"""A response against its gold reference."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+
+import numpy as np
+
+from refcal_bayes.errors import InputError
+from refcal_bayes.responses.similarity import words
+
+RULES = ("exact", "contains", "f1")
+_NUMBER = re.compile(
+    r"((?:(?<!\w)[-−])?(?<![\w.])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\d)|(?<![\w.])\.\d+)", re.ASCII
+)
+
+
+def grade(response: str, reference: object, rule: str, lists: str | None) -> float:
+    """NaN without a reference. A list holds alternatives (`any`), or the parts of one answer (`all`)."""
+    given = list(reference) if isinstance(reference, list | np.ndarray) else [reference]
+    if not (
+        golds := [tokens for gold in given if gold is not None and gold == gold and (tokens := _tokens(str(gold)))]
+    ):
+        return np.nan
+    if len(golds) > 1 and lists is None:
+        raise InputError("Some references are lists. Pass --lists any if they are alternatives, or all if parts.")
+    answer = _tokens(response)
+    if lists == "all" and rule != "contains":
+        golds = [[token for gold in golds for token in gold]]
+    marks = [_mark(answer, gold, rule) for gold in golds]
+    return min(marks) if lists == "all" else max(marks)
+
+
+def _mark(answer: list[str], gold: list[str], rule: str) -> float:
+    if rule == "f1":
+        return 2 * (Counter(answer) & Counter(gold)).total() / (len(answer) + len(gold))
+    return float(answer == gold if rule == "exact" else f" {' '.join(gold)} " in f" {' '.join(answer)} ")
+
+
+def _tokens(text: str) -> list[str]:
+    """Without case, punctuation or articles. A number keeps its sign and decimals, so 1,200.0 is 1200."""
+    tokens = []
+    for position, part in enumerate(_NUMBER.split(text)):
+        if position % 2:
+            tokens.append(f"{Decimal(part.replace(',', '').replace('−', '-')).normalize():f}")
+        else:
+            tokens += words(part)
+    return [token for token in tokens if token not in ("a", "an", "the")] or tokens

@@ -1,0 +1,175 @@
+"""Responses in, and the outcomes table out, with one column for each metric and no text."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.errors import InputError, chosen, unknown_name
+from refcal_bayes.files import move_in, refuse_overwriting, require_csv, staging, write_csv
+from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.columns import Layout
+from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
+from refcal_bayes.outcomes.pairing import baseline_rows
+from refcal_bayes.outcomes.reading import read_parts
+from refcal_bayes.outcomes.table import EDIT_FEATURES, FEATURE, heading
+from refcal_bayes.responses import extras, grading, similarity
+
+type Metric = Callable[[str, Sequence[str]], list[float]]
+
+DEFAULT_METRICS = ("bleu", "rouge_l", "jaccard")
+MOST_CHARACTERS = 1_000_000  # in one response
+_TEXTS = ("response", "reference")
+_ROW = "source_row"
+_log = logging.getLogger("refcal_bayes")
+
+
+def score(
+    responses: pd.DataFrame | str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    metrics: Sequence[str] | None = None,
+    correct: str | None = None,
+    lists: str | None = None,
+    embedding_model: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    baseline: str | None = None,
+    families: Mapping[str, str] | None = None,
+    factors: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Each response's similarity to its baseline's. With `correct`, also its grade against `reference`.
+
+    The settings of the metrics are in the result's `attrs`, and with `out` in a JSON file beside the table.
+    """
+    names = chosen("metric", metrics or DEFAULT_METRICS, [*SIMILARITIES, *UNBOUNDED])
+    chosen("way to grade", correct, grading.RULES)
+    chosen("meaning of a list", lists, ["any", "all"])
+    if out is not None:
+        require_csv(Path(out))
+        for path in (Path(out), _settings_path(Path(out))):
+            refuse_overwriting(path, [responses])
+    own = {heading(name): heading(given) for name, given in (columns or {}).items()}
+    layout = Layout(
+        columns={name: given for name, given in own.items() if name not in (*_TEXTS, "correct")},
+        baseline=baseline,
+        families=families,
+        factors=factors,
+    )
+    table, source = _paired(responses, layout, own.get("response", "response"))
+    texts = [
+        None if _is_missing(text) else similarity.plain(str(text)) for text in source[own.get("response", "response")]
+    ]
+    if max(map(len, filter(None, texts)), default=0) > MOST_CHARACTERS:
+        raise InputError(f"A response has more than {MOST_CHARACTERS:,} characters, which is the limit.")
+
+    lead, model = baseline_rows(table), embedding_model or extras.EMBEDDING_MODEL
+    known: dict[str, Any] = {"bleu": similarity.bleu, "rouge_l": similarity.rouge_l, "jaccard": similarity.jaccard}
+    known |= {"halstead": extras.halstead} | ({"embedding": extras.embedding(model)} if "embedding" in names else {})
+    scores = {name: _scored(texts, lead, known[name], name in SIMILARITIES) for name in names}
+    if correct:
+        golds = source[_column(source, own.get("reference", "reference"))].to_numpy(object)
+        scores["f1" if correct == "f1" else "correct"] = _graded(texts, golds, lead, correct, lists)
+    _warn_of_gaps(texts, lead)
+
+    verdicts = {"correct": source[name].to_numpy()} if (name := own.get("correct", "correct")) in source else {}
+    result = _labels(table).assign(**(verdicts | scores))
+    result.attrs["settings"] = _settings(list(scores), model, correct, lists)
+    if out is not None:
+        with staging(Path(out).parent) as scratch:
+            write_csv(result, scratch / Path(out).name)
+            _settings_path(scratch / Path(out).name).write_text(json.dumps(result.attrs["settings"], indent=2) + "\n")
+            move_in(scratch, Path(out).parent)
+    return result
+
+
+def _paired(
+    responses: pd.DataFrame | str | PathLike[str], layout: Layout, column: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The clean table, in which a response counts as a verdict, and the given rows in the same order."""
+    if not isinstance(responses, pd.DataFrame):
+        parts = [part.astype(object) for _, part in read_parts(Path(responses), layout.source_of("item_id"))]
+        responses = pd.concat(parts or [pd.DataFrame()])
+    given = responses.rename(columns=heading)
+    has_text = ~given[_column(given, column)].map(_is_missing).to_numpy(bool)
+    features = [_ROW, *given.columns.intersection(EDIT_FEATURES)]
+    labelled = given.drop(columns=[column, "correct", "reference", "prompt"], errors="ignore")
+    blank = (labelled.fillna("").astype(str) == "").all(axis="columns").to_numpy() & (
+        given[column].fillna("") == ""
+    ).to_numpy()
+    marked = labelled.assign(correct=np.where(has_text, "1", ""), **{_ROW: np.arange(len(given))})[~blank]
+    table = clean_table(marked, Layout(**vars(layout) | {"features": features}))
+    return table, given.iloc[table.pop(FEATURE + _ROW).astype(int)]
+
+
+def _column(table: pd.DataFrame, name: str) -> str:
+    if list(table.columns).count(name) != 1:
+        problem = unknown_name("single column", name, table.columns)
+        raise InputError(f"{problem} Name yours with --column response=NAME or reference=NAME.")
+    return name
+
+
+def _is_missing(text: object) -> bool:
+    return text is None or text is pd.NA or (isinstance(text, float) and np.isnan(text))
+
+
+def _scored(texts: list[str | None], lead: np.ndarray, metric: Metric, is_similarity: bool) -> np.ndarray:
+    """Identical texts score 1, even empty ones. An empty text scores 0 against any other."""
+    scores = np.full(len(texts), np.nan)
+    for first, rows in pd.Series(lead).groupby(lead).indices.items():
+        if first < 0 or (baseline := texts[first]) is None:  # type: ignore[call-overload, operator]
+            continue
+        own = {row: text for row in rows if (text := texts[row]) is not None}
+        found = dict.fromkeys(own.values(), 0.0) | {baseline: 1.0}
+        open_ = [text for text in found if not is_similarity or (text != baseline and text and baseline)]
+        found |= zip(open_, metric(baseline, open_) if open_ else (), strict=True)
+        scores[list(own)] = [found[text] for text in own.values()]
+    return scores
+
+
+def _graded(texts: list[str | None], golds: np.ndarray, lead: np.ndarray, rule: str, lists: str | None) -> np.ndarray:
+    """A row without a reference of its own takes its baseline's."""
+    grades = np.full(len(texts), np.nan)
+    for row, text in enumerate(texts):
+        lacks = _is_missing(golds[row]) or (isinstance(golds[row], str) and not golds[row].strip())
+        if text is not None and not (lacks and lead[row] < 0):
+            grades[row] = grading.grade(text, golds[lead[row] if lacks else row], rule, lists)
+    return grades
+
+
+def _warn_of_gaps(texts: list[str | None], lead: np.ndarray) -> None:
+    for count, message in (
+        (texts.count(""), "responses are empty. They score 1 against an empty baseline, and 0 against any other"),
+        (texts.count(None), "calls have no response, and stay missing"),
+        (int((lead < 0).sum()), "calls have no baseline response to compare with, and stay missing"),
+    ):
+        if count:
+            _log.warning("%d of %d %s.", count, len(texts), message)
+
+
+def _labels(table: pd.DataFrame) -> pd.DataFrame:
+    labels = table.drop(columns="correct")
+    said = [name for name, column in labels.items() if (column.notna() & (column != "")).any()]
+    return labels[said].rename(columns=lambda name: name.rpartition(":")[2])
+
+
+def _settings_path(table: Path) -> Path:
+    return table.with_name(f"{Path(table.name.removesuffix('.gz')).stem}-settings.json")
+
+
+def _settings(names: list[str], model: str, correct: str | None, lists: str | None) -> dict[str, Any]:
+    describe: dict[str, Callable[[], str]] = {
+        "bleu": lambda: f"sacrebleu sentence BLEU over 100, {similarity.bleu_signature()}",
+        "rouge_l": lambda: f"F1 of the longest common subsequence, unstemmed, by rapidfuzz {version('rapidfuzz')}",
+        "jaccard": lambda: "over sets of tokens",
+        "embedding": lambda: f"cosine, {Path(model).name}, sentence-transformers {version('sentence-transformers')}",
+        "halstead": lambda: f"difficulty less the baseline's, radon {version('radon')}",
+    }
+    graded = f"{correct}, against the reference" + f", {lists} of a list" * bool(lists)
+    metrics = {name: describe[name]() if name in describe else graded for name in names}
+    return {"refcal-bayes": version("refcal-bayes"), "tokens": similarity.TOKENS, "metrics": metrics}
