@@ -6,4 +6,8 @@ starts at once and only sampling imports a sampler.
 
 import lazy_loader
 
+from refcal_bayes.caches import ensure_writable_caches
+
+ensure_writable_caches()
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

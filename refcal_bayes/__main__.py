@@ -1,4 +1,4 @@
-from refcal_bayes.cli.main import main
+from refcal_bayes.cli.main import run
 
 if __name__ == "__main__":
-    main()
+    run()

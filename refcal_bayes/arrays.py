@@ -22,7 +22,7 @@ def filled(values: Floats, fallback: ArrayLike = 0.0) -> Floats:
     return np.where(np.isnan(values), fallback, values)
 
 
-def sum_by(index: Ints, values: Array, size: int) -> Floats:
+def sum_by(index: Ints, values: Array, size: int | np.integer[Any]) -> Floats:
     """Sum the rows of a 2-D array that share an index."""
     width = values.shape[1]
     flat = index[:, None] * width + np.arange(width)

@@ -14,7 +14,12 @@ class InputError(ValueError):
 
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal or reorder the text around them."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), encodable(text))
+
+
+def encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot. It is spelled out."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:

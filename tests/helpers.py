@@ -66,3 +66,9 @@ def program(name):
         pytest.skip(f"{name} is not installed")
     assert found, f"{name} is not installed"
     return found
+
+
+def tracked(outcomes):
+    """Perturbations named like `t_2` become dose 2 of the track `t`."""
+    parts = outcomes["condition"].where(outcomes["family"] == "perturbation").str.extract(r"^(.+)_(\d+)$")
+    return outcomes.assign(track=parts[0], dose=parts[1].astype(float))

@@ -14,15 +14,21 @@ _NARROWEST, _WIDEST = 0.65, 2.5
 
 
 def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """Accuracy under the other conditions follows from these, and the data distort it where calls are missing."""
+    """Accuracy under the other conditions follows from these, and the data distort it where calls are missing.
+
+    The means of tracks follow from their steps.
+    """
     pooled = ((summary["benchmark"] == ALL) | (summary["model"] == ALL)) & (summary["factor"] == ALL)
     is_rate = summary["measure"].isin([*map(study.kind.named, DIRECTIONS), "identical"])
     is_rate |= summary["condition"] == study.baseline
+    basic = (is_rate | summary["measure"].isin(BEYOND)) & ~summary["condition"].isin(
+        [track.mean_name for track in study.tracks]
+    )
     rows = summary.assign(
         is_count=is_rate & ((study.kind is BINARY) | (summary["measure"] == "identical")),
         is_pool=summary["condition"].isin(list(study.pools)),
     )
-    return rows[pooled & (is_rate | summary["measure"].isin(BEYOND)) & (summary["n"] > 0) & (summary["sd"] > 0)]
+    return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0)]
 
 
 def location(rows: pd.DataFrame) -> Check:

@@ -48,7 +48,8 @@ def fit(outcomes: tuple[Path, ...], out: Path, as_json: bool, **options: Any) ->
     """Fit the model to a table of outcomes, check it, and write the results.
 
     OUTCOMES are CSV, Parquet, JSONL or xlsx files, or - for standard input, with one row a call and
-    the columns item_id, condition and correct. Add model and benchmark if there are several, and family unless the conditions' names tell it.
+    the columns item_id, condition and correct. Add model and benchmark if there are several, and
+    family unless the conditions' names tell it.
     """
     _analyse("fit", outcomes, out, as_json, options)
 

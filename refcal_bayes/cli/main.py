@@ -2,12 +2,17 @@
 
 import io
 import logging
+import os
+import signal
+import socket
 import sys
+import threading
+import time
 from typing import Any
 
 import click
 
-from refcal_bayes.cli import fitting, gathering, questions, studies
+from refcal_bayes.cli import fitting, gathering, questions, studies, validation
 from refcal_bayes.cli.common import BAD_INPUT, INTERRUPTED
 from refcal_bayes.errors import InputError, printable
 
@@ -18,6 +23,7 @@ class _Warnings(logging.Handler):
 
 
 _WARNINGS = _Warnings()
+_SECONDS_TO_CLEAN_UP = 3
 
 
 class _Commands(click.Group):
@@ -34,6 +40,9 @@ class _Commands(click.Group):
         except InputError as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(BAD_INPUT)
+        except MemoryError:
+            click.echo("Error: Out of memory. Choose fewer models or benchmarks, or fewer draws.", err=True)
+            ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
@@ -41,7 +50,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*fitting.COMMANDS, *questions.COMMANDS, *studies.COMMANDS, *gathering.COMMANDS],
+    commands=[*fitting.COMMANDS, *questions.COMMANDS, *studies.COMMANDS, *validation.COMMANDS, *gathering.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="refcal-bayes", prog_name="refcal-bayes")
@@ -51,3 +60,26 @@ def main() -> None:
     Separates the failures that a prompt edit adds from those that a resend or a harmless reformat
     would have caused too. Start with: refcal-bayes fit outcomes.csv
     """
+
+
+def run() -> None:
+    """The program. A compiler can swallow Ctrl-C, hold it up or turn it into an error, so a thread sees it through."""
+    listener, alarm = socket.socketpair()
+    alarm.setblocking(False)
+    signal.set_wakeup_fd(alarm.fileno())
+    interrupted = threading.Event()
+
+    def watch() -> None:
+        with alarm:  # held here, so that it stays open for as long as the program runs
+            while listener.recv(1) != bytes([signal.SIGINT]):
+                pass
+            interrupted.set()
+            time.sleep(_SECONDS_TO_CLEAN_UP)
+            os._exit(INTERRUPTED)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        main(prog_name="refcal-bayes")
+    finally:
+        if interrupted.is_set():
+            raise SystemExit(INTERRUPTED)

@@ -9,7 +9,7 @@ from typing import Any
 
 import ijson
 
-from refcal_bayes.errors import InputError
+from refcal_bayes.errors import InputError, encodable
 from refcal_bayes.files import opened
 from refcal_bayes.harness import evalplus, helm, inspect_ai, lm_eval, plain, promptfoo
 from refcal_bayes.harness.records import Reader, Record
@@ -49,8 +49,15 @@ def read_log(path: Path, id_field: str | None) -> Iterator[Record]:
         # Most parts of a record recur, and keeping one copy of each halves the memory of a long log.
         shared: dict[object, Any] = {}
         for record in reader(path, id_field):
-            choices, total = (shared.setdefault(part, part) for part in (record.choices, record.total))
-            yield record._replace(choices=choices, total=total, prompt_hash=sys.intern(record.prompt_hash))
+            choices = tuple((key, _text(value)) for key, value in record.choices)
+            texts = {
+                name: _text(getattr(record, name)) for name in ("item_id", "run", "condition", "prompt_hash", "dataset")
+            }
+            yield record._replace(
+                choices=shared.setdefault(choices, choices),
+                total=shared.setdefault(record.total, record.total),
+                **texts,
+            )
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     except (
@@ -61,10 +68,15 @@ def read_log(path: Path, id_field: str | None) -> Iterator[Record]:
         ValueError,
         TypeError,
         AttributeError,
+        RecursionError,
     ) as error:
         raise InputError(
             f"{path} is damaged, cut short or in an unknown layout ({type(error).__name__}: {error})."
         ) from error
+
+
+def _text(value: object) -> Any:
+    return sys.intern(encodable(str(value)))
 
 
 def _reader(path: Path) -> Reader | None:

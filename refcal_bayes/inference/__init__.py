@@ -1,1 +1,1 @@
-"""The model and its sampler. Only `pymc_model` and `sampling` import PyMC."""
+"""The model and its sampler. Only `pymc_model` and `ops` import PyMC and PyTensor."""

@@ -138,7 +138,7 @@ def _combinations(codes: dict[str, Ints], dims: tuple[str, ...], slots: Ints) ->
 
 def _running_sums(walk: Ints) -> sparse.csr_array:
     """Each level gets its own effect and those of the earlier levels of its walk, which lie just before it."""
-    return sparse.csr_array(sparse.block_diag([np.tri(length) for length in np.bincount(walk)]))
+    return sparse.csr_array(sparse.block_diag([sparse.coo_array(np.tri(length)) for length in np.bincount(walk)]))
 
 
 def _sampled_items(factors: Sequence[tuple[Ints, Floats]], n_slots: int) -> sparse.csr_array:

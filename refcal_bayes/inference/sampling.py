@@ -19,6 +19,7 @@ _POLL_SECONDS = 0.02
 _MULTIPLES = (1, 2, 4)
 _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
 # On a whitened posterior, longer trajectories only swing to the far side and repeat the distance from the centre.
+# The jumps of a track are less normal, and need twice the length.
 _SHALLOW, _DEEP = 4, 10
 
 
@@ -35,8 +36,8 @@ def ever_better_draws(model: Model, settings: Sampler, seed: int, progress: Prog
     multiples = _MULTIPLES if settings.retries else (1,)
     for retry in range(settings.retries + 1):
         accept = 1 - (1 - settings.target_accept) / 4**retry
-        depth = _DEEP if retry or accept > 0.9 or not settings.retries else _SHALLOW
-        with closing(_Run(compiled, settings, multiples[-1], accept, depth, seed + retry)) as run:
+        depth = _DEEP if retry or accept > 0.9 or not settings.retries else _SHALLOW + model.prompts.is_chained.any()
+        with closing(_Run(compiled, settings, multiples[-1], accept, int(depth), seed + retry)) as run:
             for multiple in multiples:
                 first = "Retuning with smaller steps" if retry else "Sampling"
                 stage = first if multiple == 1 else f"Sampling on to {multiple} times the length"

@@ -20,6 +20,8 @@ from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, Study
 PARTS = ("any", "total", "partial")
 _POOLED_ITEMS = 8  # the weight of all cells' dispersion against a cell's own
 _WIDEST_ITEMS = 1  # and the weight of the greatest possible dispersion against theirs
+# Correlations from a cell's own few items err together with its means, which biases the pooled estimates.
+_ITEMS_A_STATISTIC = 20
 _LEAST_DISPERSION = 1e-4
 _LEAST_INDEPENDENCE = 0.02
 _MOST_CORRELATIONS = 200_000_000
@@ -61,17 +63,15 @@ def dispersions(tallies: Tallies) -> Floats:
     A few items say little of it, so it is drawn towards that of all cells, and theirs towards the greatest possible.
     """
     trials, events = tallies.by_cell(tallies.trials), tallies.by_cell(tallies.events)
-    rate = filled(ratio(events, trials))
-    greatest = filled(ratio(tallies.by_cell(tallies.trials**2), trials), 1)
-    own = filled(ratio(tallies.by_cell(tallies.residuals**2), trials * rate * (1 - rate) * greatest))
+    rate, items = filled(ratio(events, trials)), tallies.by_cell(tallies.trials > 0)
+    squares = tallies.by_cell(tallies.residuals**2) * items / np.maximum(items - 1, 1)
+    own = filled(ratio(squares, trials * rate * (1 - rate)))
     telling = np.minimum(tallies.by_cell(tallies.events > 0), tallies.by_cell(tallies.events < tallies.trials))
     freedom = np.maximum(telling - 1, 0)
-    items = tallies.by_cell(tallies.trials > 0)
-    own = np.minimum(own * items / np.maximum(items - 1, 1), 1)
-    pooled = ((freedom * own).sum(axis=0) + _WIDEST_ITEMS) / (freedom.sum(axis=0) + _WIDEST_ITEMS)
-    return np.asarray(
-        greatest * np.maximum((freedom * own + _POOLED_ITEMS * pooled) / (freedom + _POOLED_ITEMS), _LEAST_DISPERSION)
-    )
+    greatest = filled(ratio((tallies.trials**2).sum(axis=0), trials.sum(axis=0)), 1)
+    pooled = ((freedom * own).sum(axis=0) + _WIDEST_ITEMS * greatest) / (freedom.sum(axis=0) + _WIDEST_ITEMS)
+    blend = (freedom * own + _POOLED_ITEMS * pooled) / (freedom + _POOLED_ITEMS)
+    return np.asarray(np.maximum(blend, _LEAST_DISPERSION * greatest))
 
 
 def summarise_scores(tallies: Tallies) -> Summaries:
@@ -79,17 +79,19 @@ def summarise_scores(tallies: Tallies) -> Summaries:
     by_cell = np.split(residuals, np.searchsorted(tallies.cell, np.arange(1, len(trials))))
 
     def correlation(values: Floats) -> Floats:
-        scaled = values * filled(ratio(1, np.sqrt(np.vecdot(values, values, axis=0).round(18))))
+        scaled = values * filled(ratio(1, np.sqrt(np.square(values).sum(axis=0).round(18))))
         return np.asarray(np.where(np.eye(width), 1, scaled.T @ scaled))
 
-    def drawn_towards(target: Floats, values: Floats) -> Floats:
-        weight = width / (width + len(values))
+    def drawn_towards(target: Floats, values: Floats, items: float) -> Floats:
+        weight = items / (items + len(values))
         return weight * target + (1 - weight) * correlation(values)
 
-    pooled, identity = drawn_towards(np.eye(width), residuals), np.eye(width)
+    pooled, identity = drawn_towards(np.eye(width), residuals, width), np.eye(width)
     precisions = []
     for own, has_data in zip(by_cell, trials > 0, strict=True):
-        blend = (1 - _LEAST_INDEPENDENCE) * drawn_towards(pooled, own) + _LEAST_INDEPENDENCE * identity
+        blend = (1 - _LEAST_INDEPENDENCE) * drawn_towards(
+            pooled, own, _ITEMS_A_STATISTIC * width
+        ) + _LEAST_INDEPENDENCE * identity
         precisions.append(np.linalg.inv(np.where(np.outer(has_data, has_data), blend, identity)))
     return Summaries(
         filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1),

@@ -82,7 +82,8 @@ def item_section(study: Study, prompts: Prompts, priors: Priors) -> Section:
 
     pooled = [study.totals(counts).sum(axis=1) for counts in (prompts.flips, prompts.calls)]
     share = _background_shares(study, prompts, priors, *pooled)[part % 2, prompt]
-    weights = _flip_weights(study, cell, flips & (role == "flip"), share) | {
+    weights = _flip_weights(study, cell, flips & (role == "flip"), share)
+    weights |= {
         "accuracy": ~flips & (role == "flip") & (index == 0),
         "loading": flips & (role == "loading"),
         "stickiness": flips & (role == "stickiness"),
@@ -129,7 +130,8 @@ def score_section(study: Study, prompts: Prompts, priors: Priors, tallies: Talli
     direction, prompt = np.where(changes, direction, -1), np.where(changes, prompt, -1)
     pooled = [counts.sum(axis=0)[changes].reshape(-1, n_prompts) for counts in (tallies.events, tallies.trials)]
     share = _background_shares(study, prompts, priors, *pooled)[direction, prompt]
-    weights = _flip_weights(study, cell, changes, share) | {"accuracy": ~changes}
+    weights = _flip_weights(study, cell, changes, share)
+    weights["accuracy"] = ~changes
     offset = np.where(changes, _TYPICAL_PARTS[direction % len(PARTS)], priors.accuracy_mean) + 0.0 * cell
     levels = _cell_levels(study, cell) | _prompt_levels(study, prompts, prompt)
     return Section(offset, levels | {"direction": direction}, weights)

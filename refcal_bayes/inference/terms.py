@@ -52,19 +52,23 @@ def model_terms(priors: Priors, factors: Sequence[str] = (), is_binary: bool = T
         Term("loading_condition", "loading", ("direction", "prompt"), 0.4, by_direction),
         Term("loading_model", "loading", ("direction", "model"), 0.2, ()),
         Term("loading_benchmark", "loading", ("direction", "benchmark"), 0.2, ()),
+        Term("loading_cell", "loading", ("direction", "model", "benchmark"), 0.15, ()),
+        Term("loading_model_family", "loading", ("direction", "model", "family"), 0.15, ()),
         Term("stickiness_intercept", "stickiness", by_direction, 2.0),
         Term("stickiness_condition", "stickiness", ("direction", "prompt"), 0.7, ()),
         Term("stickiness_model", "stickiness", ("model",), 1.0, ()),
-        Term("shape", "shape", ("direction", "bump"), 0.4),
+        Term("shape", "shape", ("direction", "bump"), 1.0),
         Term("edit_tilt", "tilt", ("direction", "partial_edit"), 0.7),
     ]
     for name, dims in _PLACES.items():
         size = main / len(dims)
+        # Many studies have two or three models, too few to show how much models differ, so the prior allows more.
+        interaction = small * (2 if name == "model" else 1)
         terms += [
             Term(f"{name}_churn", "background", dims, size, ()),
             Term(f"{name}_effect", "background", ("direction", *dims), size / 2, by_direction),
-            Term(f"{name}_family", "flip", ("direction", *dims, "plural_family"), small, by_plural, heavy=True),
-            Term(f"{name}_condition", "flip", ("direction", *dims, "prompt"), small, by_family, heavy=True),
+            Term(f"{name}_family", "flip", ("direction", *dims, "plural_family"), interaction, by_plural, heavy=True),
+            Term(f"{name}_condition", "flip", ("direction", *dims, "prompt"), interaction, by_family, heavy=True),
             Term(
                 f"{name}_tilt", "tilt", ("direction", *dims, "partial_edit"), 0.5 if name == "benchmark" else 0.15, ()
             ),
@@ -82,19 +86,19 @@ def model_terms(priors: Priors, factors: Sequence[str] = (), is_binary: bool = T
 
 def _track_terms(small: float) -> list[Term]:
     """A curve is a level, a trend and a random walk. Heavy tails on the walks and on single steps let it jump."""
-    way, by_transition = ("direction", "transition"), ("transition",)
+    way = ("direction", "transition")
     terms = [
         Term("track_effect", "step", (*way, "track"), 2.0),
         Term("track_later", "later", ("direction", "track"), 1.5),
         Term("track_trend", "trend", (*way, "track"), 1.5),
-        Term("track_walk", "step", (*way, "step"), small, by_transition, heavy=True, cumulative=True),
-        Term("step_effect", "step", (*way, "step"), small, by_transition, heavy=True),
-        Term("model_walk", "step", (*way, "model", "step"), small, by_transition, heavy=True, cumulative=True),
+        Term("track_walk", "step", (*way, "step"), small, way, heavy=True, cumulative=True),
+        Term("step_effect", "step", (*way, "step"), small, way, heavy=True),
+        Term("model_walk", "step", (*way, "model", "step"), small, way, heavy=True, cumulative=True),
     ]
     for name, dims in _PLACES.items():
         terms += [
-            Term(f"{name}_track", "step", (*way, *dims, "track"), 3 * small / len(dims), by_transition, heavy=True),
-            Term(f"{name}_trend", "trend", (*way, *dims, "track"), 3 * small / len(dims), by_transition),
+            Term(f"{name}_track", "step", (*way, *dims, "track"), 3 * small / len(dims), way, heavy=True),
+            Term(f"{name}_trend", "trend", (*way, *dims, "track"), 3 * small / len(dims), way),
             Term(f"{name}_step", "later", ("direction", *dims, "step"), small, (), heavy=True),
         ]
     return terms

@@ -93,7 +93,11 @@ def score_spreads(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     spreads = table.groupby(["model", "condition"], observed=True, sort=False)[list(columns)].agg(
         ["count", "mean", "std"]
     )
-    long = pd.DataFrame(spreads.rename_axis(columns=["metric", None]).stack("metric")).reset_index()
+    long = (
+        pd.DataFrame(spreads.rename_axis(columns=["metric", ""]).stack("metric"))
+        .reset_index()
+        .rename_axis(columns=None)
+    )
     return long.rename(columns={"count": "n", "std": "sd"})
 
 
@@ -121,13 +125,13 @@ def _with_carried_failures(study: Study) -> pd.DataFrame:
 
 def _clustered_sums(rows: pd.DataFrame, group: np.ndarray, values: Floats, settings: Analysis) -> Floats:
     """(group, column, sample): the sums as observed, then under resamples of the items within each benchmark."""
-    n_groups, weights, total = group.max() + 1, resampled(settings.resamples, settings.seed), 0.0
+    n_groups, weights, total = group.max() + 1, resampled(settings.resamples, settings.seed), np.zeros(())
     for own in rows.groupby("benchmark", observed=True).indices.values():
         item = np.unique(rows["item_id"].cat.codes.to_numpy()[own], return_inverse=True)[1]
         by_item = sum_by(item * n_groups + group[own], values[own], (item.max() + 1) * n_groups).reshape(
             item.max() + 1, -1
         )
-        total += np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(len(by_item))])
+        total = total + np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(len(by_item))])
     return np.reshape(total, (n_groups, values.shape[1], -1))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -163,7 +164,8 @@ def _features(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[s
     if layout.features is not None:
         names = _named_columns(text, layout.features)
         return {FEATURE + name: numbers(text[OTHER + name], may_be_thousands=True) for name in names}
-    found, unedited, edited = {}, table["family"].isin([BASELINE, REPEAT]), table["family"] == PERTURBATION
+    found: dict[str, np.ndarray] = {}
+    unedited, edited = table["family"].isin([BASELINE, REPEAT]), table["family"] == PERTURBATION
     for name in (name.removeprefix(OTHER) for name in columns_of(text, OTHER)):
         values = pd.Series(numbers(text[OTHER + name], may_be_thousands=True))
         if name in (*SIMILARITIES, *UNBOUNDED, "correct") or FACTOR + name in table or (values == UNREADABLE).any():
@@ -181,7 +183,7 @@ def _with_own_baselines(table: pd.DataFrame) -> pd.DataFrame:
     lacking = ~pair.isin(pair[is_baseline & table["correct"].notna()]) & pair.isin(pair[table["correct"].notna()])
     name = table["condition"][is_baseline].iloc[0] if is_baseline.any() else BASELINE
     added = table[lacking & ~pair.duplicated()].assign(condition=name, family=BASELINE, correct=1.0, applied=0.0)
-    blank = {"prompt_hash": "", "run": "", "track": "", "dose": np.nan} | dict.fromkeys(
+    blank: dict[str, Any] = {"prompt_hash": "", "run": "", "track": "", "dose": np.nan} | dict.fromkeys(
         columns_of(table, FEATURE), np.nan
     )
     added = added.assign(**{column: value for column, value in blank.items() if column in table})

@@ -82,7 +82,9 @@ def gather_text(outcomes: Outcomes, layout: Layout) -> pd.DataFrame:
     index = pd.concat([part[[]] for part in parts], keys=places if len(set(places)) > 1 else None).index
     names = dict.fromkeys([*ALWAYS, *(name for part in parts for name in part)])
     columns = {
-        name: union_categoricals([part[name] if name in part else constant("", len(part)) for part in parts])
+        name: union_categoricals(
+            [pd.Categorical(part[name]) if name in part else constant("", len(part)) for part in parts]
+        )
         for name in names
     }
     text = pd.DataFrame(columns, index=index)
@@ -106,7 +108,7 @@ def _parts(outcomes: Outcomes, layout: Layout) -> Iterator[tuple[str, pd.DataFra
 
 
 def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFrame:
-    headings = pd.Index(map(heading, given.columns), dtype="str")
+    headings = pd.Index([heading(name) for name in given.columns], dtype="str")
     standard = {name: layout.source_of(name) for name in STANDARD}
     taken = {standard[heading(name)] for name in layout.columns or ()}
     standard = {
@@ -122,9 +124,11 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     if len(twice := headings[headings.duplicated() & matters]):
         raise InputError(f"The column {listed(twice.unique())} appears more than once. Keep one of each.")
 
-    columns = {name: as_text(given.iloc[:, headings.get_loc(own)]) for name, own in standard.items() if own in headings}
+    columns = {
+        name: as_text(given.iloc[:, list(headings).index(own)]) for name, own in standard.items() if own in headings
+    }
     further = {}
-    for position in np.flatnonzero(others & ~headings.duplicated(keep=False)):
+    for position in map(int, np.flatnonzero(others & ~headings.duplicated(keep=False))):
         column = pd.Series(as_text(given.iloc[:, position]))
         values = numbers(column)
         if is_wide and headings[position] not in named and ((values >= 0) & (values <= 1)).mean() > 0:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ class Faults:
             if len(rows := table[table[name] == UNREADABLE]):
                 yield self._fault(rows, name, "not a plain number. Write one, without a thousands separator.")
 
-        unknown = {"family": (table["family"].isna(), FAMILIES)}
+        unknown: dict[str, tuple[Any, tuple[str, ...]]] = {"family": (table["family"].isna(), FAMILIES)}
         unknown |= {"expect": (one_of(text["expect"], EXPECTATIONS) < 0, EXPECTATIONS)} if "expect" in text else {}
         for column, (wrong, choices) in unknown.items():
             if len(rows := text[wrong & (text[column] != "")]):

@@ -24,7 +24,7 @@ MOST_PAIR_CONDITIONS = 200_000_000
 
 
 def baseline_rows(table: pd.DataFrame) -> Ints:
-    """For each row, the position of its baseline, or -1. The table is sorted, so that is the first run with a verdict."""
+    """For each row, the position of its baseline, or -1. That is the first baseline run with a verdict."""
     pair = table.groupby(pair_key(table), observed=True).ngroup().to_numpy()
     candidates = np.flatnonzero((table["family"] == BASELINE) & table["correct"].notna())[::-1]
     lead = np.full(pair.max() + 1, -1)

@@ -30,7 +30,7 @@ _JSON = re.compile(r'\s*(\[)?\s*\{\s*"')
 
 def read_table(path: Path, column: str = "item_id") -> pd.DataFrame:
     """The whole of a table whose header is the row with `column`."""
-    return pd.concat([part.astype(object) for _, part in read_parts(path, column)]).fillna("")
+    return pd.concat([part.astype(object) for _, part in read_parts(path, column)] or [pd.DataFrame()]).fillna("")
 
 
 def read_parts(path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -105,11 +105,10 @@ def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]
             skiprows=1,
             names=range(len(names)),
             index_col=False,
-            dtype="category",
+            dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            low_memory=False,
             chunksize=_ROWS_AT_ONCE,
         )
         while True:
@@ -141,9 +140,10 @@ def _json(text: IO[str], path: Path, is_array: bool) -> Iterator[pd.DataFrame]:
         numbers, records = zip(*batch, strict=True)
         if strays := [number for number, record in batch if not isinstance(record, dict)]:
             raise InputError(f"{path}, record {strays[0]} is not a JSON object.")
-        if len(set().union(*records)) > MOST_COLUMNS:
+        fields = list(dict.fromkeys(name for record in records for name in record))
+        if len(fields) > MOST_COLUMNS:
             raise InputError(f"{path} has more than {MOST_COLUMNS:,} fields, which is the limit.")
-        yield pd.DataFrame(records, index=numbers, dtype=object)
+        yield pd.DataFrame(records, index=numbers, columns=pd.Index(fields, dtype="object"), dtype=object)
 
 
 def _parquet(raw: bytes, path: Path) -> Iterator[pd.DataFrame]:

@@ -11,6 +11,8 @@ from typing import Any
 
 import pandas as pd
 
+from refcal_bayes.errors import encodable
+
 BASELINE, REPEAT, FORMAT, PERTURBATION = FAMILIES = ("baseline", "repeat", "format", "perturbation")
 IGNORE, ADAPT, AMBIGUOUS = EXPECTATIONS = ("ignore", "adapt", "ambiguous")
 ALL = "(all)"
@@ -39,7 +41,7 @@ def carried_fields(row: Mapping[str, Any]) -> list[str]:
 
 
 def heading(name: object) -> str:
-    return re.sub(r"[\s/-]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s/-]+", "_", encodable(str(name)).strip().casefold())
 
 
 def natural_order(name: str) -> tuple[list[str], str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Floats
+from refcal_bayes.errors import encodable
 from refcal_bayes.files import ESCAPED_FORMULA
 from refcal_bayes.outcomes.table import natural_order
 
@@ -33,8 +34,7 @@ def as_text(values: pd.Series) -> "pd.Categorical[str]":
 
 
 def _encodable(value: object) -> str:
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return value.decode(errors="replace") if isinstance(value, bytes) else encodable(str(value))
 
 
 def in_order(column: pd.Series, natural: bool = True) -> pd.Series:

@@ -49,10 +49,6 @@ def _edit(row: dict[str, Any]) -> Edit:
     family = chosen("family of an edit", row.get("family", PERTURBATION).strip().casefold(), [FORMAT, PERTURBATION])[0]
     expect = chosen("expectation", row.get("expect", IGNORE).strip().casefold(), EXPECTATIONS)[0]
     track = row.get("track", "").strip() or None
-    dose = (
-        float((row.get("step") if "dose" not in row and "step" in row else row["dose"]).replace(",", "."))
-        if track
-        else None
-    )
+    dose = float(row["step" if "step" in row and "dose" not in row else "dose"].replace(",", ".")) if track else None
     text = row["prompt"] if "prompt" in row else row["stem"]
     return Edit(row["condition"].strip(), text, "prompt" in row, family, track, dose, expect)

@@ -50,7 +50,12 @@ class Recipe:
                 text = edit.text if edit.is_whole else own.with_stem(edit.text)
                 if own.function and edit.family == PERTURBATION and not parsed(text):
                     raise InputError(f"under {edit.condition} its code no longer parses.")
-                row = {"item_id": name, "condition": edit.condition, "family": edit.family, "prompt": text}
+                row: dict[str, Any] = {
+                    "item_id": name,
+                    "condition": edit.condition,
+                    "family": edit.family,
+                    "prompt": text,
+                }
                 row |= {"applied": int(text != baseline), "prompt_hash": text_hash(text)}
                 row |= self._design(edit, arm) | (edit_features(baseline, text) if self.features else {})
                 others = (field for field in fields if field not in ("item_id", "prompt"))

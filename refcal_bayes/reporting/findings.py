@@ -11,8 +11,8 @@ from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
 from refcal_bayes.outcomes.tracks import Track
 from refcal_bayes.reporting.design_tables import dose_text
-from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, Lookup
-from refcal_bayes.reporting.wording import condition_name, count, measure_name, points, series
+from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, Lookup, level_name
+from refcal_bayes.reporting.wording import condition_name, count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
 
@@ -184,7 +184,7 @@ def _identical(lookup: Lookup, name: str) -> str:
 def _track(lookup: Lookup, track: Track) -> str:
     if track.stops:
         failed = _percent(lookup, lookup.study.conditions[track.steps[-1]], "new_failure")
-        text = f"{track.name} stops at the first failure: {failed} of the correct answers had failed by dose {track.doses[-1]:g}."
+        text = f"{track.name} stops at the first failure: by dose {track.doses[-1]:g}, {failed} of answers had failed."
     else:
         text = _perturbation(
             lookup, track.mean_name, f"Averaged over the {count(len(track.steps), 'dose')} of {track.name}"
@@ -211,7 +211,7 @@ def _perturbation(lookup: Lookup, name: str, opening: str) -> str:
     text = f"{opening}, {effect.format(_percent(lookup, name, 'new_failure'))}"
     measure = headline(study)
     if not measure or not lookup.row(name, measure).get("n"):
-        net = f", and {measure_name(study.kind.named('accuracy')).lower()} changed by {lookup.text(name, 'net_change')} points"
+        net = f", and {level_name(study)} changed by {lookup.text(name, 'net_change')} points"
         return f"{text}{_identical(lookup, name) if study.kind is DRIFT else net}."
 
     background = "formatting" if study.reference == FORMAT else "resending"

@@ -57,6 +57,10 @@ class Lookup:
         return "no data" if row.get("n") == 0 else verdict if isinstance(verdict := row.get("verdict"), str) else ""
 
 
+def level_name(study: Study) -> str:
+    return measure_name(study.kind.named("accuracy")).lower()
+
+
 def rate_name(study: Study) -> str:
     return measure_name(study.kind.named("new_failure"))
 
@@ -110,7 +114,7 @@ def effects_table(lookup: Lookup, model: str = ALL, benchmark: str = ALL) -> Tex
     names = [*rates, *([beyond] if beyond else [])]
     header = ["Condition", *map(measure_name, names), *["Verdict"] * judged]
     name = group_name(model, "model") if benchmark == ALL else benchmark
-    start = f"baseline {measure_name(study.kind.named('accuracy')).lower()} {lookup.text(study.baseline, 'accuracy', *place)}"
+    start = f"baseline {level_name(study)} {lookup.text(study.baseline, 'accuracy', *place)}"
     title = f"{name}: {f'drift is 1 less {outcome_name(study.table)}' if study.kind is DRIFT else start}"
     return TextTable(title, header, rows, range(1, 1 + len(names)), interval_note(lookup.result))
 

@@ -3,7 +3,9 @@
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
 from refcal_bayes.outcomes.table import EDIT_FEATURES, FEATURE, heading
+from refcal_bayes.outcomes.values import as_text
 from refcal_bayes.responses import extras, grading, similarity
 
 type Metric = Callable[[str, Sequence[str]], list[float]]
@@ -77,7 +80,7 @@ def score(
         scores["f1" if correct == "f1" else "correct"] = _graded(texts, golds, lead, correct, lists)
     _warn_of_gaps(texts, lead)
 
-    verdicts = {"correct": source[name].to_numpy()} if (name := own.get("correct", "correct")) in source else {}
+    verdicts = {"correct": as_text(source[name])} if (name := own.get("correct", "correct")) in source else {}
     result = _labels(table).assign(**(verdicts | scores))
     result.attrs["settings"] = _settings(list(scores), model, correct, lists)
     if out is not None:
@@ -97,13 +100,11 @@ def _paired(
         responses = pd.concat(parts or [pd.DataFrame()])
     given = responses.rename(columns=heading)
     has_text = ~given[_column(given, column)].map(_is_missing).to_numpy(bool)
-    features = [_ROW, *given.columns.intersection(EDIT_FEATURES)]
+    features = [_ROW, *given.columns.intersection(list(EDIT_FEATURES))]
     labelled = given.drop(columns=[column, "correct", "reference", "prompt"], errors="ignore")
-    blank = (labelled.fillna("").astype(str) == "").all(axis="columns").to_numpy() & (
-        given[column].fillna("") == ""
-    ).to_numpy()
+    blank = given.map(_is_blank).all(axis="columns").to_numpy()
     marked = labelled.assign(correct=np.where(has_text, "1", ""), **{_ROW: np.arange(len(given))})[~blank]
-    table = clean_table(marked, Layout(**vars(layout) | {"features": features}))
+    table = clean_table(marked, replace(layout, features=features))
     return table, given.iloc[table.pop(FEATURE + _ROW).astype(int)]
 
 
@@ -118,11 +119,15 @@ def _is_missing(text: object) -> bool:
     return text is None or text is pd.NA or (isinstance(text, float) and np.isnan(text))
 
 
+def _is_blank(value: object) -> bool:
+    return _is_missing(value) or (isinstance(value, str) and not value.strip())
+
+
 def _scored(texts: list[str | None], lead: np.ndarray, metric: Metric, is_similarity: bool) -> np.ndarray:
     """Identical texts score 1, even empty ones. An empty text scores 0 against any other."""
     scores = np.full(len(texts), np.nan)
-    for first, rows in pd.Series(lead).groupby(lead).indices.items():
-        if first < 0 or (baseline := texts[first]) is None:  # type: ignore[call-overload, operator]
+    for first, rows in groupby(np.argsort(lead, kind="stable").tolist(), lead.tolist().__getitem__):
+        if first < 0 or (baseline := texts[first]) is None:
             continue
         own = {row: text for row in rows if (text := texts[row]) is not None}
         found = dict.fromkeys(own.values(), 0.0) | {baseline: 1.0}
@@ -136,7 +141,7 @@ def _graded(texts: list[str | None], golds: np.ndarray, lead: np.ndarray, rule: 
     """A row without a reference of its own takes its baseline's."""
     grades = np.full(len(texts), np.nan)
     for row, text in enumerate(texts):
-        lacks = _is_missing(golds[row]) or (isinstance(golds[row], str) and not golds[row].strip())
+        lacks = _is_blank(golds[row])
         if text is not None and not (lacks and lead[row] < 0):
             grades[row] = grading.grade(text, golds[lead[row] if lacks else row], rule, lists)
     return grades

@@ -181,7 +181,7 @@ def _long_form(plan: Scenario, calls: pd.DataFrame, answers: Floats) -> pd.DataF
     """`answers` is (arm, model, item, call)."""
     _, model, item, call = np.indices(answers.shape).reshape(4, -1)
     names = np.array([f"simulated_{number + 1}" for number in range(plan.models)], object)
-    values = pd.array(answers.ravel(), "Int8") if plan.outcome == "correct" else answers.ravel()
+    values = pd.Series(answers.ravel(), dtype="Int8" if plan.outcome == "correct" else "float64")
     labels = {str(name): column.to_numpy()[call] for name, column in calls.items()}
     return pd.DataFrame({"model": names[model], "benchmark": "", "item_id": item + 1, **labels, plan.outcome: values})
 

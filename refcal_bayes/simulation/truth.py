@@ -36,7 +36,7 @@ def sampled_chances(answer: Callable[[int], Floats]) -> Floats:
 def true_tables(
     study: Study, chances: Floats, calls: Sequence[str], applied: Floats
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The true estimates and contrasts, from (quantity, cell, call) chances and the share of items that each call edits."""
+    """Estimates and contrasts, from (quantity, cell, call) chances and the share of items that each call edits."""
     call = [calls.index(name) for name in study.conditions]
     accuracy, edited, resent = chances[0][:, :1], chances[1:3, :, call, None], chances[1:3, :, :1, None]
     share = np.broadcast_to(applied[call][:, None], edited.shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -34,7 +35,7 @@ class SimulatedStudy:
         rows = scored_rows(fit, simulation.truth.assign(truth_variance=0.0))
         if len(simulation.contrasts):
             contrasts = fit.contrasts.query("measure == 'new_failure'").merge(simulation.contrasts)
-            labels = {"measure": "arm_contrast", "benchmark": ALL, "n": 1, "truth_variance": 0.0}
+            labels: dict[str, Any] = {"measure": "arm_contrast", "benchmark": ALL, "n": 1, "truth_variance": 0.0}
             contrasts = contrasts.assign(**labels, failed_checks=rows["failed_checks"].iloc[0])
             rows = pd.concat([rows, contrasts[contrasts.columns.intersection(rows.columns)]], ignore_index=True)
         return rows.assign(scenario=self.scenario, study=self.number, mechanism=mechanism)

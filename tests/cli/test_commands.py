@@ -93,7 +93,9 @@ def test_ctrl_c_while_sampling_exits_130_and_leaves_the_earlier_fit(example_copy
     assert (example_copy / "posterior.nc").read_bytes() == before
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md", "data/README.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/doses.md", "docs/free-text.md", "data/README.md"]
+)
 def test_the_documented_commands_work(page, tmp_path, monkeypatch):
     for folder in ("data", "models"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

@@ -6,19 +6,21 @@ from scipy import sparse, stats
 
 import refcal_bayes as rb
 from refcal_bayes.inference.compiled import compiled_model, model_data
-from refcal_bayes.inference.likelihood import log_likelihood
-from refcal_bayes.inference.model import prepare_model
+from refcal_bayes.inference.model import KERNELS, prepare_model
 from refcal_bayes.inference.whitening import whiten
 from refcal_bayes.spec import Priors
 
 
-def test_the_sampler_sees_the_stated_density_and_its_gradient():
+@pytest.mark.parametrize(
+    ("scenario", "outcome"), [("small", "correct"), ("doses-walk", "correct"), ("graded", "grade")]
+)
+def test_the_sampler_sees_the_stated_density_and_its_gradient(scenario, outcome):
     """The cached callback against SciPy's densities and a dense change of variables."""
-    study = rb.read_outcomes(rb.simulate(models=2, benchmarks=2, items=30).outcomes)
+    study = rb.read_outcomes(rb.simulate(scenario, models=1, benchmarks=2, items=30).outcomes, outcome=outcome)
     model = prepare_model(study, Priors(likelihood_power=0.9))
-    design, patterns = model.design, model.collapsed.patterns
-    white = whiten(design, patterns)
-    compiled = compiled_model(model_data(design, patterns, white), lambda: None)
+    design, evidence = model.design, model.evidence
+    white = whiten(design, evidence)
+    compiled = compiled_model(model_data(design, evidence, white), lambda: None)
     links = sparse.csr_array((white.value, white.column, white.start), (len(white.pull),) * 2).toarray()
 
     def stated(point):
@@ -27,11 +29,12 @@ def test_the_sampler_sees_the_stated_density_and_its_gradient():
         precision = white.information + white.stiffness / scale**2
         jacobian = np.linalg.solve(np.diag(precision) + links, np.diag(np.sqrt(precision)))
         effects, heavy = jacobian @ (white.pull / np.sqrt(precision) + residuals), design.n_heavy
+        factors = zip(KERNELS, model.parameters(effects[None], these_items=True), evidence, strict=True)
         return (
             stats.norm.logpdf(deviations, 0, design.spread).sum()
             + stats.t.logpdf(effects[:heavy], 4, 0, scale[:heavy]).sum()
             + stats.norm.logpdf(effects[heavy:], 0, scale[heavy:]).sum()
-            + 0.9 * log_likelihood(model.rows(effects[None], these_items=True)[0], *patterns)[0].sum()
+            + 0.9 * sum(kernel(rows[0], *data)[0].sum() for kernel, rows, data in factors)
             + np.linalg.slogdet(jacobian)[1]
         )
 

@@ -24,8 +24,9 @@ def made_model(conditions, rate, items=12, runs=1, awkward=False):
     )
     outcomes = outcomes[(outcomes["family"] == "baseline") | (rng.random(len(outcomes)) > 0.2 * awkward)]
     model = prepare_model(rb.read_outcomes(outcomes), Priors())
-    rows = model.design.offset + rng.normal(0, 0.3, model.design.offset.shape)
-    rows[:2, : len(model.prompts.names)] += special.logit(rate) - model.design.offset[:2, :1]
+    offset = model.design.sections(model.design.offset)[0]
+    rows = offset + rng.normal(0, 0.3, offset.shape)
+    rows[:2, : len(model.prompts.names)] += special.logit(rate) - offset[:2, :1]
     return model, rows
 
 
@@ -91,7 +92,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_value_matches_adaptive_quadrature(case):
     model, rows = made_model(**CASES[case])
-    value = log_likelihood(rows, *model.collapsed.patterns)[0]
+    value = log_likelihood(rows, *model.evidence.patterns)[0]
     assert value[0] == pytest.approx(Exact(model, rows, 0).log_likelihood(), rel=1e-3)
     accuracy, (right, wrong) = special.expit(rows[2, 0]), model.study.baseline_counts[:, 0]
     assert value[2] == pytest.approx(right * np.log(accuracy) + wrong * np.log1p(-accuracy))
@@ -102,10 +103,10 @@ def test_the_gradient_matches_finite_differences(case):
     model, rows = made_model(**CASES[case])
 
     def value(shift):
-        return log_likelihood(rows + shift, *model.collapsed.patterns)[0]
+        return log_likelihood(rows + shift, *model.evidence.patterns)[0]
 
     numeric = np.transpose([(value(step) - value(-step)) / 2e-4 for step in 1e-4 * np.eye(rows.shape[1])])
-    np.testing.assert_allclose(log_likelihood(rows, *model.collapsed.patterns)[1], numeric, atol=2e-4)
+    np.testing.assert_allclose(log_likelihood(rows, *model.evidence.patterns)[1], numeric, atol=2e-4)
 
 
 @pytest.mark.parametrize("log_odds", [-25, -8, -2, 0, 3, 12])
@@ -121,7 +122,10 @@ def test_loading_and_shape_do_not_move_the_rate(log_odds, loading):
 def test_recovered_item_effects_match_adaptive_quadrature():
     model, _ = made_model(4, 0.3)
     effects = np.random.default_rng(0).normal(0, 0.4, (1, model.design.matrix.shape[1]))
-    exact, items = Exact(model, model.rows(effects)[0], 0), recover_items(model, effects, np.random.default_rng(0))
+    exact, items = (
+        Exact(model, model.parameters(effects).items[0], 0),
+        recover_items(model, effects, np.random.default_rng(0)),
+    )
     pair = next(pair for pair in exact.pairs if model.prompts.flips[pair, 1])
 
     def mean(function):

@@ -95,7 +95,7 @@ def test_all_faults_of_values_come_at_once(tmp_path):
 
 def test_a_mistyped_benchmark_gets_the_nearest_name():
     with pytest.raises(rb.InputError, match="Did you mean 'mmlu'"):
-        clean_table(table(benchmark="mmlu", baseline="1"), benchmarks=["MMLV"])
+        rb.read_outcomes(table(benchmark="mmlu", baseline="1"), benchmarks=["MMLV"])
 
 
 def test_swapped_columns_are_refused():

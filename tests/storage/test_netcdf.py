@@ -60,6 +60,6 @@ def test_bad_files_get_clear_messages(example_folder, example, tmp_path):
     xr.Dataset({"x": ("y", [1])}).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(rb.InputError, match="not written by refcal-bayes"):
         rb.load(tmp_path)
-    xr.Dataset(attrs={"refcal_bayes": '{"format_version": 2}'}).to_netcdf(path, engine="h5netcdf")
+    xr.Dataset(attrs={"refcal_bayes": '{"format_version": 99}'}).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(rb.InputError, match="Upgrade"):
         rb.load(tmp_path)

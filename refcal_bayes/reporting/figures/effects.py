@@ -28,7 +28,7 @@ from refcal_bayes.reporting.figures.style import (
     row_panels,
     share_x,
 )
-from refcal_bayes.reporting.tables import Lookup, shown_conditions
+from refcal_bayes.reporting.tables import Lookup, level_name, shown_conditions
 from refcal_bayes.reporting.wording import condition_name, group_name, measure_name
 from refcal_bayes.results.fit import Fit
 
@@ -197,7 +197,7 @@ def masking(view: View) -> Figure:
     figure, panels = _layout(
         view,
         0.19,
-        f"Change in {measure_name(kind.named('accuracy')).lower()} (percentage points)",
+        f"Change in {level_name(lookup.study)} (percentage points)",
         conditions,
         by_condition,
     )

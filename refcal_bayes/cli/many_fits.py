@@ -1,0 +1,47 @@
+"""What the commands that take many fits share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import refcal_bayes as rb
+from refcal_bayes.cli import common
+
+RESUME_FOLDER = ".resume"
+
+runner_options = common.combined(
+    click.option("--jobs", type=click.IntRange(1), help="Fits to run at once.  [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the fits on this Dask scheduler instead."),
+)
+
+
+@contextmanager
+def running(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[Any]:
+    from refcal_bayes.files import staging
+    from refcal_bayes.reporting.console import progress_display
+
+    with staging(out):
+        pass
+    with progress_display() as progress:
+        yield rb.Runner(jobs=jobs, scheduler=scheduler, store=out / RESUME_FOLDER, progress=progress)
+
+
+def publish(out: Path, tables: dict[str, Any], figures: dict[str, Any], shown: list[Any], as_json: bool) -> None:
+    from refcal_bayes.files import move_in, staging, write_csv
+    from refcal_bayes.reporting import console
+    from refcal_bayes.reporting.figures.style import save_figure
+
+    with staging(out) as scratch:
+        for name, table in tables.items():
+            write_csv(table, scratch / f"{name}.csv")
+        for name, figure in figures.items():
+            save_figure(figure, scratch / f"{name}.png")
+        move_in(scratch, out)
+    if as_json:
+        common.print_json(**tables)
+    else:
+        console.show_tables(shown)
+        console.say(f"The tables and the figure are in {out}.")
