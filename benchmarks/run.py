@@ -7,6 +7,7 @@ The inputs are simulated afresh, from a seed that changes with the day. Needs a 
 """
 
 import argparse
+import csv
 import os
 import subprocess
 import sys
@@ -15,68 +16,98 @@ import time
 from datetime import date
 from pathlib import Path
 
-import refcal_bayes as rb
-
-COMMAND = [sys.executable, "-m", "refcal_bayes"]
-SAMPLER = {"chains": 4, "tune": 400, "draws": 500}
-
-
-def timed(label, *command):
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"{label} ended with status {os.waitstatus_to_exitcode(status)}")
-    print(f"{label:<44} {seconds:7.2f} s {usage.ru_maxrss / 1024:7.0f} MB", flush=True)
-    return seconds
+HERE = Path(__file__).resolve().parent
+COMMAND = ["-m", "refcal_bayes"]
+SAMPLER = ["--chains", 4, "--tune", 400, "--draws", 500]
+FIXED_LENGTH = "[sampler]\nchains = 2\ntune = 100\ndraws = 100\nretries = 0\n"
+seconds, megabytes = {}, {}
 
 
-def timed_call(label, function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    print(f"{label:<44} {time.perf_counter() - start:7.2f} s", flush=True)
+def timed(label, *arguments, repeats=1, allowed=(0,), **environment):
+    """This process stays small, because a child starts out with its parent's memory."""
+    for _ in range(repeats):
+        start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        _, status, usage = os.wait4(subprocess.Popen(command, env=os.environ | environment, **quiet).pid, 0)
+        seconds[label] = min(time.perf_counter() - start, seconds.get(label, float("inf")))
+    megabytes[label], status = usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status)
+    remark = "" if status in allowed else f"  ENDED WITH STATUS {status}"
+    print(f"{label:<52} {seconds[label]:8.2f} s {megabytes[label]:6.0f} MB{remark}", flush=True)
 
 
-def main(baseline, folder):
-    seed, here = date.today().toordinal(), Path(__file__).parent
-    small, published, results = folder / "small.csv", folder / "published.csv", folder / "results"
-    for table, *shape in ((small, "--models", 3, "--benchmarks", 1), (published, "--scenario", "published")):
-        timed(f"simulate {table.stem}", *COMMAND, "simulate", "-o", table, "--seed", seed, *shape)
-    timed("fit, 3,000 rows, compiling if it must", *COMMAND, "fit", small, "-o", results)
-    timed("fit, 3,000 rows", *COMMAND, "fit", small, "-o", results)
+def ratio(first, second):
+    print(f"{first + ' / ' + second:<72} {seconds[first] / seconds[second]:6.2f}", end="")
+    print(f"   memory {megabytes[first] / megabytes[second]:5.2f}", flush=True)
 
-    settings = [part for name, value in SAMPLER.items() for part in (f"--{name}", value)]
-    fit = timed("fit, published shape", *COMMAND, "fit", published, "-o", results, *settings)
-    print(f"posterior.nc: {(results / 'posterior.nc').stat().st_size / 1e6:.0f} MB")
-    report = timed("report, bootstrap", *COMMAND, "report", published, "-o", folder / "bootstrap")
-    groupby = timed("pandas groupby bootstrap", sys.executable, here / "pandas_bootstrap.py", published, 2000)
-    timed("report, saved fit", *COMMAND, "report", results)
-    timed("plot, one figure", *COMMAND, "plot", results, "beyond_format")
-    timed("compare", *COMMAND, "compare", results, "--models", "simulated_1,simulated_2")
-    timed("explain", *COMMAND, "explain", results, "--item", "1")
-    timed("plan", *COMMAND, "plan", results, "--effect", 0.01, "-o", folder / "plan")
-    timed("--help", *COMMAND, "--help")
-    sensitivity = timed("sensitivity", *COMMAND, "sensitivity", results)
-    plain = baseline and timed("hand-written PyMC", sys.executable, baseline, published, *SAMPLER.values())
 
-    # Last, because a child process starts out with its parent's memory.
-    rb.fit(small)
-    saved = rb.load(results)
-    timed_call("rb.fit, 3,000 rows", lambda: rb.fit(small).checks)
-    timed_call("rb.report, published shape", lambda: rb.report(published).estimates)
-    timed_call("rb.load", rb.load, results)
-    timed_call("rb.compare", rb.compare, saved, models=["simulated_1", "simulated_2"])
-    timed_call("rb.explain", rb.explain, saved, "1")
+def fits():
+    cold = {"NUMBA_CACHE_DIR": str(Path("cold").resolve()), "PYTENSOR_FLAGS": f"base_compiledir={Path.cwd() / 'cold'}"}
+    timed("fit, small, cold", *COMMAND, "fit", "small.csv", "-o", "small", **cold)
+    timed("fit, small", *COMMAND, "fit", "small.csv", "-o", "small", repeats=3)
+    timed("one-parameter PyMC", HERE / "one_parameter.py", repeats=3)
+    ratio("fit, small", "one-parameter PyMC")
+    for name, *options in (["published"], ["tenfold"], ["drift", "--outcome", "rouge_l"], ["doses"]):
+        timed(f"fit, {name}", *COMMAND, "fit", f"{name}.csv", "-o", name, *SAMPLER, *options)
+        with Path(name, "estimates.csv").open(encoding="utf-8") as file:
+            ess = sorted(float(row["ess"]) for row in csv.DictReader(file) if row["ess"])
+        least, median = (value / seconds[f"fit, {name}"] for value in (ess[0], ess[len(ess) // 2]))
+        size = Path(name, "posterior.nc").stat().st_size / 1e6
+        print(f"  effective draws a second: least {least:.0f}, median {median:.0f}; posterior.nc {size:.1f} MB")
+        ratio(f"fit, {name}", "fit, published")
+    Path("short.toml").write_text(FIXED_LENGTH)
+    for name in ("published", "models", "formats"):
+        timed(f"short fit, {name}", *COMMAND, "fit", f"{name}.csv", "--spec", "short.toml", allowed=(0, 3))
+        ratio(f"short fit, {name}", "short fit, published")
 
-    print(f"\nreport is {groupby / report:.1f} times as fast as pandas groupby")
-    print(f"sensitivity costs {sensitivity / fit:.1f} fits")
-    if plain:
-        print(f"fit is {plain / fit:.1f} times as fast as hand-written PyMC")
+
+def questions():
+    for name in ("small", "published", "tenfold"):
+        timed(f"report, {name}", *COMMAND, "report", f"{name}.csv", "-o", "bootstrap")
+        timed(f"report of a saved fit, {name}", *COMMAND, "report", name)
+        timed(f"plot, {name}", *COMMAND, "plot", name, "beyond_format")
+        timed(f"plan, {name}", *COMMAND, "plan", name, "--effect", 0.01)
+        timed(f"loading, {name}", "-c", f"import xarray; xarray.load_datatree('{name}/posterior.nc')", repeats=2)
+        timed(f"compare, {name}", *COMMAND, "compare", name, "--models", "simulated_1,simulated_2", repeats=2)
+        timed(f"explain, {name}", *COMMAND, "explain", name, "--item", 1, repeats=2)
+        ratio(f"compare, {name}", f"loading, {name}")
+        ratio(f"explain, {name}", f"loading, {name}")
+    timed("sensitivity, published", *COMMAND, "sensitivity", "published")
+    ratio("sensitivity, published", "fit, published")
+
+
+def rivals():
+    timed("pandas groupby", HERE / "pandas_bootstrap.py", "published.csv", 2000)
+    ratio("pandas groupby", "report, published")
+    timed("report, single", *COMMAND, "report", "single.csv", "-o", "bootstrap")
+    timed("evalstats", HERE / "evalstats_compare.py", "single.csv", 2000)
+    ratio("evalstats", "report, single")
+    timed("score", *COMMAND, "score", "responses.jsonl", "-o", "scores.csv")
+    timed("plain scoring loop", HERE / "plain_scores.py", "responses.jsonl")
+    ratio("plain scoring loop", "score")
+    timed("make-references", *COMMAND, "make-references", "items.jsonl", "-o", "prompts.jsonl")
+    place = ["--model", "m", "--benchmark", "b", "--prompts", "prompts.jsonl"]
+    timed("collect", *COMMAND, "collect", *place, "-o", "collected.csv", "log.jsonl")
+    timed("import click", "-c", "import click", repeats=10)
+    for label, *arguments in (["--help", "--help"], ["usage error", "fit", "--sed", 1]):
+        timed(label, *COMMAND, *arguments, repeats=10, allowed=(0, 2))
+        ratio(label, "import click")
+
+
+def main(baseline):
+    subprocess.run([sys.executable, HERE / "inputs.py", ".", str(date.today().toordinal())], check=True)
+    fits()
+    questions()
+    rivals()
+    subprocess.run([sys.executable, HERE / "functions.py", "."], check=True)
+    if baseline:
+        timed("hand-written PyMC", baseline, "published.csv", *SAMPLER[1::2])
+        ratio("hand-written PyMC", "fit, published")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--baseline", metavar="SCRIPT", type=Path)
+    parser.add_argument("--baseline", metavar="SCRIPT", type=lambda path: Path(path).resolve())
+    script = parser.parse_args().baseline
     with tempfile.TemporaryDirectory() as scratch:
-        main(parser.parse_args().baseline, Path(scratch))
+        os.chdir(scratch)
+        main(script)

@@ -10,6 +10,8 @@ import msgspec
 
 from refcal_bayes.errors import InputError, unknown_name
 
+SCORE_WIDENING = 5 / 3  # of `family_sd` for scores, since all responses may change, or none
+
 Scale = Annotated[float, msgspec.Meta(ge=0.001, le=20)]
 Power = Annotated[float, msgspec.Meta(ge=0.05, le=20)]
 LogOdds = Annotated[float, msgspec.Meta(ge=-15, le=15)]

@@ -49,7 +49,7 @@ def compare(
 
     contrasts, between_groups = [], False
     if perturbations:
-        conditions = chosen(f"{posterior.name} condition", perturbations, posterior.conditions)
+        conditions = chosen(f"{posterior.name} condition", study.with_track_means(perturbations), posterior.conditions)
         for model in (ALL, *study.models):
             among = ((cells["model"] == model) | (model == ALL)).to_numpy()
             contrasts.append((model, ALL, [_Side(name, name, among) for name in conditions]))

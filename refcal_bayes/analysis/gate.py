@@ -24,7 +24,9 @@ def gate(
     fit = load(fit)
     if not (measure := headline(fit.study)):
         raise InputError("The gate needs a perturbation, and repeats or formats to hold it against.")
-    names = chosen("perturbation", perturbations, fit.study.names_in(PERTURBATION))
+    steps = {track.mean_name: [fit.study.conditions[step] for step in track.steps] for track in fit.study.tracks}
+    named = [own for name in fit.study.with_track_means(perturbations) for own in steps.get(name, [name])]
+    names = chosen("perturbation", named, fit.study.names_in(PERTURBATION))
     ignorable = [name for name in names if fit.study.expectations.get(name, IGNORE) == IGNORE]
     if perturbations and (others := set(names) - set(ignorable)):
         raise InputError(f"{listed(sorted(others))} may rightly change the answer, so the gate does not judge it.")

@@ -32,19 +32,27 @@ def transitions(study: Study) -> tuple[Ints, Floats]:
     """For each pair and step, the first step of its link, and (pair, step, before, after) its weight.
 
     An item counts once however often it was run, and its runs change state as seldom as their shares allow.
+    Where a track stops, only the runs that are still right go on, which for a recovery means flipped.
     """
     steps = steps_of(study)
-    after = ratio((study.flips - study.unedited_flips)[:, steps], (study.calls - study.unedited_calls)[:, steps])
+    calls = (study.calls - study.unedited_calls)[:, steps]
+    after, share = ratio((study.flips - study.unedited_flips)[:, steps], calls), np.ones(calls.shape)
     first, before, step = np.empty(after.shape, int), np.empty(after.shape), 0
     for track in study.tracks:
         start, state = np.full(len(after), step), np.zeros(len(after))
+        if track.stops:
+            own = slice(step, step + len(track.steps))
+            share[:, own] = ratio(calls[:, own], calls[:, own].max(axis=1, keepdims=True))
         for _ in track.steps:
             first[:, step], before[:, step], known = start, state, ~np.isnan(after[:, step])
-            start, state = np.where(known, step + 1, start), np.where(known, after[:, step], state)
+            start, state = (
+                np.where(known, step + 1, start),
+                np.where(known, study.pair_direction if track.stops else after[:, step], state),
+            )
             step += 1
     both = np.minimum(before, after)
     weights = np.stack([1 - before - after + both, after - both, before - both, both], axis=-1)
-    return first, filled(weights).reshape(*after.shape, 2, 2)
+    return first, filled(weights * share[..., None]).reshape(*after.shape, 2, 2)
 
 
 def link_steps(study: Study, first: Ints, weights: Floats) -> Links:

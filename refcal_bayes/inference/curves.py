@@ -16,6 +16,7 @@ from refcal_bayes.jit import inlined, kernel
 
 MOST_LOADING = 12.0
 MOST_LOG_ODDS = 30.0
+_LANES = 4
 
 
 @inlined
@@ -25,11 +26,19 @@ def loading_of(unbounded: float) -> float:
 
 @inlined
 def mix_kinds(
-    row: Floats, first: int, last: int, nodes: Floats, kind_data: Floats, weights: Floats, mixed: Floats
+    rows: Floats, group: int, first: int, last: int, nodes: Floats, kind_data: Floats, weights: Floats, mixed: Floats
 ) -> None:
     """Fill the node weights of each kind in a group, and their mixture."""
     n_nodes, n_bumps, n_tilts = nodes.shape[1], nodes.shape[0] - 2, kind_data.shape[1] - 1
-    tilts_at = len(row) - n_tilts
+    row, tilts_at = rows[group], rows.shape[1] - n_tilts
+    # Without tilts a group has one kind, and mostly the shape of the group before.
+    is_as_before = n_tilts == 0 and group > 0 and last > first > 0 and mixed[0] > 0
+    for j in range(tilts_at - n_bumps, tilts_at):
+        is_as_before = is_as_before and row[j] == rows[group - 1, j]
+    if is_as_before:
+        for k in range(n_nodes):
+            weights[first, k] = mixed[k]
+        return
     for k in range(n_nodes):
         mixed[k] = 0.0
     for kind in range(first, last):
@@ -53,20 +62,32 @@ def mix_kinds(
 
 @inlined
 def fill_curve(
-    log_odds: float, loading: float, nodes: Floats, mixed: Floats, odds: Floats, chance: Floats, prompt: int
+    log_odds: float,
+    loading: float,
+    nodes: Floats,
+    mixed: Floats,
+    odds: Floats,
+    chance: Floats,
+    prompt: int,
+    misses: Floats,
 ) -> None:
     """Fill a prompt's chances at each node, with the intercept that gives the population log-odds.
 
-    Solving for the intercept is what keeps the loading and the shape from moving the rates.
+    Solving for the intercept is what keeps the loading and the shape from moving the rates. `misses`
+    keeps how far each prompt's first guess was off, since it will be much the same in the next group.
     """
     n_nodes = len(mixed)
     target = min(max(log_odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
     odds[0], growth = math.exp(loading * nodes[0, 0]), math.exp(loading * (nodes[0, 1] - nodes[0, 0]))
-    for k in range(1, n_nodes):
+    for k in range(1, _LANES):
         odds[k] = odds[k - 1] * growth
+    leap = odds[_LANES - 1] * growth / odds[0]
+    for k in range(n_nodes - _LANES):
+        odds[k + _LANES] = odds[k] * leap
 
     low, high = target - loading * nodes[0, n_nodes - 1], target - loading * nodes[0, 0]
-    intercept = min(max(target * math.sqrt(1.0 + 0.29 * loading**2), low), high)
+    guess = target * math.sqrt(1.0 + 0.29 * loading**2)
+    intercept = min(max(guess + misses[prompt] * loading, low), high)
     for _ in range(60):
         base = math.exp(intercept)
         flips = stays = slope = bend = 0.0
@@ -83,12 +104,12 @@ def fill_curve(
         rise = slope / (flips * stays)
         step = gap / (rise * max(0.5, 1.0 - 0.5 * gap / rise * (bend / slope - rise * (stays - flips))))
         intercept -= step
-        if abs(step) < 2e-3:  # the error left is of the order of the step cubed
+        if abs(step) < 0.015 * max(loading, 1.0):  # the error left is of the order of the step cubed
             break
         if not low < intercept < high:
             intercept = 0.5 * (low + high)
 
-    base = math.exp(intercept)
+    base, misses[prompt] = math.exp(intercept), (intercept - guess) / max(loading, 1.0)
     for k in range(n_nodes):
         stay = 1.0 / (1.0 + base * odds[k])
         chance[prompt, STEADY, k] = stay
@@ -113,13 +134,14 @@ def flip_curves(
     n_nodes = nodes.shape[1]
     weights, chances = np.zeros((len(kind_data), n_nodes)), np.ones((len(rows), n_prompts, 3, n_nodes))
     mixed, scratch, stickiness = np.empty(n_nodes), np.empty(n_nodes), np.zeros((len(rows), n_prompts))
+    misses = np.zeros(n_prompts)
     for group in range(len(rows)):
         row, first, last = rows[group], group_start[group], group_start[group + 1]
+        mix_kinds(rows, group, first, last, nodes, kind_data, weights, mixed)
         if first == last:
             continue
-        mix_kinds(row, first, last, nodes, kind_data, weights, mixed)
         fill_stickiness(row, nodes, kind_data, stickiness[group])
         chance = chances[group]
         for prompt in range(n_prompts):
-            fill_curve(row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt)
+            fill_curve(row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt, misses)
     return weights, chances, stickiness

@@ -166,18 +166,21 @@ def log_likelihood(
     chance, score = np.ones((n_prompts, 3, n_nodes)), np.empty((n_prompts, n_nodes))
     product, log_scale = np.empty((n_calls + 1, n_nodes)), np.zeros(n_calls + 1)
     call_fragility, flip_fragility, stickiness = np.empty(n_calls), np.empty(n_prompts), np.empty(n_prompts)
+    misses = np.zeros(n_prompts)
     posterior = product[n_calls]  # up to a factor
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
         by_stickiness = gradient[2 * n_prompts :]
-        mix_kinds(row, first, last, nodes, kind_data, weights, mixed)
+        mix_kinds(rows, group, first, last, nodes, kind_data, weights, mixed)
         sticky = fill_stickiness(row, nodes, kind_data, stickiness)
         for sums in (call_fragility, flip_fragility, pull, score.reshape(-1)):
             sums.fill(0.0)
         for prompt in range(n_prompts):
             if group_calls[group, prompt]:
-                fill_curve(row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt)
+                fill_curve(
+                    row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt, misses
+                )
 
         for kind in range(first, last):
             for k in range(n_nodes):

@@ -12,7 +12,7 @@ from refcal_bayes.inference.design import Design, build_design
 from refcal_bayes.inference.likelihood import log_likelihood
 from refcal_bayes.inference.patterns import NO_PATTERNS, Collapsed, Patterns, collapse
 from refcal_bayes.inference.prompts import Prompts, gather_prompts
-from refcal_bayes.inference.shared_items import shared_item_factors
+from refcal_bayes.inference.shared_items import lasting_item_factors, shared_item_factors
 from refcal_bayes.inference.terms import model_terms
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import Study
@@ -105,6 +105,8 @@ def prepare_model(study: Study, priors: Priors) -> Model:
         evidence, dispersion = Evidence(summaries=scores.summarise_scores(tallies)), scores.dispersions(tallies)
         sections[2] = slots.score_section(study, prompts, priors, tallies)
     shared = shared_item_factors(study, tallies, dispersion) if priors.shared_items else []
+    if prompts.is_chained.any():
+        shared += lasting_item_factors(tallies, slots.tallied_tracks(study, tallies))
     terms = model_terms(priors, list(slots.factor_dims(study).values()), study.kind is BINARY)
     design = build_design(sections, terms, slots.level_names(study, prompts), shared, priors)
     return Model(study, prompts, evidence, design, collapsed)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio
-from refcal_bayes.inference.chains import replicate_links, steps_of
+from refcal_bayes.inference.chains import replicate_links, steps_of, transitions
 from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import FLIP
 from refcal_bayes.inference.population import population_rates
@@ -56,7 +56,7 @@ def replicate_flips(model: Model, rows: Floats, rng: np.random.Generator) -> Int
         model.prompts.of_condition,
         study.calls,
         study.unedited_calls,
-        rng.random(len(kind) + study.calls.sum()),
+        rng.random(len(kind) + study.calls.sum(), np.float32),
     )
 
 
@@ -74,7 +74,7 @@ def replicated_statistics(model: Model, effects: Floats, rng: np.random.Generato
         steps = steps_of(study)
         linked = replicate_links(model.evidence.links, parameters.chains, rng).reshape(flips[..., steps].shape)
         edited = (study.calls - study.unedited_calls)[:, steps]
-        runs = filled(ratio(study.totals(edited), study.totals(edited > 0)))
+        runs = filled(ratio(study.totals(edited), study.totals(transitions(study)[1].sum(axis=(2, 3)))))
         flips[..., steps] = linked * runs + study.totals(study.unedited_flips[:, steps])
     return Statistics(flips, by_count, overlap)
 

@@ -1,6 +1,7 @@
 """The conditions as the model tells them apart, and counts laid out by them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,7 +50,11 @@ class Tallies:
     def by_cell(self, values: Array) -> Floats:
         return sum_by(self.cell, values, len(self.slots))
 
-    @property
+    def split(self, values: Array) -> list[Array]:
+        """The rows of each cell."""
+        return np.split(values, np.searchsorted(self.cell, np.arange(1, len(self.slots))))
+
+    @cached_property
     def residuals(self) -> Floats:
         rate = filled(ratio(self.by_cell(self.events), self.by_cell(self.trials)))
         return np.asarray(self.events - self.trials * rate[self.cell])

@@ -20,8 +20,6 @@ from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, Study
 PARTS = ("any", "total", "partial")
 _POOLED_ITEMS = 8  # the weight of all cells' dispersion against a cell's own
 _WIDEST_ITEMS = 1  # and the weight of the greatest possible dispersion against theirs
-# Correlations from a cell's own few items err together with its means, which biases the pooled estimates.
-_ITEMS_A_STATISTIC = 20
 _LEAST_DISPERSION = 1e-4
 _LEAST_INDEPENDENCE = 0.02
 _MOST_CORRELATIONS = 200_000_000
@@ -75,29 +73,28 @@ def dispersions(tallies: Tallies) -> Floats:
 
 
 def summarise_scores(tallies: Tallies) -> Summaries:
-    trials, residuals, width = tallies.by_cell(tallies.trials), tallies.residuals, tallies.trials.shape[1]
-    by_cell = np.split(residuals, np.searchsorted(tallies.cell, np.arange(1, len(trials))))
-
-    def correlation(values: Floats) -> Floats:
-        scaled = values * filled(ratio(1, np.sqrt(np.square(values).sum(axis=0).round(18))))
-        return np.asarray(np.where(np.eye(width), 1, scaled.T @ scaled))
-
-    def drawn_towards(target: Floats, values: Floats, items: float) -> Floats:
-        weight = items / (items + len(values))
-        return weight * target + (1 - weight) * correlation(values)
-
-    pooled, identity = drawn_towards(np.eye(width), residuals, width), np.eye(width)
-    precisions = []
-    for own, has_data in zip(by_cell, trials > 0, strict=True):
-        blend = (1 - _LEAST_INDEPENDENCE) * drawn_towards(
-            pooled, own, _ITEMS_A_STATISTIC * width
-        ) + _LEAST_INDEPENDENCE * identity
+    trials, identity = tallies.by_cell(tallies.trials), np.eye(tallies.trials.shape[1])
+    pooled, precisions = _correlation(tallies.residuals, identity), []
+    for own, has_data in zip(tallies.split(tallies.residuals), trials > 0, strict=True):
+        blend = (1 - _LEAST_INDEPENDENCE) * _correlation(own, pooled) + _LEAST_INDEPENDENCE * identity
         precisions.append(np.linalg.inv(np.where(np.outer(has_data, has_data), blend, identity)))
-    return Summaries(
-        filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1),
-        trials / dispersions(tallies),
-        np.vstack(precisions),
-    )
+    mean = filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1)
+    return Summaries(mean, trials / dispersions(tallies), np.vstack(precisions))
+
+
+def _correlation(residuals: Floats, target: Floats) -> Floats:
+    """Drawn towards the target as far as noise explains the distance between them, as Ledoit and Wolf do.
+
+    A cell's own correlations err together with its means, so using them without need would bias the estimates.
+    """
+    items, width = residuals.shape
+    scaled = residuals * filled(ratio(1, np.sqrt(np.square(residuals).sum(axis=0).round(18))))
+    own, squares = scaled.T @ scaled, scaled**2
+    known = np.outer(own.diagonal(), own.diagonal()) * (1 - np.eye(width)) > 0
+    noise = (squares.T @ squares - own**2 / items)[known].sum()
+    distance = np.square(own - target)[known].sum()
+    weight = max(noise / distance if distance > noise else 1, width / (width + items))
+    return np.asarray(weight * target + (1 - weight) * np.where(np.eye(width), 1, own))
 
 
 @kernel

@@ -15,9 +15,7 @@ def shared_item_factors(study: Study, tallies: Tallies, dispersion: Floats | flo
 
     The covariance is that between different cells' residuals on the same item.
     """
-    residuals, trials = tallies.residuals, tallies.by_cell(tallies.trials)
-    rate = logistic(smoothed_log_odds(tallies.by_cell(tallies.events), trials))
-    information = trials * rate * (1 - rate)
+    residuals, information = tallies.residuals, _information(tallies)
     variance = information * dispersion
     same_items = study.strata.columns.drop(["name", *study.arms]).tolist()
     item_set = study.strata.groupby(same_items, sort=False).ngroup().to_numpy()[study.cell_stratum]
@@ -38,6 +36,31 @@ def shared_item_factors(study: Study, tallies: Tallies, dispersion: Floats | flo
             factor = np.kron(loading[:, None], log_odds * directions[:, kept] * np.sqrt(variances[kept]))
             factors.append((tallies.slots[cells].ravel(), factor))
     return factors
+
+
+def lasting_item_factors(tallies: Tallies, track_of: Ints) -> list[tuple[Ints, Floats]]:
+    """The same for each cell's tracks: an item that is fragile at one step is so at distant ones too.
+
+    A chain takes the residuals of its steps to be uncorrelated. What their sums vary beyond that
+    moves all transitions of a track together. `track_of` numbers each statistic's direction and track, or is -1.
+    """
+    members = 1.0 * (track_of[:, None] == np.arange(track_of.max() + 1))
+    variance, factors = _information(tallies) @ members, []
+    for cell, own in enumerate(tallies.split(tallies.residuals)):
+        unit = filled(ratio(1, np.sqrt(variance[cell])))
+        sums = own @ members * unit
+        variances, directions = np.linalg.eigh(sums.T @ sums - np.diag(np.square(own).sum(axis=0) @ members * unit**2))
+        kept = variances > _NEGLIGIBLE
+        factors.append(
+            (tallies.slots[cell], members @ (unit[:, None] * directions[:, kept] * np.sqrt(variances[kept])))
+        )
+    return factors
+
+
+def _information(tallies: Tallies) -> Floats:
+    trials = tallies.by_cell(tallies.trials)
+    rate = logistic(smoothed_log_odds(tallies.by_cell(tallies.events), trials))
+    return np.asarray(trials * rate * (1 - rate))
 
 
 def _kinships(residuals: Floats, model: Ints, item: Ints) -> Floats:

@@ -158,6 +158,12 @@ def flip_tallies(study: Study, prompts: Prompts, width: int, transitions: Floats
     return Tallies(study.pair_cell, study.pair_item, *(np.hstack(own) for own in zip(*columns, strict=True)))
 
 
+def tallied_tracks(study: Study, tallies: Tallies) -> Ints:
+    """For each statistic of `flip_tallies`, the number of its direction and track, or -1."""
+    track = np.tile(np.repeat(np.arange(len(study.tracks)), [len(own.steps) for own in study.tracks]), len(TRANSITIONS))
+    return np.r_[np.full(tallies.slots.shape[1] - 2 * len(track), -1), track, track + len(study.tracks)]
+
+
 def _family_means(priors: Priors) -> Floats:
     return np.array([priors.new_failure_mean, priors.recovery_mean])
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from refcal_bayes.inference.slots import Target
-from refcal_bayes.spec import Priors
+from refcal_bayes.spec import SCORE_WIDENING, Priors
 
-SCORE_WIDENING = 5 / 3  # of `family_sd`, since all responses may change, or none
 _PLACES = {"model": ("model",), "benchmark": ("benchmark",), "cell": ("model", "benchmark")}
 
 
@@ -57,7 +56,7 @@ def model_terms(priors: Priors, factors: Sequence[str] = (), is_binary: bool = T
         Term("stickiness_intercept", "stickiness", by_direction, 2.0),
         Term("stickiness_condition", "stickiness", ("direction", "prompt"), 0.7, ()),
         Term("stickiness_model", "stickiness", ("model",), 1.0, ()),
-        Term("shape", "shape", ("direction", "bump"), 1.0),
+        Term("shape", "shape", ("direction", "bump"), 0.4),
         Term("edit_tilt", "tilt", ("direction", "partial_edit"), 0.7),
     ]
     for name, dims in _PLACES.items():

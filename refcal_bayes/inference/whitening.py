@@ -21,6 +21,7 @@ from refcal_bayes.inference.sparse import as_rows, substitute
 _ROUNDS = 10
 _PROBES = 32
 _WEAK_LINK = 0.03
+_WIDE = 64  # parameters in a group, past which their many weak links would fill the factor
 _LONGEST_STEP = 2.0  # in log-odds
 
 
@@ -105,10 +106,14 @@ def _newton_step(effects: Floats, prior: Floats, design: Design, evidence: Evide
 
 def _derivatives(kernel: Any, rows: Floats, data: Any) -> tuple[Floats, sparse.csr_array]:
     """The gradient, and the negative Hessian made positive. Groups are independent, so all are probed at once."""
-    gradient, nudge = kernel(rows, *data)[1], 1e-4
+    gradient, nudge = kernel(rows, *data)[1], 1e-3
     changes = [gradient - kernel(rows + nudge * unit, *data)[1] for unit in np.eye(rows.shape[1])]
     hessian = np.stack(changes, axis=1) / nudge
-    values, vectors = np.linalg.eigh(0.5 * (hessian + hessian.mT))
+    hessian = 0.5 * (hessian + hessian.mT)
+    if rows.shape[1] > _WIDE:
+        size = np.sqrt(np.abs(np.diagonal(hessian, axis1=1, axis2=2)))
+        hessian[np.abs(hessian) < _WEAK_LINK * size[:, None] * size[..., None]] = 0
+    values, vectors = np.linalg.eigh(hessian)
     positive = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
     positive[np.abs(positive) < 1e-8] = 0
     curvature = sparse.bsr_array((positive, np.arange(len(rows)), np.arange(len(rows) + 1))).tocsr()

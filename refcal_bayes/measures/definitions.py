@@ -186,7 +186,8 @@ def _step_changes(study: Study, rates: Rates) -> Measure:
 def _selective_robustness(study: Study, edited: Rates) -> Measure:
     """How much more often answers change under the edits that should change them than under those that should not."""
     answers, rate = edited.answers[FAILURE], filled(edited.flip_rate[FAILURE])
-    sides = [study.expecting(expectation) for expectation in (ADAPT, IGNORE)]
+    single_calls = ~np.isin(study.conditions, without_reference(study))
+    sides = [study.expecting(expectation) & single_calls for expectation in (ADAPT, IGNORE)]
     adapts, slips = (ratio((answers * rate)[:, side].sum(axis=1), answers[:, side].sum(axis=1)) for side in sides)
     weight = np.where(np.isnan(adapts - slips), 0, edited.items * filled(edited.baseline_accuracy))[:, None]
     run = np.all([study.was_run[:, side].any(axis=1, keepdims=True) for side in sides], axis=0)

@@ -18,6 +18,7 @@ from refcal_bayes.outcomes.table import (
     FORMAT,
     PERTURBATION,
     REPEAT,
+    call_key,
     columns_of,
     is_unedited,
     pair_key,
@@ -33,7 +34,7 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
 
     A pair counts if every model of its arm has a verdict. Across arms, each model in each arm is one voice.
     """
-    if study.kind is not BINARY or not (study.tracks or study.arms):
+    if study.kind is not BINARY or len(study.models) < 2 or not (study.tracks or study.arms):
         return pd.DataFrame()
     calls, rows = _with_carried_failures(study), []
     calls = calls.assign(track=_groups(calls), voice=calls.groupby(["model", *study.arms], observed=True).ngroup())
@@ -120,7 +121,7 @@ def _with_carried_failures(study: Study) -> pd.DataFrame:
             for step, dose in zip(track.steps, track.doses, strict=True):
                 yield failed[failed["dose"] < dose].assign(condition=study.conditions[step])
 
-    return pd.concat([calls, *carried()], ignore_index=True)
+    return pd.concat([calls, *carried()], ignore_index=True).drop_duplicates(call_key(calls), keep="last")
 
 
 def _clustered_sums(rows: pd.DataFrame, group: np.ndarray, values: Floats, settings: Analysis) -> Floats:

@@ -1,5 +1,6 @@
 """Any outcomes become the one clean table, or an error that lists their faults."""
 
+import logging
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -40,6 +41,8 @@ from refcal_bayes.outcomes.table import (
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, constant, each_label, in_order, numbers, one_of
 
 _NONE = ["none"]
+_MOST_STEPS = 100
+_log = logging.getLogger("refcal_bayes")
 _ROUNDING = 1e-6  # by which a computed score may miss 0 or 1
 
 
@@ -53,7 +56,9 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
     table = table.assign(correct=_scores(text["correct"], outcome), applied=numbers(text["applied"]))
     table = table.assign(family=_families(text, layout), **_factors(text, layout))
     arms = arms_of(table)
-    table = table.assign(**{name: of_each_item(table, name) for name in columns_of(table, FACTOR) if name not in arms})
+    table = table.assign(
+        **{name: _or_unknown(of_each_item(table, name)) for name in columns_of(table, FACTOR) if name not in arms}
+    )
     table = _with_expectations(_with_tracks(table, text), text)
     table = table.assign(**_features(table, text, layout))
     if outcome in SIMILARITIES or (outcome != "correct" and table["correct"].between(0, 1, "neither").any()):
@@ -129,7 +134,13 @@ def _factors(text: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
     return {FACTOR + name: in_order(text[OTHER + name]) for name in names if levels(name)}
 
 
+def _or_unknown(levels: pd.Categorical) -> pd.Series:
+    return in_order(pd.Series(as_text(pd.Series(levels).astype(str).replace("", "unknown"))))
+
+
 def _with_tracks(table: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
+    if "track" not in text and "dose" in text:
+        _log.warning("The column `dose` is ignored, since no `track` column says which conditions belong together.")
     if "track" not in text or not (is_step := (text["track"] != "") & (table["family"] == PERTURBATION)).any():
         return table
     dose = pd.Series(np.nan, text.index)
@@ -141,9 +152,13 @@ def _with_tracks(table: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(track=track, dose=dose.where(is_step))
     # A name may serve several tracks or doses, as `step_1` or `deletion` does.
     for name in ("track", "dose"):
-        key = [*call_key(table), *["dose"] * (name == "track")]
-        clashing = table["condition"][is_step & table.duplicated(key) & ~table.duplicated([*key, name])].unique()
-        if (renamed := table["condition"].isin(clashing) & is_step).any():
+        levels = table[name].where(is_step).groupby(table["condition"], observed=True).transform("nunique")
+        most = (
+            text["step"].groupby(table["condition"], observed=True).transform("nunique")
+            if name == "dose" and "step" in text
+            else _MOST_STEPS
+        )
+        if (renamed := is_step & (levels > 1) & (levels <= most)).any():
             suffix = table[name].astype(str) if name == "track" else table[name].map("{:g}".format)
             names = table["condition"].astype(str)
             table["condition"] = in_order(pd.Series(as_text(names.mask(renamed, names + "_" + suffix))))

@@ -12,7 +12,7 @@ from pandas.api.types import union_categoricals
 
 from refcal_bayes.errors import InputError, listed, unknown_name
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import BASELINE, MOST_ROWS, PAIR, heading
+from refcal_bayes.outcomes.table import BASELINE, MOST_ROWS, PAIR, family_of_name, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, constant, numbers
 
 type Source = str | PathLike[str]
@@ -24,7 +24,7 @@ USUAL_FACTORS = ("arm", "identifier", "difficulty")
 OTHER = "other:"  # before the names of all further columns
 MOST_LEVELS = 12
 _LIMITS = {"model": 1_000, "benchmark": 1_000, "condition": 500}
-_SAVED_INDEX = r"|index|level_0|unnamed:_\d+|__index_level_\d+__"
+SAVED_INDEX = r"|index|level_0|unnamed:_\d+|__index_level_\d+__"
 
 
 class TableOptions(TypedDict, total=False):
@@ -67,7 +67,8 @@ def gather_text(outcomes: Outcomes, layout: Layout) -> pd.DataFrame:
     """All rows that say anything. The index holds the labels under which messages name them."""
     for name in layout.columns or ():
         if heading(name) not in STANDARD:
-            raise InputError(f"--column takes STANDARD=YOURS. {unknown_name('standard column', name, STANDARD)}")
+            problem = unknown_name("standard column", name, STANDARD)
+            raise InputError(f"--column takes STANDARD=YOURS. {problem} Name an arm or a factor with --factors.")
     places, parts, rows = [], [], 0
     for place, given in _parts(outcomes, layout):
         part = _standardised(given, layout, place)
@@ -87,6 +88,8 @@ def gather_text(outcomes: Outcomes, layout: Layout) -> pd.DataFrame:
         )
         for name in names
     }
+    for name in columns.keys() & {"track", "expect"}:
+        columns[name] = as_text(pd.Series(columns[name]).where(columns[name] != "NA"))  # R's empty field
     text = pd.DataFrame(columns, index=index)
     return text.assign(**{name: constant(name, rows) for name in PAIR[:2] if (text[name] == "").all()})
 
@@ -118,7 +121,7 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     needed = {"item_id", *(() if is_wide else ("condition", "correct")), *map(heading, layout.columns or ())}
     if lacking := [name for name in STANDARD if name in needed and standard.get(name) not in headings]:
         raise InputError("\n".join(_no_column(place, name, layout.source_of(name), headings) for name in lacking))
-    others = ~(headings.isin(standard.values()) | headings.str.fullmatch(_SAVED_INDEX))
+    others = ~(headings.isin(standard.values()) | headings.str.fullmatch(SAVED_INDEX))
     named = [*USUAL_FACTORS, *map(heading, [*(layout.factors or ()), *(layout.features or ())])]
     matters = headings.isin([*standard.values(), *named]) | (others & is_wide)
     if len(twice := headings[headings.duplicated() & matters]):
@@ -131,7 +134,8 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     for position in map(int, np.flatnonzero(others & ~headings.duplicated(keep=False))):
         column = pd.Series(as_text(given.iloc[:, position]))
         values = numbers(column)
-        if is_wide and headings[position] not in named and ((values >= 0) & (values <= 1)).mean() > 0:
+        is_outcome = ((values >= 0) & (values <= 1)).sum() > (~np.isnan(values)).sum() / 2
+        if is_wide and headings[position] not in named and (is_outcome or family_of_name(headings[position])):
             further[str(given.columns[position]).strip()] = column.array
         # Prompts and responses are dropped at once. What stays may be a factor or a feature.
         elif matters[position] or column.nunique() <= MOST_LEVELS + 1 or (values != UNREADABLE).all():

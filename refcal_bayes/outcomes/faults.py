@@ -76,7 +76,11 @@ class Faults:
             graded = " For graded scores, give the column another name and pass it to --outcome."
             wrong, mend = ~scores.isin([0, 1]), binary + graded * bool(scores.between(0, 1, "neither").any())
         if len(rows := text[wrong & scores.notna()]):
-            yield self._fault(rows, self.outcome, f"found {listed(rows['correct'].unique())}. {mend}")
+            yield self._fault(
+                rows,
+                self.outcome,
+                f"found {listed(rows['correct'].unique())} under {listed(rows['condition'].unique(), 3)}. {mend}",
+            )
         if len(rows := text[~table["applied"].isin([0, 1]) & table["applied"].notna()]):
             yield self._fault(rows, "applied", f"found {listed(rows['applied'].unique())}. {binary}")
         for name in (*columns_of(table, FEATURE), *["dose"] * ("dose" in table)):
@@ -110,6 +114,8 @@ class Faults:
             if told["other"].nunique() <= MOST_LEVELS and not told.duplicated([*key, "other"]).any():
                 own = name.removeprefix(OTHER)
                 mend = f"`{own}` tells them apart: pass --factors {own} if it is an arm, or else --column run={own}."
+        if "track" not in table and {"dose", "step"} & set(self.text):
+            mend += " If they are doses of one edit, name it in a `track` column."
         first = rows.iloc[0]
         problem = f"the same call appears more than once, first item {first['item_id']!r} under {first['condition']!r}."
         yield self._fault(rows, "item_id", f"{problem} {mend}")
@@ -147,7 +153,7 @@ class Faults:
             yield self._fault(rows, "dose", "empty, though the row is in a track. Give its `dose` or its `step`.")
         firsts = steps.dropna(subset="dose").drop_duplicates(["condition", "track", "dose"])
         if len(rows := firsts[firsts.duplicated(["condition", "track"], keep=False)]):
-            problem = f"{rows['condition'].iloc[0]!r} has several doses. Give it one, or pass --column dose=step."
+            problem = f"{rows['condition'].iloc[0]!r} has several doses. Give it one, or order the track by steps with --column dose=step."
             yield self._fault(rows, "dose", problem)
         elif len(rows := firsts[firsts.duplicated(["track", "dose"], keep=False)]):
             problem = f"{listed(rows['condition'])} share doses in one track. Give them tracks of their own."

@@ -17,7 +17,7 @@ from refcal_bayes.outcomes.table import (
     of_each_item,
     pair_key,
 )
-from refcal_bayes.outcomes.tracks import find_tracks
+from refcal_bayes.outcomes.tracks import find_tracks, past_failure
 
 MOST_CELL_CONDITIONS = 100_000
 MOST_PAIR_CONDITIONS = 200_000_000
@@ -72,7 +72,11 @@ def pair_calls(table: pd.DataFrame) -> Study:
         return None if is_binary else np.stack([total(size, happened & among) for among in (~unedited, unedited)])
 
     calls, flips = total(size), total(change)
-    wrong = (calls > 0) & (flips == np.where(direction == FAILURE, 1, 0)[:, None] * calls) if is_binary else None
+    wrong = is_binary & (calls > 0) & (flips == (direction == FAILURE)[:, None] * calls)
+    tracks = find_tracks(table, conditions, calls, wrong, model)
+    past = past_failure(tracks, wrong)
+    # "Failed by this step" counts every call, whether or not its step had anything to edit.
+    unedited &= ~np.isin(row_condition[call], [step for track in tracks if track.stops for step in track.steps])
     return Study(
         table=table,
         models=tuple(models["model"]),
@@ -82,21 +86,22 @@ def pair_calls(table: pd.DataFrame) -> Study:
         baseline=table["condition"][is_lead].iloc[0],
         conditions=conditions,
         families=families,
-        tracks=find_tracks(table, conditions, calls, wrong),
+        tracks=tracks,
         cell_model=cells["model"].to_numpy(),
         cell_stratum=cells["stratum"].to_numpy(),
         pair_cell=cell,
         pair_item=item,
         pair_direction=direction,
         pair_weight=weight,
-        calls=calls,
-        flips=flips,
+        calls=calls * ~past,
+        flips=flips * ~past,
         unedited_calls=total(size, unedited),
         unedited_flips=total(change, unedited),
         moved=by_edit(change > 0),
         ruined=by_edit(change >= size),
         unscored=int(np.isnan(scores).sum()),
         unpaired=int(((lead < 0) & ~np.isnan(scores)).sum()),
+        past_failure=int(calls[past].sum()),
     )
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError
@@ -163,16 +164,22 @@ def _parquet(raw: bytes, path: Path) -> Iterator[pd.DataFrame]:
 
 
 def _sheets(raw: bytes, path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Every sheet that has the header counts."""
-    from python_calamine import CalamineError
+    """Every sheet that has the header counts. A merged cell's value holds for all its rows."""
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        sheets = pd.read_excel(io.BytesIO(raw), None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except (CalamineError, ValueError) as error:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names]
+    except CalamineError as error:
         raise InputError(f"{path} is damaged, or is an archive and not a workbook: {error}") from error
-    tops = {name: sheet.head(_ROWS_ABOVE_HEADER).to_numpy().tolist() for name, sheet in sheets.items()}
-    if not (headers := {name: at for name, top in tops.items() if (at := _header_row(top, column)) is not None}):
+    found = False
+    for sheet in sheets:
+        rows = sheet.to_python(skip_empty_area=False)
+        if (at := _header_row(rows[:_ROWS_ABOVE_HEADER], column)) is None:
+            continue
+        cells, found = np.array(rows, object), True
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+            cells[top : bottom + 1, left : right + 1] = cells[top : top + 1, left : left + 1]
+        yield f"{path} ({sheet.name})", pd.DataFrame(cells, range(1, len(rows) + 1), rows[at], object).iloc[at + 1 :]
+    if not found:
         raise InputError(f"No sheet of {path} has a header row with the column `{column}`. Name yours with --column.")
-    for name, at in headers.items():
-        part = sheets[name].set_axis(tops[name][at], axis="columns").set_axis(sheets[name].index + 1)
-        yield f"{path} ({name})", part.iloc[at + 1 :]

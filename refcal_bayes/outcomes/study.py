@@ -1,5 +1,6 @@
 """The paired representation that everything else uses: each call beside its baseline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,6 +52,7 @@ class Study:
     ruined: Array | None  # and those that flip wholly
     unscored: int  # calls without a verdict
     unpaired: int  # calls with a verdict but no baseline to pair with
+    past_failure: int  # calls after a wrong answer, in a track that stops
 
     @property
     def n_cells(self) -> int:
@@ -89,6 +91,11 @@ class Study:
             if len(own := {stated[self.conditions[step]] for step in track.steps}) == 1:
                 stated[track.mean_name] = own.pop()
         return {name: expectation for name, expectation in stated.items() if expectation != IGNORE}
+
+    def with_track_means(self, names: Sequence[str] | None) -> list[str]:
+        """Users may call the mean of a track by the track's own name."""
+        means = {track.name: track.mean_name for track in self.tracks if track.name not in self.conditions}
+        return [means.get(name, name) for name in ([names] if isinstance(names, str) else names or ())]
 
     def expecting(self, expectation: str) -> Bools:
         own = [self.expectations.get(name, IGNORE) == expectation for name in self.conditions]

@@ -13,8 +13,8 @@ from refcal_bayes.outcomes.table import natural_order
 
 UNREADABLE = -np.inf
 _WORDS = {
-    **dict.fromkeys(["true", "yes", "pass", "passed"], 1.0),
-    **dict.fromkeys(["false", "no", "fail", "failed"], 0.0),
+    **dict.fromkeys(["true", "yes", "y", "t", "pass", "passed", "correct", "right"], 1.0),
+    **dict.fromkeys(["false", "no", "n", "f", "fail", "failed", "incorrect", "wrong"], 0.0),
     **dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"], np.nan),
 }
 _NUMBER = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?"
@@ -34,6 +34,8 @@ def as_text(values: pd.Series) -> "pd.Categorical[str]":
 
 
 def _encodable(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():  # as spreadsheets, and columns with gaps, store an id
+        return str(int(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else encodable(str(value))
 
 

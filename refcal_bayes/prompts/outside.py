@@ -1,6 +1,6 @@
 """Edits that were made elsewhere, such as by another language model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,7 +42,17 @@ def outside_edits(source: Edits) -> dict[str, list[Edit]]:
             raise InputError(f"{place}, row {number} has no {error}. An edit needs {needs}.") from error
         except ValueError as error:
             raise InputError(f"{place}, row {number}: {error}") from error
-    return dict(edits)
+    # One name may serve several steps.
+    steps = Counter(name for name, *_ in {(edit.condition, edit.dose) for own in edits.values() for edit in own})
+    return {
+        item: [
+            edit._replace(condition=f"{edit.condition}_{edit.dose:g}")
+            if edit.track and steps[edit.condition] > 1
+            else edit
+            for edit in own
+        ]
+        for item, own in edits.items()
+    }
 
 
 def _edit(row: dict[str, Any]) -> Edit:

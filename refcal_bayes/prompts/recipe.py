@@ -45,7 +45,7 @@ class Recipe:
             # Both arms take the visible stem's seed, so that they get the same edits.
             edits = [*self._references(baseline), *self._perturbed(own, [name, prompt.stem.text]), *outside]
             if clashes := [condition for condition, n in Counter(edit.condition for edit in edits).items() if n > 1]:
-                raise InputError(f"it has the condition {listed(clashes)} twice.")
+                raise InputError(f"the edits give it the condition {listed(clashes)} twice.")
             for edit in edits:
                 text = edit.text if edit.is_whole else own.with_stem(edit.text)
                 if own.function and edit.family == PERTURBATION and not parsed(text):

@@ -87,7 +87,7 @@ def design_lines(study: Study) -> list[tuple[str, str]]:
 def _optional_lines(study: Study) -> dict[str, str]:
     name = outcome_name(study.table)
     tracks = [
-        f"{track.name} ({count(len(track.steps), 'dose')} from {track.doses[0]:g} to {track.doses[-1]:g}"
+        f"{track.name} ({count(len(track.steps), 'dose')} up to {track.doses[-1]:g}"
         f"{', stopping at the first failure' * track.stops})"
         for track in study.tracks
     ]
@@ -134,6 +134,7 @@ def _gaps(study: Study) -> list[str]:
         f"{missing:,} of {np.count_nonzero(study.is_due):,} item-condition outcomes": missing,
         f"{count(study.unscored, 'row')} without a verdict (not counted as wrong)": study.unscored,
         f"{count(study.unpaired, 'call')} with no baseline to pair with (left out)": study.unpaired,
+        f"{count(study.past_failure, 'call')} after a first failure (left out)": study.past_failure,
         f"any paired call of {series([*lost, *idle])}": lost or idle,
     }
     return [gap for gap, present in gaps.items() if present]
@@ -196,7 +197,7 @@ def _track(lookup: Lookup, track: Track) -> str:
         if row["p_reached"] < 0.5:
             text += f" Probably no tested dose adds {margin}."
         else:
-            text += f" It first adds {margin} at dose {dose_text(row)}."
+            text += f" It first adds {margin} at dose {dose_text(row).replace('none', 'beyond the last')}."
     return text
 
 
@@ -228,7 +229,7 @@ def _perturbation(lookup: Lookup, name: str, opening: str) -> str:
     text += (meaning.get(verdict, ": the data cannot tell it from the background") if verdict else "") + "."
     if share < SHOW_APPLIED_BELOW and lookup.row(name, measure + APPLIED).get("n"):
         on_edited = lookup.text(name, measure + APPLIED)
-        text += f" It changed {points(share)}% of the prompts, and on those it adds {on_edited} points."
+        text += f" It changed {points(share)}% of the prompts, and on those its effect is {on_edited} points."
     models = [model for model in study.models if lookup.verdict(name, measure, model) not in ("", "no data")]
     moved = [model for model in models if lookup.verdict(name, measure, model) == adds]
     if len(models) > 1 and moved:

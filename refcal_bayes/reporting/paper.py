@@ -19,6 +19,7 @@ from refcal_bayes.reporting.tables import Lookup, effects_by, effects_table, mas
 from refcal_bayes.reporting.wording import count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.sensitivity import Sensitivity
+from refcal_bayes.spec import SCORE_WIDENING
 
 _ROWS_A_FLOAT = 32
 _WRAP_ABOVE = 22  # characters in a column of names
@@ -79,6 +80,7 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
         is_binary=study.kind is BINARY,
         outcome=outcome_name(study.table),
         rate="new-failure rate" if study.kind is BINARY else study.kind.harm,
+        score_sd=SCORE_WIDENING * fit.spec.priors.family_sd,
         adds=fit.rule.words(ADDS, ""),
         fewer=fit.rule.words(FEWER, ""),
         factors=series([name.removeprefix(FACTOR) for name in study.factors]),

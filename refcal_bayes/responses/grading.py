@@ -1,7 +1,9 @@
 """A response against its gold reference."""
 
+import ast
 import re
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -11,13 +13,18 @@ from refcal_bayes.responses.similarity import words
 
 RULES = ("exact", "contains", "f1")
 _NUMBER = re.compile(
-    r"((?:(?<!\w)[-−])?(?<![\w.])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?!\d)|(?<![\w.])\.\d+)", re.ASCII
+    r"((?:(?<!\w)[-−])?(?<![\w.])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d\d?)?(?!\d)|(?<![\w.])\.\d+)",
+    re.ASCII,
 )
+
+
+# The name of an option or a vitamin, which is no article.
+_LETTER_A = re.compile(r"\bA\b(?! (?!is\b|and\b|or\b|because\b)\w)|^\W*a\W*$")
 
 
 def grade(response: str, reference: object, rule: str, lists: str | None) -> float:
     """NaN without a reference. A list holds alternatives (`any`), or the parts of one answer (`all`)."""
-    given = list(reference) if isinstance(reference, list | np.ndarray) else [reference]
+    given = _as_list(reference)
     if not (
         golds := [tokens for gold in given if gold is not None and gold == gold and (tokens := _tokens(str(gold)))]
     ):
@@ -31,6 +38,14 @@ def grade(response: str, reference: object, rule: str, lists: str | None) -> flo
     return min(marks) if lists == "all" else max(marks)
 
 
+def _as_list(reference: object) -> list[object]:
+    """In a CSV file a list is saved as its text."""
+    if isinstance(reference, str) and reference.startswith("["):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            reference = ast.literal_eval(reference)
+    return list(reference) if isinstance(reference, list | np.ndarray) else [reference]
+
+
 def _mark(answer: list[str], gold: list[str], rule: str) -> float:
     if rule == "f1":
         return 2 * (Counter(answer) & Counter(gold)).total() / (len(answer) + len(gold))
@@ -40,7 +55,7 @@ def _mark(answer: list[str], gold: list[str], rule: str) -> float:
 def _tokens(text: str) -> list[str]:
     """Without case, punctuation or articles. A number keeps its sign and decimals, so 1,200.0 is 1200."""
     tokens = []
-    for position, part in enumerate(_NUMBER.split(text)):
+    for position, part in enumerate(_NUMBER.split(_LETTER_A.sub("letterA", text))):
         if position % 2:
             tokens.append(f"{Decimal(part.replace(',', '').replace('−', '-')).normalize():f}")
         else:

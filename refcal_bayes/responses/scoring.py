@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -16,12 +17,12 @@ import pandas as pd
 from refcal_bayes.errors import InputError, chosen, unknown_name
 from refcal_bayes.files import move_in, refuse_overwriting, require_csv, staging, write_csv
 from refcal_bayes.outcomes.cleaning import clean_table
-from refcal_bayes.outcomes.columns import Layout
+from refcal_bayes.outcomes.columns import SAVED_INDEX, Layout
 from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import EDIT_FEATURES, FEATURE, heading
-from refcal_bayes.outcomes.values import as_text
+from refcal_bayes.outcomes.table import FEATURE, heading
+from refcal_bayes.outcomes.values import UNREADABLE, as_text, numbers
 from refcal_bayes.responses import extras, grading, similarity
 
 type Metric = Callable[[str, Sequence[str]], list[float]]
@@ -80,8 +81,13 @@ def score(
         scores["f1" if correct == "f1" else "correct"] = _graded(texts, golds, lead, correct, lists)
     _warn_of_gaps(texts, lead)
 
-    verdicts = {"correct": as_text(source[name])} if (name := own.get("correct", "correct")) in source else {}
-    result = _labels(table).assign(**(verdicts | scores))
+    labels = _labels(table)
+    result = labels.assign(
+        **(
+            _own_numbers(source.drop(columns=[*labels.columns, *own.values(), *_TEXTS, "step"], errors="ignore"))
+            | scores
+        )
+    )
     result.attrs["settings"] = _settings(list(scores), model, correct, lists)
     if out is not None:
         with staging(Path(out).parent) as scratch:
@@ -100,11 +106,10 @@ def _paired(
         responses = pd.concat(parts or [pd.DataFrame()])
     given = responses.rename(columns=heading)
     has_text = ~given[_column(given, column)].map(_is_missing).to_numpy(bool)
-    features = [_ROW, *given.columns.intersection(list(EDIT_FEATURES))]
     labelled = given.drop(columns=[column, "correct", "reference", "prompt"], errors="ignore")
     blank = given.map(_is_blank).all(axis="columns").to_numpy()
     marked = labelled.assign(correct=np.where(has_text, "1", ""), **{_ROW: np.arange(len(given))})[~blank]
-    table = clean_table(marked, replace(layout, features=features))
+    table = clean_table(marked, replace(layout, features=[_ROW]))
     return table, given.iloc[table.pop(FEATURE + _ROW).astype(int)]
 
 
@@ -161,6 +166,13 @@ def _labels(table: pd.DataFrame) -> pd.DataFrame:
     labels = table.drop(columns="correct")
     said = [name for name, column in labels.items() if (column.notna() & (column != "")).any()]
     return labels[said].rename(columns=lambda name: name.rpartition(":")[2])
+
+
+def _own_numbers(others: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The user's numeric columns stay, since they may be features or grades."""
+    columns = {str(name): as_text(own) for name, own in others.items() if not re.fullmatch(SAVED_INDEX, str(name))}
+    values = {name: numbers(pd.Series(own)) for name, own in columns.items()}
+    return {name: own for name, own in values.items() if np.isfinite(own).any() and (own != UNREADABLE).all()}
 
 
 def _settings_path(table: Path) -> Path:

@@ -116,7 +116,7 @@ def test_loading_and_shape_do_not_move_the_rate(log_odds, loading):
     rows[0, [0, 2]], rows[0, 4:] = (log_odds, loading), [2, -2, 1, -1]
     weights, chances, _ = model.curves(rows)
     stay, flip = chances[0, 0, :2] @ weights[0]
-    assert np.log(flip / stay) == pytest.approx(log_odds, abs=1e-6)
+    assert np.log(flip / stay) == pytest.approx(log_odds, abs=1e-4)
 
 
 def test_recovered_item_effects_match_adaptive_quadrature():

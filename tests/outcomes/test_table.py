@@ -61,7 +61,10 @@ def test_gzip(tmp_path):
     ("content", "message"),
     [
         (CLEAN + "NA,7,baseline,1\n", r"Rows 4, 8, column `item_id`.*`run` column"),
-        ("Title\n" + CLEAN + "NA,8,baseline,0.5\n", r"Row 9, column `correct`: found '0.5'. Write 1 or 0"),
+        (
+            "Title\n" + CLEAN + "NA,8,baseline,0.5\n",
+            r"Row 9, column `correct`: found '0.5' under 'baseline'. Write 1 or 0",
+        ),
         (CLEAN + "Café,1.1,repeat_1,1\n", r"Rows 6, 8, column `model`.*letter case"),
         (CLEAN + "NA,,baseline,1\n", r"Row 8, column `item_id`: empty"),
         (CLEAN + "NA,7,shouting,1\n", r"Row 8, column `family`.*'shouting'"),

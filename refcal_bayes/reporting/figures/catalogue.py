@@ -89,7 +89,11 @@ def draw(
         chosen("way to split", by, ["model", "benchmark"])[0],
         chosen("model", models, study.models),
         chosen("benchmark", benchmarks, study.benchmarks),
-        chosen("condition to show", conditions or usual, list(dict.fromkeys([*usual, *study.names_in(PERTURBATION)]))),
+        chosen(
+            "condition to show",
+            study.with_track_means(conditions) or usual,
+            list(dict.fromkeys([*usual, *study.names_in(PERTURBATION)])),
+        ),
     )
     if figure in BY_LEVEL and (benchmarks if by == "model" else models):
         other = "benchmark" if by == "model" else "model"

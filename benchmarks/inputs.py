@@ -1,0 +1,44 @@
+"""Writes the simulated inputs of the benchmarks.
+
+python inputs.py FOLDER SEED
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import refcal_bayes as rb
+from refcal_bayes.prompts.words import JARGON, OPPOSITES, STOPWORDS
+from refcal_bayes.simulation.scenarios import SCENARIOS
+
+folder, seed, published = Path(sys.argv[1]), int(sys.argv[2]), SCENARIOS["published"]
+drift = SCENARIOS["drift"]
+tables = {
+    "small": {"models": 3, "benchmarks": 1},
+    "single": {"models": 1, "benchmarks": 1, "items": 2000},
+    "published": {"scenario": published},
+    "tenfold": {"scenario": replace(published, items=tuple(10 * count for count in published.items))},
+    "models": {"scenario": published, "models": 60},
+    "formats": {"scenario": published, "formats": 100},
+    "drift": {"scenario": replace(drift, models=6, items=(1000,) * 5, repeats=1, edits=drift.edits[2:5])},
+    "doses": {"scenario": "doses-walk"},
+}
+for name, shape in tables.items():
+    rb.simulate(**shape, seed=seed).outcomes.to_csv(folder / f"{name}.csv", index=False)
+
+rng, vocabulary = np.random.default_rng(seed), np.array(sorted({*JARGON, *OPPOSITES, *STOPWORDS}))
+stems = [" ".join(rng.choice(vocabulary, 30)) + "?" for _ in range(3333)]
+items = pd.DataFrame({"id": range(len(stems)), "stem": stems, "options": [["yes", "no"]] * len(stems)})
+items.to_json(folder / "items.jsonl", orient="records", lines=True)
+calls = rb.make_references(items)[["item_id", "condition"]]
+calls.assign(correct=rng.integers(2, size=len(calls))).to_json(folder / "log.jsonl", orient="records", lines=True)
+
+responses = []
+for item, words in enumerate(rng.choice(vocabulary, (200, 400))):
+    for condition, changed in {"baseline": 0, "repeat_1": 0.1, "fmt_quotes": 0.2, "typos_k3": 0.3}.items():
+        text = " ".join(np.where(rng.random(len(words)) < changed, rng.choice(vocabulary, len(words)), words))
+        responses.append({"item_id": item, "condition": condition, "response": text})
+pd.DataFrame(responses).to_json(folder / "responses.jsonl", orient="records", lines=True)
