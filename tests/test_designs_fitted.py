@@ -1,8 +1,9 @@
 """Whole fits of tracks, arms and scores, and all that reads them."""
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import SHARED, needs_shared, row, run, table, tracked
+from helpers import SHARED, flipped, needs_shared, row, run, table, tracked
 
 import refcal_bayes as rb
 
@@ -93,3 +94,31 @@ def test_degenerate_scores_fit(scores, tmp_path):
     fit = rb.fit(outcomes, tmp_path, outcome="jaccard")
     assert fit.passed
     assert fit.estimates["mean"].notna().all()
+
+
+def test_the_mean_of_a_track_of_fresh_edits_is_as_uncertain_as_its_items():
+    rng = np.random.default_rng(0)
+    risk = np.where(rng.random(300) < 0.3, 0.5, 0.02)
+    flips = {f"t_{step}": rng.random(300) < risk for step in range(1, 17)}
+    mean = row(rb.fit(tracked(flipped(np.ones(300, bool), **flips))), "(t track)", "new_failure")
+    assert mean["sd"] == pytest.approx(np.mean(list(flips.values()), axis=0).std() / 300**0.5, rel=0.2)
+
+
+def test_runs_that_each_stop_at_their_own_failure():
+    rng, runs = np.random.default_rng(0), []
+    for run_number in range(4):
+        failed_at = rng.geometric(0.2, 300)
+        steps = {f"t_{k}": "".join(np.select([failed_at > k, failed_at == k], ["1", "0"], " ")) for k in range(1, 6)}
+        runs.append(table(baseline="1" * 300, **steps).assign(run=run_number))
+    last = row(rb.fit(tracked(pd.concat(runs))), "t_5", "new_failure")
+    assert last["mean"] == pytest.approx(last["observed"], abs=0.02)
+
+
+def test_a_model_with_less_correlated_scores_than_the_rest_keeps_its_wider_interval():
+    rng, parts = np.random.default_rng(0), []
+    for model in range(6):
+        own = rng.beta(2, 3, (200, 4)) if model == 0 else rng.beta(2, 3, (200, 1)) + rng.normal(0, 0.02, (200, 4))
+        columns = pd.DataFrame(own.clip(0, 1), columns=["fmt_a", "fmt_b", "typos_k3", "synonyms"])
+        parts.append(columns.assign(model=str(model), item_id=range(200), baseline=1))
+    fit = rb.fit(pd.concat(parts), outcome="bleu")
+    assert row(fit, "typos_k3", "beyond_format", "0")["sd"] > 3 * row(fit, "typos_k3", "beyond_format", "1")["sd"]

@@ -26,7 +26,7 @@ from refcal_bayes.inference.whitening import Whitening
 
 _DOUBLES = types.CPointer(types.double)
 _HEADER = 4  # 64-bit words for each array in the buffer: first byte, last byte and two sizes
-_COMPILED_MODULES = ("pymc_model", "ops", "curves", "likelihood", "chains", "scores", "sparse")
+_COMPILED_MODULES = ("pymc_model", "ops", "curves", "likelihood", "patterns", "products", "chains", "scores", "sparse")
 _NOT_FINITE = 3  # nutpie takes any positive status as a divergence
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.inference.likelihood import node_posteriors
 from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import FLIP
+from refcal_bayes.inference.products import node_posteriors
 from refcal_bayes.jit import kernel
 from refcal_bayes.measures.rates import family_mean
 from refcal_bayes.measures.summary import INTERVAL, quantiles
@@ -49,18 +49,9 @@ def recover_items(model: Model, effects: Floats, rng: np.random.Generator) -> It
         reference = family_mean(
             np.where(was_run, risk[kind_group[:, None], kind_prompt], np.nan), study.in_family(str(study.reference))
         )
-        given = (
-            stickiness,
-            patterns.group_start,
-            patterns.kind_start,
-            patterns.calls,
-            patterns.outcomes,
-            patterns.echoes,
-            patterns.tally,
-        )
-        given_all = node_posteriors(weights, chances, *given)
+        given_all = node_posteriors(weights, chances, stickiness, patterns)
         chances[:, perturbations] = 1
-        given_references = node_posteriors(weights, chances, *given)
+        given_references = node_posteriors(weights, chances, stickiness, patterns)
         fraction = (1 - reference[:, None] / risk[kind_group]).reshape(-1, weights.shape[1])
         parts = [
             _expect(given_all, everyone, weights.cumsum(axis=1) - weights / 2, kind, level),

@@ -16,43 +16,9 @@ from refcal_bayes.inference.curves import (
     loading_of,
     mix_kinds,
 )
-from refcal_bayes.inference.patterns import ABSENT, FLIP, STEADY
+from refcal_bayes.inference.patterns import ABSENCES, ABSENT, FIRST_STEP, FLIP, PAIRS, STEADY
+from refcal_bayes.inference.products import fill_steady, multiply_out, workspace
 from refcal_bayes.jit import inlined, kernel
-
-_RESCALE_EVERY = 16  # factors of a product, which keeps it far from underflow
-
-
-@inlined
-def _multiply_out(
-    pattern: int,
-    start: int,
-    calls: Ints,
-    outcomes: Ints,
-    echoes: Ints,
-    chance: Floats,
-    stickiness: Floats,
-    product: Floats,
-    log_scale: Floats,
-) -> None:
-    """Extend the running products over a pattern's calls. The first `start` are the previous pattern's.
-
-    Runs of one prompt follow a Pólya urn, which makes their count of flips beta-binomial.
-    """
-    n_nodes = product.shape[1]
-    for call in range(start, len(calls)):
-        prompt, outcome = calls[call, 0], outcomes[pattern, call]
-        stick = stickiness[prompt] * (outcome != ABSENT)
-        extra, scale = echoes[pattern, call] * stick, 1.0 / (1.0 + calls[call, 1] * stick)
-        for k in range(n_nodes):
-            product[call + 1, k] = product[call, k] * (chance[prompt, outcome, k] + extra) * scale
-        log_scale[call + 1] = log_scale[call]
-        if call % _RESCALE_EVERY == _RESCALE_EVERY - 1:
-            total = 0.0
-            for k in range(n_nodes):
-                total += product[call + 1, k]
-            for k in range(n_nodes):
-                product[call + 1, k] /= total
-            log_scale[call + 1] += math.log(total)
 
 
 @inlined
@@ -150,6 +116,7 @@ def log_likelihood(
     calls: Ints,
     outcomes: Ints,
     echoes: Ints,
+    steps: Ints,
     tally: Ints,
     group_calls: Floats,
     group_flips: Floats,
@@ -164,10 +131,9 @@ def log_likelihood(
     weights, mass = np.empty((len(kind_data), n_nodes)), np.zeros((len(kind_data), n_nodes))
     mixed, scratch, pull = np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes)
     chance, score = np.ones((n_prompts, 3, n_nodes)), np.empty((n_prompts, n_nodes))
-    product, log_scale = np.empty((n_calls + 1, n_nodes)), np.zeros(n_calls + 1)
+    steady, undo, product, log_scale = workspace(n_calls, n_nodes)
     call_fragility, flip_fragility, stickiness = np.empty(n_calls), np.empty(n_prompts), np.empty(n_prompts)
     misses = np.zeros(n_prompts)
-    posterior = product[n_calls]  # up to a factor
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
@@ -181,27 +147,29 @@ def log_likelihood(
                 fill_curve(
                     row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixed, scratch, chance, prompt, misses
                 )
+        fill_steady(calls, group_calls[group], chance, stickiness, steady, undo)
 
         for kind in range(first, last):
             for k in range(n_nodes):
                 product[0, k] = weights[kind, k]
             for pattern in range(kind_start[kind], kind_start[kind + 1]):
-                _multiply_out(
-                    pattern, tally[pattern, 1], calls, outcomes, echoes, chance, stickiness, product, log_scale
+                end = multiply_out(
+                    pattern, calls, outcomes, echoes, steps, tally, chance, stickiness, steady, undo, product, log_scale
                 )
                 total = moment = 0.0
                 for k in range(n_nodes):
-                    total += posterior[k]
-                    moment += posterior[k] * nodes[0, k]
-                value[group] += tally[pattern, 0] * (math.log(total) + log_scale[n_calls])
-                share = tally[pattern, 0] / total
+                    total += product[end, k]
+                    moment += product[end, k] * nodes[0, k]
+                value[group] += tally[pattern, PAIRS] * (math.log(total) + log_scale[end])
+                share = tally[pattern, PAIRS] / total
                 for k in range(n_nodes):
-                    mass[kind, k] += share * posterior[k]
-                for call in range(n_calls):
-                    call_fragility[call] += (outcomes[pattern, call] & FLIP) * (share * moment)
-                if sticky or tally[pattern, 2]:
+                    mass[kind, k] += share * product[end, k]
+                for step in range(tally[pattern, FIRST_STEP], tally[pattern, FIRST_STEP] + end):
+                    if steps[step] >= 0:
+                        call_fragility[steps[step]] += (outcomes[pattern, steps[step]] & FLIP) * (share * moment)
+                if sticky or tally[pattern, ABSENCES]:
                     _discount_calls(
-                        pattern, calls, outcomes, echoes, chance, stickiness, posterior, share, score, by_stickiness
+                        pattern, calls, outcomes, echoes, chance, stickiness, product[end], share, score, by_stickiness
                     )
             for call in range(n_calls):
                 prompt = calls[call, 0]
@@ -220,34 +188,3 @@ def log_likelihood(
         for kind in range(first, last):
             _through_weights(kind, nodes, kind_data, weights, mass, pull, scratch, gradient)
     return value, gradients
-
-
-@kernel
-def node_posteriors(
-    weights: Floats,
-    chances: Floats,
-    stickiness: Floats,
-    group_start: Ints,
-    kind_start: Ints,
-    calls: Ints,
-    outcomes: Ints,
-    echoes: Ints,
-    tally: Ints,
-) -> Floats:
-    """(pattern, node): the posterior of fragility, for the groups that `chances` covers."""
-    n_calls, n_nodes = len(calls), weights.shape[1]
-    posterior = np.empty((kind_start[group_start[len(chances)]], n_nodes))
-    product, log_scale = np.empty((n_calls + 1, n_nodes)), np.zeros(n_calls + 1)
-    for group in range(len(chances)):
-        chance, stick = chances[group], stickiness[group]
-        for kind in range(group_start[group], group_start[group + 1]):
-            for k in range(n_nodes):
-                product[0, k] = weights[kind, k]
-            for pattern in range(kind_start[kind], kind_start[kind + 1]):
-                _multiply_out(pattern, tally[pattern, 1], calls, outcomes, echoes, chance, stick, product, log_scale)
-                total = 0.0
-                for k in range(n_nodes):
-                    total += product[n_calls, k]
-                for k in range(n_nodes):
-                    posterior[pattern, k] = product[n_calls, k] / total
-    return posterior

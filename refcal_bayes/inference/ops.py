@@ -12,10 +12,11 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-from refcal_bayes.inference import chains, curves, likelihood, scores, sparse
+from refcal_bayes.inference import chains, curves, likelihood, patterns, products, scores, sparse
 
 # PyTensor caches compiled graphs on disk, and must not reuse one after a kernel has changed.
-_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in (chains, curves, likelihood, scores, sparse))
+_KERNEL_MODULES = (chains, curves, likelihood, patterns, products, scores, sparse)
+_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in _KERNEL_MODULES)
 _KERNEL_VERSION = int(hashlib.sha256(_SOURCE).hexdigest()[:12], 16)
 
 

@@ -9,18 +9,21 @@ from refcal_bayes.inference.prompts import Prompts
 from refcal_bayes.outcomes.study import FAILURE, Study
 
 STEADY, FLIP, ABSENT = 0, 1, 2
+PAIRS, ABSENCES, FIRST_STEP, N_STEPS, SHARED_STEPS = range(5)  # the last are those equal to the previous pattern's
 ACCURACY = 2  # the third kind of group, after the two directions of a flip
 
 LOWEST_NODE, HIGHEST_NODE = -4.0, 4.5
 BUMP_CENTRES = np.array([-0.5, 0.5, 1.5, 2.5])
 BUMP_WIDTH = 0.6
+BLOCK = 12  # calls whose chances are multiplied together, few enough not to underflow
 
 
 class Patterns(NamedTuple):
     """Plain arrays, so that Numba and PyTensor can both take them.
 
     A *group* is one direction in one cell, and has one row of parameters. Its pairs fall into
-    *kinds* by which edits left them untouched, and the pairs of a kind into patterns.
+    *kinds* by which edits left them untouched, and the pairs of a kind into patterns. Most calls are
+    steady, so a pattern's *steps* take a whole block of calls as steady, and then mend those that are not.
     """
 
     nodes: Floats  # (2 + bumps, node): fragility, its log normal density, then the shape basis
@@ -30,7 +33,8 @@ class Patterns(NamedTuple):
     calls: Ints  # (call, 2): its prompt, and how many runs of that prompt come before it
     outcomes: Ints  # (pattern, call): STEADY, FLIP or ABSENT
     echoes: Ints  # (pattern, call): how many of those earlier runs had the same outcome
-    tally: Ints  # (pattern, 3): pairs, leading calls equal to the previous pattern's, and absent calls
+    steps: Ints  # of one pattern after another: a call, or the complement of a block's number
+    tally: Ints  # (pattern, 5): see PAIRS and the names beside it
     group_calls: Floats  # (group, prompt)
     group_flips: Floats
 
@@ -43,7 +47,8 @@ NO_PATTERNS = Patterns(
     np.empty((0, 2), int),
     np.empty((0, 0), np.int8),
     np.empty((0, 0), np.int32),
-    np.empty((0, 3), int),
+    np.empty(0, np.int32),
+    np.empty((0, 5), int),
     np.empty((0, 0)),
     np.empty((0, 0)),
 )
@@ -107,7 +112,9 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Collapsed]:
     so_far = np.cumsum(rows == FLIP, axis=1) - (rows == FLIP)
     flips_before = so_far - so_far[:, np.arange(len(nth_call)) - nth_call]
     calls = by_prompt(rows != ABSENT)
-    absent = ((rows == ABSENT) & (calls > 0)[pattern_group][:, call_prompt]).sum(axis=1)
+    counts = (calls > 0)[pattern_group][:, call_prompt]  # a prompt that a group never got is left out
+    is_mended = (rows != STEADY) | (prompts.sticky & (flips_before > 0))
+    steps, *places = _steps(counts, counts & is_mended, same_lead)
     patterns = Patterns(
         nodes=quadrature_nodes(int(prompts.calls.sum(axis=1).max())),
         group_start=np.searchsorted(kind_group, np.arange(n_groups + 1)),
@@ -116,11 +123,23 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Collapsed]:
         calls=np.column_stack([call_prompt, nth_call]),
         outcomes=rows,
         echoes=np.ascontiguousarray(nth_call - (rows == STEADY) * flips_before, np.int32),
-        tally=np.column_stack([pattern_size, same_lead, absent]),
+        steps=steps,
+        tally=np.column_stack([pattern_size, (counts & (rows == ABSENT)).sum(axis=1), *places]),
         group_calls=calls,
         group_flips=by_prompt(rows == FLIP),
     )
     return patterns, Collapsed(pattern[: len(flip_rows)], kind[: len(flip_rows)], kind_group, edited[kind_row])
+
+
+def _steps(counts: Bools, is_mended: Bools, same_lead: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """All steps, and each pattern's FIRST_STEP, N_STEPS and SHARED_STEPS. `same_lead` is in calls."""
+    call = np.arange(counts.shape[1])
+    starts = call[::BLOCK]
+    is_step = np.insert(is_mended, starts, np.logical_or.reduceat(counts, starts, axis=1), axis=1)
+    codes = np.insert(call, starts, ~(starts // BLOCK)).astype(np.int32)
+    is_shared = np.insert(call, starts, starts) < same_lead[:, None]
+    sizes = is_step.sum(axis=1)
+    return codes[np.nonzero(is_step)[1]], np.cumsum(sizes) - sizes, sizes, (is_step & is_shared).sum(axis=1)
 
 
 def _distinct(lead: Ints, rows: np.ndarray) -> tuple[Ints, Ints, Ints]:

@@ -81,7 +81,7 @@ def gather_text(outcomes: Outcomes, layout: Layout) -> pd.DataFrame:
     if not rows:
         raise InputError("The table has a header but no rows.")
     index = pd.concat([part[[]] for part in parts], keys=places if len(set(places)) > 1 else None).index
-    names = dict.fromkeys([*ALWAYS, *(name for part in parts for name in part)])
+    names = dict.fromkeys([*ALWAYS, *(name for part in parts for name in part.columns)])
     columns = {
         name: union_categoricals(
             [pd.Categorical(part[name]) if name in part else constant("", len(part)) for part in parts]

@@ -153,8 +153,8 @@ class Faults:
             yield self._fault(rows, "dose", "empty, though the row is in a track. Give its `dose` or its `step`.")
         firsts = steps.dropna(subset="dose").drop_duplicates(["condition", "track", "dose"])
         if len(rows := firsts[firsts.duplicated(["condition", "track"], keep=False)]):
-            problem = f"{rows['condition'].iloc[0]!r} has several doses. Give it one, or order the track by steps with --column dose=step."
-            yield self._fault(rows, "dose", problem)
+            mend = "Give it one, or order the track by steps with --column dose=step."
+            yield self._fault(rows, "dose", f"{rows['condition'].iloc[0]!r} has several doses. {mend}")
         elif len(rows := firsts[firsts.duplicated(["track", "dose"], keep=False)]):
             problem = f"{listed(rows['condition'])} share doses in one track. Give them tracks of their own."
             yield self._fault(rows, "dose", problem)

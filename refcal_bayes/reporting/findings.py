@@ -191,7 +191,7 @@ def _track(lookup: Lookup, track: Track) -> str:
             lookup, track.mean_name, f"Averaged over the {count(len(track.steps), 'dose')} of {track.name}"
         )
     pooled = lookup.result.dose_thresholds
-    pooled = pooled[(pooled[["model", "benchmark", "track"]] == (ALL, ALL, track.name)).all(axis=1)]
+    pooled = pooled[(pooled[["model", "benchmark", "track"]] == [ALL, ALL, track.name]).all(axis=1)]
     for row in pooled.to_dict("records") if headline(lookup.study) else ():
         margin = f"{points(row['margin'])} points"
         if row["p_reached"] < 0.5:

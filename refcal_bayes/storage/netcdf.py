@@ -48,7 +48,8 @@ def write_tree(tree: xr.DataTree, path: Path) -> None:
         node.path: {name: {"fletcher32": True} for name, data in node.data_vars.items() if data.dtype.kind in "fi"}
         for node in tree.subtree
     }
-    path.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    with tree.to_netcdf(engine="h5netcdf", encoding=encoding) as content:  # a view left in a traceback crashes Python
+        path.write_bytes(content)
 
 
 def read_tree(source: Path) -> xr.DataTree:

@@ -129,3 +129,10 @@ def test_drift_needs_no_baseline_rows():
 def test_scores_are_never_rounded_or_taken_for_something_else(name, values, message):
     with pytest.raises(rb.InputError, match=message):
         rb.report(scored(name, baseline=values, typos_k3=values), outcome=name)
+
+
+def test_a_stray_call_does_not_hide_that_a_track_stops():
+    outcomes = table(baseline="1" * 60, t_1="0" * 20 + "1" * 40, t_2="1" + " " * 19 + "0" * 10 + "1" * 30)
+    report = rb.report(tracked(outcomes))
+    assert curve(report, "failed_by_step") == pytest.approx([20 / 60, 30 / 60])
+    assert report.study.past_failure == 1

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import SHARED, needs_shared, row, run
@@ -154,3 +155,9 @@ def test_limits_are_refused_before_parsing(tmp_path, monkeypatch):
     ):
         with pytest.raises(rb.InputError, match=message):
             read(written(tmp_path, gzip.compress(content, 1)))
+
+
+def test_merged_cells_and_whole_floats(tmp_path):
+    frame = FRAME.assign(item_id=np.repeat([1.0, 2.0, 3.0, 4.0], 2))
+    frame.set_index(["model", "item_id", "condition"]).to_excel(tmp_path / "t.xlsx")
+    pd.testing.assert_frame_equal(read(tmp_path / "t.xlsx"), read(frame.astype({"item_id": int})))

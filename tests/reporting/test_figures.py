@@ -30,12 +30,25 @@ def assert_legible(figure):
         assert not one.overlaps(other), (first, second)
 
 
-@pytest.mark.parametrize("name", CAPTIONS)
+OF_DOSES = ["dose_response", "flip_predictors"]
+
+
+@pytest.mark.parametrize("name", [name for name in CAPTIONS if name not in OF_DOSES])
 def test_the_examples_figures_are_legible(example, name):
     assert_legible(rb.plot(example, name))
 
 
-@pytest.mark.parametrize("name", [*BY_LEVEL, "heatmap"])
+@pytest.mark.parametrize("models", [1, 14])
+def test_the_figures_of_doses_are_legible(models):
+    outcomes = rb.simulate("doses-stopping", models=models).outcomes
+    outcomes["model"] = "organisation/" + outcomes["model"].astype(str) + "-instruct-2027-preview"
+    outcomes["characters_changed_by_the_edit"] = outcomes["dose"] * (1 + outcomes["item_id"].astype(int) % 3)
+    result = rb.report(outcomes, resamples=100)
+    for name in OF_DOSES:
+        assert_legible(rb.plot(result, name))
+
+
+@pytest.mark.parametrize("name", [name for name in (*BY_LEVEL, "heatmap") if name not in OF_DOSES])
 @pytest.mark.parametrize(("models", "edits"), [(1, 30), (23, 2), (2, 7)])
 def test_many_and_long_names_are_legible(name, models, edits):
     rng = np.random.default_rng(0)

@@ -63,6 +63,10 @@ def test_identical_empty_and_missing_responses(baseline, response, expected):
         ("It is Paris", "Paris", {"correct": "exact"}, 0),
         ("It is $1,200.0 in all", 1200, {"correct": "contains"}, 1),
         ("It is 12.5 or -12", 12, {"correct": "contains"}, 0),
+        ("The answer is A.", "A", {"correct": "contains"}, 1),
+        ("A guess: it is B, a planet.", "A", {"correct": "contains"}, 0),
+        ("0.00001", 1e-05, {"correct": "exact"}, 1),
+        ("blue", "['red', 'blue']", {"correct": "exact", "lists": "any"}, 1),
         ("red", ["red", "blue"], {"correct": "exact", "lists": "any"}, 1),
         ("red", ["red", "blue"], {"correct": "contains", "lists": "all"}, 0),
         ("red fox", ["red", "blue", "sky"], {"correct": "f1", "lists": "all"}, 2 / 5),
@@ -97,9 +101,12 @@ def test_embeddings_follow_the_meaning_to_the_end_of_a_long_text():
 
 
 def test_the_command_writes_scores_and_settings_but_no_text(tmp_path):
-    calls("a secret reply", "a secret", prompt="secret", notes="secret", applied=[0, 1]).to_csv(tmp_path / "r.csv")
+    calls("a secret reply", "a secret", prompt="secret", notes="secret", applied=[0, 1], deleted=[0, 1]).to_csv(
+        tmp_path / "r.csv"
+    )
     done = run("score", tmp_path / "r.csv", "--metrics", "rouge_l,bleu", "-o", tmp_path / "s.csv")
     assert "0.800" in done.stdout
+    assert list(pd.read_csv(tmp_path / "s.csv")["deleted"]) == [0, 1]
     assert "secret" not in (tmp_path / "s.csv").read_text()
     assert "tok:13a" in json.loads((tmp_path / "s-settings.json").read_text())["metrics"]["bleu"]
     assert row(rb.report(tmp_path / "s.csv", outcome="rouge_l"), "fmt_1", "drift")["observed"] == pytest.approx(0.2)

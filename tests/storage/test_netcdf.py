@@ -50,6 +50,22 @@ def test_format_version_1_opens_whole(tmp_path):
     assert (tmp_path / "report.html").is_file()
 
 
+@pytest.mark.parametrize("name", ["doses", "drift"])
+def test_format_version_2_opens_whole(name):
+    """These too must never be made again."""
+    fit, folder = rb.load(VERSION_1.with_name("version-2") / name), VERSION_1.with_name("version-2") / name
+    stored = pd.read_csv(folder / "estimates.csv")
+    pd.testing.assert_frame_equal(fit.estimates[stored.columns], stored, check_dtype=False, rtol=1e-6)
+    assert len(fit.checks) == 13
+
+
+def test_a_fit_that_was_cut_down_is_refused(example, tmp_path):
+    for tree in (example.tree.drop_nodes("pooling"), example.tree.isel(model=[0], missing_dims="ignore")):
+        tree.to_netcdf(tmp_path / "posterior.nc", engine="h5netcdf")
+        with pytest.raises(rb.InputError, match="lost or changed parts"):
+            rb.load(tmp_path)
+
+
 def test_bad_files_get_clear_messages(example_folder, example, tmp_path):
     path, whole = tmp_path / "posterior.nc", (example_folder / "posterior.nc").read_bytes()
     with pytest.raises(rb.InputError, match="no saved fit"):

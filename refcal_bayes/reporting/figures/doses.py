@@ -32,12 +32,12 @@ def trajectories(view: View) -> Figure:
     looks = dict(zip(rows["level"].unique(), _LOOKS, strict=False))
 
     width = style.PAGE_WIDTH if len(tracks) > 1 else style.COLUMN_WIDTH
-    figure = Figure(figsize=(width, len(levels) * (1.05 if len(levels) > 2 else 1.7) + 1.0))
+    figure = Figure(figsize=(width, len(levels) * (1.2 if len(levels) > 2 else 1.7) + 1.0))
     grid = figure.subplots(len(levels), len(tracks), sharey=True, sharex="col", squeeze=False)
     for panels, level, name in zip(
         grid, levels, style.labels([group_name(own, view.by) for own in levels], 14), strict=True
     ):
-        here = rows[(rows[["model", "benchmark"]] == view.place(level)).all(axis=1)]
+        here = rows[(rows[["model", "benchmark"]] == list(view.place(level))).all(axis=1)]
         for axes, track in zip(panels, tracks, strict=True):
             for own, curve in here.groupby("level"):
                 if own in looks:
