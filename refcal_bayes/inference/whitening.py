@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.inference.curvature import by_effects, derivatives
 from refcal_bayes.inference.design import Design
 from refcal_bayes.inference.model import KERNELS, Evidence
 from refcal_bayes.inference.sparse import as_rows, substitute
@@ -21,7 +22,6 @@ from refcal_bayes.inference.sparse import as_rows, substitute
 _ROUNDS = 10
 _PROBES = 32
 _WEAK_LINK = 0.03
-_WIDE = 64  # parameters in a group, past which their many weak links would fill the factor
 _LONGEST_STEP = 2.0  # in log-odds
 
 
@@ -88,9 +88,9 @@ def _newton_step(effects: Floats, prior: Floats, design: Design, evidence: Evide
         likelihood = sum(kernel(rows, *data)[0].sum() for kernel, rows, data in factors_at(point))
         return float(power * likelihood - 0.5 * prior @ point**2)
 
-    gradients, curvatures = zip(*(_derivatives(*factor) for factor in factors_at(effects)), strict=True)
-    gradient, curvature = np.concatenate(gradients, axis=None), sparse.block_diag(curvatures, format="csr")
-    precision = sparse.csc_array(power * matrix.T @ (curvature @ matrix) + sparse.diags_array(prior))
+    gradients, hessians = zip(*(derivatives(*factor) for factor in factors_at(effects)), strict=True)
+    gradient = np.concatenate(gradients, axis=None)
+    precision = sparse.csc_array(power * by_effects(hessians, matrix) + sparse.diags_array(prior))
     factors = splu(precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     step = factors.solve(power * (matrix.T @ gradient) - prior * effects)
     # Far from the mode a full step can land where the likelihood is flat, and never find its way back.
@@ -102,23 +102,6 @@ def _newton_step(effects: Floats, prior: Floats, design: Design, evidence: Evide
     diagonal = upper.diagonal()
     order = np.argsort(factors.perm_c)[::-1].astype(np.uint32)
     return moved, _Normal(moved, diagonal, upper - sparse.diags_array(diagonal), order)
-
-
-def _derivatives(kernel: Any, rows: Floats, data: Any) -> tuple[Floats, sparse.csr_array]:
-    """The gradient, and the negative Hessian made positive. Groups are independent, so all are probed at once."""
-    gradient, nudge = kernel(rows, *data)[1], 1e-3
-    changes = [gradient - kernel(rows + nudge * unit, *data)[1] for unit in np.eye(rows.shape[1])]
-    hessian = np.stack(changes, axis=1) / nudge
-    hessian = 0.5 * (hessian + hessian.mT)
-    if rows.shape[1] > _WIDE:
-        size = np.sqrt(np.abs(np.diagonal(hessian, axis1=1, axis2=2)))
-        hessian[np.abs(hessian) < _WEAK_LINK * size[:, None] * size[..., None]] = 0
-    values, vectors = np.linalg.eigh(hessian)
-    positive = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
-    positive[np.abs(positive) < 1e-8] = 0
-    curvature = sparse.bsr_array((positive, np.arange(len(rows)), np.arange(len(rows) + 1))).tocsr()
-    curvature.eliminate_zeros()
-    return gradient, curvature
 
 
 def _scale_step(deviations: Floats, size: Floats, learned: Floats, design: Design) -> Floats:
