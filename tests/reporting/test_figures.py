@@ -80,3 +80,11 @@ def test_a_negative_part_steps_back_and_is_hatched():
     bars = [bar for bar in rb.plot(result, "decomposition").axes[0].findobj(PolyCollection) if bar.get_paths()]
     spans = [(*bar.get_paths()[0].vertices[:2, 0].round(6), bool(bar.get_hatch())) for bar in bars]
     assert spans == [(0, 10, False), (10, 50, False), (50, 20, True)]
+
+
+def test_arms_with_different_models_are_not_drawn_as_one_pool():
+    outcomes = rb.simulate("doses-walk", models=3).outcomes
+    in_both = outcomes.groupby("model", observed=True)["identifier"].transform("nunique") == 2
+    for rows, pooled in ((outcomes, False), (outcomes[in_both], True)):
+        figure = rb.plot(rb.report(rows, resamples=100), "dose_response")
+        assert ("All models" in [axes.get_ylabel() for axes in figure.axes]) == pooled

@@ -30,6 +30,8 @@ def trajectories(view: View) -> Figure:
     arm = study.arms[0].removeprefix(FACTOR) if study.arms and view.by == "model" else ALL
     rows = rows[rows["factor"] == arm]
     looks = dict(zip(rows["level"].unique(), _LOOKS, strict=False))
+    if rows.groupby("level")["model"].agg(frozenset).nunique() > 1:
+        levels = [level for level in levels if level != ALL]  # its arms would differ by their models
 
     width = style.PAGE_WIDTH if len(tracks) > 1 else style.COLUMN_WIDTH
     figure = Figure(figsize=(width, len(levels) * (1.2 if len(levels) > 2 else 1.7) + 1.0))

@@ -61,7 +61,7 @@ def heatmap(view: View) -> Figure:
         axes.set_xticks(range(len(head)), head, **slant)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-    figure.colorbar(scale, ax=stack[-1], location="bottom", fraction=0.5, shrink=0.6, aspect=30, pad=0.02)
+    figure.colorbar(scale, ax=stack[-1], location="bottom", fraction=0.5, shrink=0.6, aspect=30, pad=0.25 / len(models))
     key = "Small print: 95% interval" + ". White: it includes 0" * signed
     figure.supxlabel(f"{measure_name(name)} (percentage points)\n{key}")
     return figure
