@@ -14,7 +14,6 @@ from refcal_bayes.outcomes.table import ALL, REPEAT
 from refcal_bayes.results.fit import Fit
 
 METHODS = {"posterior": ("mean", "lower", "upper"), "bootstrap": ("observed", "boot_lower", "boot_upper")}
-LEVELS = ("cell", "model", "overall")
 _BY = ["scenario", "measure", "level"]
 _ZERO = 1e-9
 _OF_SOME_DESIGNS = ("identical", "step_change", "selective_robustness")
