@@ -1,5 +1,6 @@
 """From users' files and frames to one frame of text under the standard column names."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from refcal_bayes.arrays import Floats
 from refcal_bayes.errors import InputError, listed, unknown_name
 from refcal_bayes.outcomes.reading import read_parts
 from refcal_bayes.outcomes.table import BASELINE, MOST_ROWS, PAIR, family_of_name, heading
@@ -25,6 +27,8 @@ OTHER = "other:"  # before the names of all further columns
 MOST_LEVELS = 12
 _LIMITS = {"model": 1_000, "benchmark": 1_000, "condition": 500}
 SAVED_INDEX = r"|index|level_0|unnamed:_\d+|__index_level_\d+__"
+
+_log = logging.getLogger("refcal_bayes")
 
 
 class TableOptions(TypedDict, total=False):
@@ -134,9 +138,11 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     for position in map(int, np.flatnonzero(others & ~headings.duplicated(keep=False))):
         column = pd.Series(as_text(given.iloc[:, position]))
         values = numbers(column)
-        is_outcome = ((values >= 0) & (values <= 1)).sum() > (~np.isnan(values)).sum() / 2
-        if is_wide and headings[position] not in named and (is_outcome or family_of_name(headings[position])):
-            further[str(given.columns[position]).strip()] = column.array
+        if is_wide and headings[position] not in named:
+            if _is_condition(headings[position], values, layout):
+                further[str(given.columns[position]).strip()] = column.array
+            else:
+                _log.warning("%s: the column %r holds no verdicts, so it is left out.", place, given.columns[position])
         # Prompts and responses are dropped at once. What stays may be a factor or a feature.
         elif matters[position] or column.nunique() <= MOST_LEVELS + 1 or (values != UNREADABLE).all():
             columns[OTHER + headings[position]] = column.array
@@ -146,6 +152,15 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     is_header = np.array([heading(label) == standard["item_id"] for label in columns["item_id"].categories])
     kept = np.any(said, axis=0) & ~is_header[columns["item_id"].codes]
     return _lengthened(text[kept], {name: marks[kept] for name, marks in further.items()}) if is_wide else text[kept]
+
+
+def _is_condition(name: str, values: Floats, layout: Layout) -> bool:
+    """Of a column of the wide form. One in which many calls say `error` counts, so that those are reported."""
+    given = values[~np.isnan(values)]
+    is_verdict = (given >= 0) & (given <= 1)
+    has_failed_calls = (given == 1).any() and (is_verdict | (given == UNREADABLE)).all()
+    is_named = bool(family_of_name(name)) or name in map(heading, layout.families or ())
+    return is_named or bool(is_verdict.sum() > len(given) * (0.1 if has_failed_calls else 0.5))
 
 
 def _no_column(place: str, name: str, own: str, headings: pd.Index) -> str:

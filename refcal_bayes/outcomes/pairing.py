@@ -5,7 +5,7 @@ import pandas as pd
 
 from refcal_bayes.arrays import Array, Bools, Ints
 from refcal_bayes.errors import InputError
-from refcal_bayes.outcomes.kinds import BINARY, kind_of
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
 from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, RECOVERY, Study
 from refcal_bayes.outcomes.table import (
     BASELINE,
@@ -37,6 +37,8 @@ def pair_calls(table: pd.DataFrame) -> Study:
     if not (is_lead := lead == np.arange(len(table))).any():
         raise InputError("No baseline call of these models and benchmarks has a verdict.")
     follows = (lead >= 0) & ~is_lead & ~np.isnan(scores)
+    if kind_of(table) is DRIFT and not follows.any():
+        raise InputError("No call other than the baseline's has a score, so there is no drift to estimate.")
     conditions, families, row_condition = _conditions(table.loc[follows, ["family", "condition"]])
 
     stratum_key = ["benchmark", "domain", *columns_of(table, FACTOR)]

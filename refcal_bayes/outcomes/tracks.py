@@ -9,6 +9,7 @@ from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_b
 
 _STRAYS = 0.2  # of the usual chance of going on
 _BY_CHANCE = 0.01
+_COINCIDENCE = 0.2  # more lenient, for a track with no exception at all
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def past_failure(tracks: tuple[Track, ...], wrong: Bools) -> Bools:
 
 
 def _ends_at_failure(asked: Bools, wrong: Bools, model: Ints) -> bool:
-    """No item is asked again after a wrong answer, or for some model hardly any is, which chance cannot explain."""
+    """No item is asked again after a wrong answer, or for some model hardly any is, and chance does not explain it."""
     goes_on = np.logical_or.accumulate(asked[:, :0:-1], axis=1)[:, ::-1]
     failed, passed = wrong[:, :-1], (asked & ~wrong)[:, :-1]
     first = failed & (failed.cumsum(axis=1) == 1)
@@ -55,6 +56,7 @@ def _ends_at_failure(asked: Bools, wrong: Bools, model: Ints) -> bool:
     failures, strays, passes, continued = sum_by(model, counts, model.max() + 1).T
     expected = failures * filled(ratio(continued, passes))
     surprise = np.exp(-(np.maximum(expected - strays, 0) ** 2) / np.maximum(2 * expected, 1))  # Chernoff's bound
-    return bool(failures.any() and not strays.any()) or bool(
-        ((strays < _STRAYS * expected) & (surprise < _BY_CHANCE)).any()
-    )
+    if strays.any():
+        return bool(((strays < _STRAYS * expected) & (surprise < _BY_CHANCE)).any())
+    ending = 1 - continued.sum() / max(failures.sum() + passes.sum(), 1)
+    return bool(failures.sum() > 1 and ending ** failures.sum() < _COINCIDENCE)

@@ -13,13 +13,14 @@ from refcal_bayes.responses.similarity import words
 
 RULES = ("exact", "contains", "f1")
 _NUMBER = re.compile(
-    r"((?:(?<!\w)[-−])?(?<![\w.])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d\d?)?(?!\d)|(?<![\w.])\.\d+)",
+    r"((?:(?<!\w)[-−][$€£¥]?)?(?<![\w.])(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?(?!\d))",
     re.ASCII,
 )
-
-
+_MEANINGFUL_SIGN = re.compile(r"(?<![-=])[<>≤≥]=?(?= ?[-−]?\d)|(?<=\b[A-Za-z])(?:\+\+|#)")  # x < 3, C++
 # The name of an option or a vitamin, which is no article.
-_LETTER_A = re.compile(r"\bA\b(?! (?!is\b|and\b|or\b|because\b)\w)|^\W*a\W*$")
+_LETTER_A = re.compile(r"\b[Aa]\b(?! (?!(?:is|and|or|because|since|seems|looks)\b)\w)(?![-.'’]\w)(?! [$€£¥\"“])")
+_CAPITAL_A_WITHIN = re.compile(r"(?<=[a-z:,] )A\b")  # a letter too, where one is expected
+_LETTER = "lettera"
 
 
 def grade(response: str, reference: object, rule: str, lists: str | None) -> float:
@@ -31,6 +32,8 @@ def grade(response: str, reference: object, rule: str, lists: str | None) -> flo
         return np.nan
     if len(golds) > 1 and lists is None:
         raise InputError("Some references are lists. Pass --lists any if they are alternatives, or all if parts.")
+    if any(_LETTER in gold for gold in golds):
+        response = _CAPITAL_A_WITHIN.sub(_LETTER, response)
     answer = _tokens(response)
     if lists == "all" and rule != "contains":
         golds = [[token for gold in golds for token in gold]]
@@ -54,10 +57,10 @@ def _mark(answer: list[str], gold: list[str], rule: str) -> float:
 
 def _tokens(text: str) -> list[str]:
     """Without case, punctuation or articles. A number keeps its sign and decimals, so 1,200.0 is 1200."""
-    tokens = []
-    for position, part in enumerate(_NUMBER.split(_LETTER_A.sub("letterA", text))):
+    tokens, text = [], _MEANINGFUL_SIGN.sub(lambda sign: f" sign{sign[0].encode().hex()} ", text)
+    for position, part in enumerate(_NUMBER.split(_LETTER_A.sub(_LETTER, text))):
         if position % 2:
-            tokens.append(f"{Decimal(part.replace(',', '').replace('−', '-')).normalize():f}")
+            tokens.append(f"{Decimal(re.sub('[,$€£¥]', '', part).replace('−', '-')).normalize():f}")
         else:
             tokens += words(part)
     return [token for token in tokens if token not in ("a", "an", "the")] or tokens

@@ -9,6 +9,7 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.verdicts import ADDS, verdict
 from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.outcomes.study import FAILURE
 from refcal_bayes.results.fit import FitSource, load
 from refcal_bayes.results.plan import Assumptions, Plan
 from refcal_bayes.spec import load_spec
@@ -51,6 +52,8 @@ def plan(
     fit = None if pilot is None else load(pilot)
     if fit and fit.study.kind is not BINARY:
         raise InputError("A plan is for right or wrong answers, and this pilot is of a score.")
+    if fit and not fit.study.totals(fit.study.calls)[FAILURE].any():
+        raise InputError("No answer of this pilot was right at baseline, so it shows no rates. State them instead.")
     settings = load_spec(fit.spec if fit else None, rope=rope, seed=seed)
     stated = {"models": models, "perturbations": perturbations, "accuracy": accuracy, "repeat_rate": repeat_rate}
     stated |= {"format_rate": format_rate, "overlap": overlap, "sharing": sharing}

@@ -39,6 +39,23 @@ def test_a_track_that_stops_gives_the_product_limit_and_no_reference():
     assert report.checks.set_index("check")["status"]["missing_calls"] == "pass"
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {"t_1": "0" + "1" * 19, "t_2": " " + "1" * 19},
+        {"t_1": "00" + "1" * 18, "t_2": " " * 12 + "1" * 8},
+    ],
+    ids=["a single failure", "most items end there"],
+)
+def test_a_coincidence_does_not_make_a_track_stop(steps):
+    assert not rb.read_outcomes(tracked(table(baseline="1" * 20, **steps))).tracks[0].stops
+
+
+def test_drift_without_a_scored_call_is_refused():
+    with pytest.raises(rb.InputError, match="no drift to estimate"):
+        rb.report(table(baseline="11", edit=". ").rename(columns={"correct": "bleu"}), outcome="bleu")
+
+
 def test_selective_robustness_and_the_words_of_verdicts():
     outcomes = table(baseline="11110", fmt_a="01111", flip="00010", typo="01110", vague="00000")
     outcomes["expect"] = outcomes["condition"].map({"flip": "ADAPT", "vague": "ambiguous"})

@@ -102,6 +102,16 @@ def test_a_wide_column_with_a_typo_is_not_passed_over(tmp_path):
         read(written(tmp_path, WIDE.replace("When?;1;0", "When?;1;O")))
 
 
+def test_no_wide_column_vanishes_unseen(caplog):
+    wide = pd.DataFrame({"item_id": range(8), "baseline": 1, "fmt_a": 1})
+    with pytest.raises(rb.InputError, match="found 'error'"):
+        read(wide.assign(polite=[1, 0, 1, *["error"] * 5]), families={"*": "perturbation"})
+    with pytest.raises(rb.InputError, match="'OK'"):
+        read(wide.assign(polite="OK"), families={"polite": "perturbation"})
+    read(wide.assign(polite="OK"))
+    assert "'polite' holds no verdicts" in caplog.text
+
+
 def test_other_names_are_settled_by_flags(tmp_path):
     renamed = (
         CLEAN.replace("item_id,condition,correct", "qid,variant,ok").replace("baseline", "P0").replace("fmt_a", "P1")

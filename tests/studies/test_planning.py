@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import row
+from helpers import row, table
 
 import refcal_bayes as rb
 from refcal_bayes.studies.power import Layout, simulate_planned
@@ -11,6 +11,11 @@ STATED = {"effect": 0.04, "accuracy": 0.75, "format_rate": 0.05, "overlap": 0.5,
 @pytest.fixture(scope="module")
 def large_pilot():
     return simulate_planned(rb.plan(**STATED).assumptions, Layout(8000, 1, 3), np.random.default_rng(0))
+
+
+def test_a_pilot_with_no_right_answer_is_refused():
+    with pytest.raises(rb.InputError, match="right at baseline"):
+        rb.plan(rb.fit(table(baseline="0000", fmt_a="0010", edit="0110")), effect=0.05)
 
 
 def test_the_width_is_that_of_the_bootstrap_on_such_a_study(large_pilot):
