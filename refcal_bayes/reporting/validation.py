@@ -11,12 +11,13 @@ from refcal_bayes.reporting.wording import NO_VALUE, measure_name, points
 
 _LOOKS = {"posterior": (BLUE, "o", -0.15), "bootstrap": (VERMILION, "D", 0.15)}
 _LEVELS = ("cell", "model", "overall")
+_ANY_RATE = "rate"  # scenarios with different outcomes share one row of panels
 
 
 def _main_measures(summary: pd.DataFrame) -> list[str]:
     return [
         name
-        for name in ("new_failure", "loss", "drift", "beyond_format", "beyond_repeat")
+        for name in (_ANY_RATE, "new_failure", "loss", "drift", "beyond_format", "beyond_repeat")
         if name in set(summary["measure"])
     ]
 
@@ -57,6 +58,8 @@ def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame) -> list
 
 
 def calibration_figure(summary: pd.DataFrame) -> Figure:
+    if len(rates := {"new_failure", "loss", "drift"} & set(summary["measure"])) > 1:
+        summary = summary.replace({"measure": dict.fromkeys(rates, _ANY_RATE)})
     scenarios, measures = list(summary["scenario"].unique()), _main_measures(summary)
     with style():
         figure = Figure(figsize=(PAGE_WIDTH, len(measures) * (0.2 * len(scenarios) + 0.95) + 0.3))
