@@ -1,5 +1,6 @@
 """The `refcal-bayes` command."""
 
+import gc
 import io
 import logging
 import os
@@ -81,5 +82,6 @@ def run() -> None:
     try:
         main(prog_name="refcal-bayes")
     finally:
+        gc.freeze()  # spares the interpreter a last search for garbage, through all that the libraries made
         if interrupted.is_set():
             raise SystemExit(INTERRUPTED)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, ratio
 from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions
-from refcal_bayes.measures.diagnostics import ess_and_r_hat
 from refcal_bayes.measures.groups import Groups, group_by
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
 from refcal_bayes.outcomes.study import FAILURE, Study
@@ -30,6 +29,8 @@ def summarise_posterior(chosen: Iterable[Measure], groups: Groups, chains: int |
         draws = measure.pooled(groups.members)
         columns = describe_draws(draws, by_median=measure.name in SHARES)
         if chains and measure.name not in (*SHARES, "applied_share"):
+            from refcal_bayes.measures.diagnostics import ess_and_r_hat  # only now, since Numba is slow to import
+
             columns["ess"], columns["r_hat"] = ess_and_r_hat(draws, chains)
         return columns
 
