@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 )
 _MEANINGFUL_SIGN = re.compile(r"(?<![-=])[<>≤≥]=?(?= ?[-−]?\d)|(?<=\b[A-Za-z])(?:\+\+|#)")  # x < 3, C++
 # The name of an option or a vitamin, which is no article.
-_LETTER_A = re.compile(r"\b[Aa]\b(?! (?!(?:is|and|or|because|since|seems|looks)\b)\w)(?![-.'’]\w)(?! [$€£¥\"“])")
+_LETTER_A = re.compile(r"\bA\b(?! (?!(?:is|and|or|because|since|seems|looks)\b)\w)(?![-.'’]\w)|\ba(?=\W*$|[.,;:)] )")
 _CAPITAL_A_WITHIN = re.compile(r"(?<=[a-z:,] )A\b")  # a letter too, where one is expected
 _LETTER = "lettera"
 

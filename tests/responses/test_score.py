@@ -68,6 +68,7 @@ def test_identical_empty_and_missing_responses(baseline, response, expected):
         ("Option A fits best", "A", {"correct": "contains"}, 1),
         ("answer: a", "A", {"correct": "contains"}, 1),
         ("B, as it costs a $5 fee", "A", {"correct": "contains"}, 0),
+        ("B, which is a **planet**", "A", {"correct": "contains"}, 0),
         ("To Kill A Mockingbird", "to kill a mockingbird", {"correct": "exact"}, 1),
         ("$5", "-$5", {"correct": "exact"}, 0),
         ("-.5", "-0.5", {"correct": "exact"}, 1),
