@@ -9,7 +9,6 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -21,12 +20,12 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from refcal_bayes.arrays import Array
 from refcal_bayes.inference.design import Design
 from refcal_bayes.inference.model import Evidence
+from refcal_bayes.inference.sources import source_digest
 from refcal_bayes.inference.sparse import as_rows
 from refcal_bayes.inference.whitening import Whitening
 
 _DOUBLES = types.CPointer(types.double)
 _HEADER = 4  # 64-bit words for each array in the buffer: first byte, last byte and two sizes
-_COMPILED_MODULES = ("pymc_model", "ops", "curves", "likelihood", "patterns", "products", "chains", "scores", "sparse")
 _NOT_FINITE = 3  # nutpie takes any positive status as a divergence
 
 
@@ -93,8 +92,7 @@ def _callbacks(signature: object, example: dict[str, Array], on_compile: Callabl
     overload(_evaluate, strict=False)(lambda point, data: body())
 
     # Numba's cache key covers the values that a function closes over, but not the code that it calls.
-    sources = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in _COMPILED_MODULES]
-    key = hashlib.sha256(repr((signature, sources, version("pymc"), version("pytensor"))).encode()).hexdigest()
+    key = hashlib.sha256(repr((signature, source_digest(), version("pymc"), version("pytensor"))).encode()).hexdigest()
 
     @numba.cfunc(types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr), cache=True)
     def density(size: int, point: Any, gradient: Any, log_density: Any, data: Any) -> int:

@@ -1,8 +1,6 @@
 """The Numba kernels as differentiable PyTensor operations."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,12 +10,11 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-from refcal_bayes.inference import chains, curves, likelihood, patterns, products, scores, sparse
+from refcal_bayes.inference import chains, likelihood, scores, sparse
+from refcal_bayes.inference.sources import source_digest
 
 # PyTensor caches compiled graphs on disk, and must not reuse one after a kernel has changed.
-_KERNEL_MODULES = (chains, curves, likelihood, patterns, products, scores, sparse)
-_SOURCE = b"".join(Path(str(module.__file__)).read_bytes() for module in _KERNEL_MODULES)
-_KERNEL_VERSION = int(hashlib.sha256(_SOURCE).hexdigest()[:12], 16)
+_KERNEL_VERSION = int(source_digest()[:12], 16)
 
 
 class _KernelOp(Op):

@@ -68,14 +68,14 @@ def test_a_full_disk_gets_a_message_and_leaves_the_earlier_results(example, exam
 
 
 def test_no_command_overwrites_its_input(tmp_path):
+    SMALL.to_csv(tmp_path / "estimates.csv")
+    SMALL.to_csv(tmp_path / "calibration.csv")
+    (tmp_path / "link.csv").hardlink_to(tmp_path / "estimates.csv")
     for name, *command in (
         ["estimates.csv", "fit", "-o", tmp_path],
         ["calibration.csv", "calibrate", "-o", tmp_path],
         ["link.csv", "collect", "--model", "m", "--benchmark", "b", "-o", tmp_path / "estimates.csv"],
     ):
-        (tmp_path / name).hardlink_to(tmp_path / "estimates.csv") if name == "link.csv" else SMALL.to_csv(
-            tmp_path / name
-        )
         assert "overwrite its own input" in run(*command, tmp_path / name).stderr
 
 
