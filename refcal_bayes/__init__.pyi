@@ -4,10 +4,10 @@ from .analysis.explain import explain as explain
 from .analysis.explain import rank_items as rank_items
 from .analysis.gate import gate as gate
 from .api import fit as fit
-from .api import read_outcomes as read_outcomes
 from .api import report as report
 from .errors import InputError as InputError
 from .harness.collect import collect as collect
+from .outcomes.loading import read_outcomes as read_outcomes
 from .prompts.references import make_references as make_references
 from .reporting.figures.catalogue import plot as plot
 from .reporting.figures.specification import specification_curve as specification_curve

@@ -5,33 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from refcal_bayes.errors import InputError
-from refcal_bayes.outcomes.cleaning import clean_table, select
-from refcal_bayes.outcomes.columns import Layout, Outcomes, TableOptions, paths_of
-from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.columns import Outcomes, TableOptions, paths_of
+from refcal_bayes.outcomes.loading import read_outcomes
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import tidied
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import SpecSource, load_spec
 
 if TYPE_CHECKING:
     from refcal_bayes.results.fit import Fit
-
-
-def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) -> Study:
-    """Validate a table and pair each call with its baseline. Faults raise `InputError`.
-
-    The keywords are `outcome`, `models`, `benchmarks`, `columns`, `baseline`, `families`, `factors` and `features`.
-    """
-    given = Layout(**layout)
-    if not isinstance(outcomes, Study):
-        return pair_calls(clean_table(outcomes, given))
-    if given.columns or given.baseline or given.families or given.factors or given.features:
-        raise InputError("This study has been read already, so only its models and benchmarks can be chosen.")
-    if not (given.models or given.benchmarks):
-        return outcomes
-    return pair_calls(tidied(select(outcomes.table, given.models, given.benchmarks)))
 
 
 def fit(

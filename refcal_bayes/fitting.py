@@ -30,7 +30,7 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
         fit, model, draws = _sample(study, spec, lambda fit: fit.posterior_summary, progress)
         progress("Recovering item effects and replicating the study", None)
         rng = np.random.default_rng([spec.analysis.seed, 1])
-        groups = {"outcomes": outcomes_dataset(study.table)}
+        groups = {"outcomes": outcomes_dataset(study.table, study.declared)}
         if study.kind is BINARY:
             groups["item_effects"] = item_group(model, draws, rng)
         for name, group in (groups | predictive_groups(model, draws, rng)).items():
@@ -42,7 +42,7 @@ def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
     """Only the pooled and per-model estimates of the main measure, and whether they `converged`."""
 
     def conclusions(fit: Fit) -> pd.DataFrame:
-        return summarise_main(fit.study, fit.measure(main_measure(study)), spec.sampler.chains)
+        return summarise_main(study, fit.measure_with_companions(main_measure(study)), spec)
 
     with _one_blas_thread():
         fit, _, _ = _sample(study, spec, conclusions, silent)
@@ -68,7 +68,7 @@ def _sample(
     with closing(ever_better_draws(model, spec.sampler, sampler_seed, progress)) as attempts:
         for draws in attempts:
             progress("Checking convergence", None)
-            fit = Fit(study, spec, xr.DataTree.from_dict(posterior_groups(model, draws, design_seed)))
+            fit = Fit(study, spec, xr.DataTree.from_dict(posterior_groups(model, draws, spec.priors, design_seed)))
             if has_mixed(reported(fit)):
                 break
     run = new_provenance(spec, draws.target_accept, draws.effects.shape[1], draws.thin, draws.divergences)

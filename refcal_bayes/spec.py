@@ -24,9 +24,9 @@ class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Priors(_Section, frozen=True):
     """All on the log-odds scale. `models/README.md` says where each enters."""
 
-    new_failure_mean: LogOdds = -3.0
+    new_failure_mean: LogOdds = -2.0
     recovery_mean: LogOdds = -1.5
-    family_sd: Scale = 1.5
+    family_sd: Scale = 2.5
     common_sd: Annotated[float, msgspec.Meta(ge=0, le=20)] = 0.0
     accuracy_mean: LogOdds = 0.5
     accuracy_sd: Scale = 1.5
@@ -57,6 +57,7 @@ class Analysis(_Section, frozen=True):
     resamples: Annotated[int, msgspec.Meta(ge=100, le=100_000)] = 2000
     applied_only: bool = False
     margin: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.05
+    unseen_flips: Annotated[float, msgspec.Meta(ge=0, le=20)] = 3.0
 
 
 class Spec(_Section, frozen=True):
@@ -68,7 +69,7 @@ class Spec(_Section, frozen=True):
 READY_PRIORS = {
     "default": Priors(),
     "sceptical": Priors(
-        common_sd=1.5,
+        common_sd=2.5,
         family_sd=0.25,
         perturbation_scale=0.2,
         format_scale=0.2,
@@ -76,7 +77,7 @@ READY_PRIORS = {
         scale_spread=0.5,
     ),
     "wide": Priors(
-        family_sd=3,
+        family_sd=5,
         accuracy_sd=3,
         slope_sd=1.5,
         main_scale=0.8,

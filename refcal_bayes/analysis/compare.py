@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Bools, Floats, Ints, ratio
+from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.contrasts import on_one_mix
-from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions, main_measure
+from refcal_bayes.measures.definitions import SHARES, Measure, in_the_data, main_conditions, main_measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import describe_draws
 from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.results.fit import Fit, FitSource, load
+
+_UNSEEN = 1.5  # answers, as an SD: the bootstrap's is zero where nothing flipped, which proves no equality
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,10 @@ def compare(
     fit = load(fit)
     study, cells = fit.study, cell_labels(fit.study)
     posterior = fit.measure(measure or main_measure(study))
-    observed = fit.measure(posterior.name, observed_rates(study))
-    resampled = fit.measure(posterior.name, fit.resampled_rates)
+    observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
+    resampled = fit.measure(observed.name, fit.resampled_rates)
 
-    contrasts, between_groups = [], False
+    contrasts = []
     if perturbations:
         conditions = chosen(f"{posterior.name} condition", study.with_track_means(perturbations), posterior.conditions)
         for model in (ALL, *study.models):
@@ -55,7 +57,6 @@ def compare(
             contrasts.append((model, ALL, [_Side(name, name, among) for name in conditions]))
     else:
         teams = _teams(groups or {name: [name] for name in models or ()}, study.models)
-        between_groups = any(len(team) > 1 for team in teams.values())
         for condition in _conditions_of(fit, posterior):
             sides = [_Side(name, condition, cells["model"].isin(team).to_numpy()) for name, team in teams.items()]
             contrasts.append((ALL, condition, sides))
@@ -73,8 +74,9 @@ def compare(
         )
         labels = {"first": sides[0].name, "second": sides[1].name, "model": model, "benchmark": names[shared]}
         data = {"observed": point[shared, 0]} | describe_resamples(resamples)
-        if between_groups:
-            draws = _unpooled(draws, data["observed"], data["boot_sd"])
+        if not perturbations:
+            answers = _fewest_answers(observed, sides, places[shared])
+            draws = _unpooled(draws, data["observed"], np.hypot(filled(data["boot_sd"]), _UNSEEN / answers))
         columns = describe_draws(draws, posterior.name in SHARES) | data
         columns["sd_ratio"] = ratio(columns["sd"], data["boot_sd"])
         rows.append(pd.DataFrame(labels | {"condition": condition, "measure": posterior.name} | columns))
@@ -93,7 +95,7 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     if len(study.models) < 2:
         raise InputError("There is only one model to rank. Two perturbations can still be compared.")
     posterior, everywhere = fit.measure(measure or main_measure(study)), np.ones((1, study.n_cells), bool)
-    observed = fit.measure(posterior.name, observed_rates(study))
+    observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
     for condition in _conditions_of(fit, posterior):
         own = posterior.of([condition])
         entrants = np.unique(study.cell_model[observed.of([condition]).denominator[:, 0, 0] > 0])
@@ -117,13 +119,19 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
 
 
 def _unpooled(draws: Floats, observed: Floats, error: Floats) -> Floats:
-    """The draws as if the model had a term for the group difference, with a flat prior.
+    """The draws as if the model had a term for this very difference, with a flat prior.
 
-    The fit took the models to be alike, and so shrinks a difference between groups that the user
-    has reason to expect. To a normal approximation, freeing it gives it the data's mean and spread.
+    The fit took the models to be alike, and so shrinks a difference that the user has reason to
+    expect. To a normal approximation, freeing it gives it the data's mean and spread.
     """
     mean, sd = (values[:, None] for values in mean_and_sd(draws))
-    return observed[:, None] + (draws - mean) * np.fmax(ratio(error[:, None], sd), 1)
+    return observed[:, None] + (draws - mean) * filled(ratio(error[:, None], sd))
+
+
+def _fewest_answers(measure: Measure, sides: list[_Side], places: Bools) -> Floats:
+    """For each place, of the side that has fewer."""
+    answers = [measure.of([side.condition]).pooled_denominator(1.0 * (places & side.cells)) for side in sides]
+    return np.asarray(np.min(answers, axis=0)[:, 0, 0])
 
 
 def _conditions_of(fit: Fit, measure: Measure) -> list[str]:

@@ -1,16 +1,23 @@
-"""The posterior against the item bootstrap, for estimates pooled over models, benchmarks or both."""
+"""The posterior against the bootstrap, for estimates pooled over models, benchmarks or both."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
+from refcal_bayes.arrays import Floats, ratio
 from refcal_bayes.checks.check import Check, critical_z, name_estimate
-from refcal_bayes.measures.definitions import BEYOND
+from refcal_bayes.measures.definitions import BEYOND, Measure, headline
+from refcal_bayes.measures.summary import mean_and_sd
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import DIRECTIONS, Study
 from refcal_bayes.outcomes.table import ALL
 
 _LEAST_EVENTS = 20
 _NARROWEST, _WIDEST = 0.65, 2.5
+_NARROWEST_TOTAL = 0.85  # counting every call twice gives 0.71
+_NOISE = 2.0  # over the root of the events: how far the two SDs of a total may differ by chance
+_POOLED_LIMIT = 1.25  # standard errors
 
 
 def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
@@ -26,56 +33,120 @@ def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
     )
     rows = summary.assign(
         is_count=is_rate & ((study.kind is BINARY) | (summary["measure"] == "identical")),
+        cluster_size=len(study.items) / study.n_clusters,
         is_pool=summary["condition"].isin(list(study.pools)),
     )
-    return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0)]
+    return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0) & summary["boot_sd"].notna()]
 
 
-def location(rows: pd.DataFrame) -> Check:
+def family_totals(
+    study: Study, posterior: Iterable[Measure], observed: Iterable[Measure], resampled: Iterable[Measure]
+) -> pd.DataFrame:
+    """Baseline accuracy, and each family's rates and headline, over all its conditions and all cells.
+
+    Pooling has nothing to draw these towards, so the posterior must give what the bootstrap does.
+    """
+    names = [*map(study.kind.named, ("accuracy", *DIRECTIONS)), headline(study)]
+    members = {f"({family})": study.names_in(family) for family in dict.fromkeys(study.families)}
+
+    def totals(chosen: Iterable[Measure]) -> Iterator[tuple[tuple[str, str], Floats, Floats]]:
+        for measure in (own for own in chosen if own.name in names):
+            for family, conditions in (
+                {study.baseline: [study.baseline]} if measure.name == names[0] else members
+            ).items():
+                if (own := measure.of([name for name in conditions if name in measure.conditions])).conditions:
+                    answers = own.denominator.sum(axis=(0, 1))
+                    total = ratio(own.numerator.sum(axis=(0, 1)), answers)
+                    yield (measure.name, family), total, answers / len(own.conditions)
+
+    rows = [
+        (*key, *map(float, mean_and_sd(draws)), seen[0], float(mean_and_sd(resamples)[1]), answers[0])
+        for (key, draws, _), (_, seen, answers), (_, resamples, _) in zip(
+            totals(posterior), totals(observed), totals(resampled), strict=True
+        )
+    ]
+    table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
+    is_count = (table["measure"] != headline(study)) & (study.kind is BINARY)
+    return table.assign(is_count=is_count, cluster_size=len(study.items) / study.n_clusters)[(table["n"] > 0) & (table["sd"] > 0)]
+
+
+def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     """Shrinkage moves an estimate by less than its sampling error, so a larger gap is a fault.
 
-    Rare events make the bootstrap's standard error too small, and zero without any. The binomial
-    error at the posterior's rate, and a correction of one answer, stand in for it there.
+    It moves a family's total hardly at all, and draws a pooled estimate only towards the rest of its family.
+    Where calls are missing, the posterior rightly fills them in from the item's other calls.
     """
-    binomial = np.sqrt((rows["mean"] * (1 - rows["mean"])).where(rows["is_count"], 0) / rows["n"])
-    error = np.fmax(np.fmax(rows["boot_sd"], rows["sd"]), binomial)
-    gap = ((rows["mean"] - rows["observed"]).abs() - 1 / rows["n"]).clip(lower=0) / error
-    worst, limit = rows.iloc[gap.argmax()], critical_z(len(rows))
-    detail = f"{len(rows)} pooled estimates lie within {gap.max():.1f} standard errors of the data"
-    if gap.max() <= limit:
-        return Check("bootstrap_location", "pass", f"{detail} (limit {limit:.1f}).")
+    run = study.was_run[study.pair_cell] & study.is_due
+    lacking = ratio((run & (study.calls == 0)).sum(axis=0), run.sum(axis=0))
+    wide = critical_z(len(rows))
+    tight = min(_POOLED_LIMIT + wide * np.sqrt(np.nanmax(lacking)), wide)
+
+    pooled = rows[(rows["model"] == ALL) & (rows["benchmark"] == ALL) & ~rows["is_pool"]]
+    family = pooled["condition"].map(dict(zip(study.conditions, study.families, strict=True))).fillna("")
+    kin = pooled["observed"].groupby([pooled["measure"], family])
+    nearest = pooled["mean"].clip(kin.transform("min"), kin.transform("max"))
+    compared = pd.concat(
+        [
+            rows.assign(gap=_gap(rows, rows["observed"], rows["sd"]), limit=wide),
+            pooled.assign(gap=_gap(pooled, nearest), limit=tight)[_has_enough_events(pooled)],
+            totals.assign(gap=_gap(totals, totals["observed"]), limit=tight)[_has_enough_events(totals)],
+        ]
+    )
+    worst = compared.iloc[(compared["gap"] / compared["limit"]).argmax()].dropna()
+    if worst["gap"] <= worst["limit"]:
+        detail = f"{len(rows)} pooled estimates agree with the data. The nearest to its limit of {worst['limit']:.1f}"
+        return Check("bootstrap_location", "pass", f"{detail} standard errors is {worst['gap']:.1f} away.")
     return Check(
         "bootstrap_location",
         "fail",
-        f"The {name_estimate(worst)} is {worst['mean']:.1%} in the posterior but {worst['observed']:.1%} in the "
-        f"data, {gap.max():.1f} standard errors apart (limit {limit:.1f}). The model or its priors do not suit it.",
+        f"The {name_estimate(worst)} is {worst['mean']:.1%} in the posterior but {worst['observed']:.1%} in the data, "
+        f"{worst['gap']:.1f} standard errors apart (limit {worst['limit']:.1f}). The model or its priors do not suit it.",
     )
 
 
-def width(rows: pd.DataFrame) -> Check:
+def _gap(rows: pd.DataFrame, data: pd.Series, least_error: pd.Series | float = 0.0) -> pd.Series:
+    """In standard errors. Rare events make the bootstrap's too small, and zero without any.
+
+    The binomial error at the posterior's rate, and a correction of one answer, stand in for it there.
+    """
+    binomial = np.sqrt((rows["mean"] * (1 - rows["mean"])).where(rows["is_count"], 0) / rows["n"])
+    error = np.fmax(np.fmax(rows["boot_sd"], least_error), binomial)
+    return pd.Series(((rows["mean"] - data).abs() - 1 / rows["n"]).clip(lower=0) / error)
+
+
+def _events(rows: pd.DataFrame) -> pd.Series:
+    """About the count of the rarer outcome. Flips that come in clusters are worth fewer."""
+    return (rows["n"] * rows["boot_sd"]) ** 2 / rows["cluster_size"]
+
+
+def _has_enough_events(rows: pd.DataFrame) -> pd.Series:
+    counted = rows["n"] * rows["observed"].where(rows["is_count"], 1)
+    return (_events(rows) >= _LEAST_EVENTS) & (counted >= _LEAST_EVENTS)
+
+
+def width(rows: pd.DataFrame, totals: pd.DataFrame) -> Check:
     """Pooling narrows an interval, but never past that of all the data it could have drawn on."""
     rows = rows[rows["benchmark"] == ALL]
-    variance = rows["boot_sd"] ** 2
-    events = rows["n"] ** 2 * variance  # about the count of the rarer outcome
     lenders = [rows["measure"], rows["model"] == ALL]
-    available = events.where(~rows["is_pool"], 0).groupby(lenders).transform("sum")
-    own_part = (events / available).clip(upper=1)
-
-    enough = (events >= _LEAST_EVENTS) & (rows["n"] * rows["observed"].where(rows["is_count"], 1) >= _LEAST_EVENTS)
-    if not enough.any():
+    available = _events(rows).where(~rows["is_pool"], 0).groupby(lenders).transform("sum")
+    own_part = (_events(rows) / available).clip(upper=1)
+    least_of_totals = (1 - _NOISE / np.sqrt(_events(totals))).clip(_NARROWEST, _NARROWEST_TOTAL)
+    compared = pd.concat([rows.assign(least=_NARROWEST * np.sqrt(own_part)), totals.assign(least=least_of_totals)])
+    if (compared := compared[_has_enough_events(compared)]).empty:
         return Check("bootstrap_width", "unavailable", "Too few flips for the bootstrap to give a standard error.")
-    rows, ratio = rows[enough], (rows["sd"] / rows["boot_sd"])[enough]
-    slack = ratio / (_NARROWEST * np.sqrt(own_part[enough]))
+    ratios = compared["sd"] / compared["boot_sd"]
+    slack = ratios / compared["least"]
     for faulty, position, fault in (
         (slack.min() < 1, slack.argmin(), "overconfident"),
-        (ratio.max() > _WIDEST, ratio.argmax(), "too wide"),
+        (ratios.max() > _WIDEST, ratios.argmax(), "too wide"),
     ):
         if faulty:
             return Check(
                 "bootstrap_width",
                 "fail",
-                f"The posterior SD of the {name_estimate(rows.iloc[position])} is {ratio.iloc[position]:.2f} times "
-                f"the bootstrap's, which pooling cannot explain. The intervals are {fault}.",
+                f"The posterior SD of the {name_estimate(compared.iloc[position].dropna())} is "
+                f"{ratios.iloc[position]:.2f} times the bootstrap's, which pooling cannot explain. "
+                f"The intervals are {fault}.",
             )
-    detail = f"Posterior SDs are {ratio.min():.2f} to {ratio.max():.2f} times the bootstrap's, as pooling allows."
+    detail = f"Posterior SDs are {ratios.min():.2f} to {ratios.max():.2f} times the bootstrap's, as pooling allows."
     return Check("bootstrap_width", "pass", detail)

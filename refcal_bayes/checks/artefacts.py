@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import ratio, sum_by
-from refcal_bayes.checks.check import Check, critical_z
+from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import listed
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.outcomes.study import Study
@@ -12,7 +11,6 @@ from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, call_key, 
 
 # Two real models can agree on a few items, or on items that nearly all go one way.
 _LEAST_TELLING_ITEMS = 20
-_LEAST_MISSING_GAP = 0.05
 _MOST_TWINS = 20
 _KEYS_AT_ONCE = 50_000
 
@@ -21,7 +19,6 @@ def data_checks(study: Study) -> list[Check]:
     return [
         edits_applied(study),
         distinct_models(study),
-        missing_calls(study),
         reference_run(study),
         repeats_vary(study),
     ]
@@ -83,27 +80,6 @@ def _in_common(model: np.ndarray, key: np.ndarray, models: int) -> np.ndarray:
         has[model[block], key[block] - key[block[:1]].sum()] = 1
         total += has @ has.T
     return total
-
-
-def missing_calls(study: Study) -> Check:
-    """Each condition's share of missing calls against that of the others, in the cells where it was run."""
-    run = study.was_run[study.pair_cell] & study.is_due
-    missing, due = sum_by(np.zeros(len(run), int), np.hstack([run & (study.calls == 0), run]), 1).reshape(2, -1)
-    if not missing.any():
-        return Check("missing_calls", "pass", "No item lacks a verdict under a condition that was run.")
-    own, others = np.nan_to_num(ratio(missing, due)), np.nan_to_num(ratio(missing.sum() - missing, due.sum() - due))
-    overall = missing.sum() / due.sum()
-    z = (own - others) / np.sqrt(overall * (1 - overall) * (1 / due.clip(1) + np.nan_to_num(ratio(1, due.sum() - due))))
-    gap = np.where(z > critical_z(len(z)), own - others, 0)
-    if gap.max() < _LEAST_MISSING_GAP:
-        return Check("missing_calls", "pass", f"{overall:.1%} of calls are missing, evenly over the conditions.")
-    worst = gap.argmax()
-    return Check(
-        "missing_calls",
-        "warn",
-        f"{own[worst]:.0%} of calls are missing under {study.conditions[worst]}, against {others[worst]:.0%} "
-        "elsewhere. If the edit causes the errors, its estimates are too kind.",
-    )
 
 
 def reference_run(study: Study) -> Check:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from refcal_bayes.checks.check import Check, name_estimate
+from refcal_bayes.measures.definitions import is_signed
 from refcal_bayes.storage.netcdf import Provenance
 
 MOST_R_HAT = 1.01
@@ -11,7 +12,7 @@ _TOLERATED_DIVERGENCES = 0.002
 
 
 def has_mixed(summary: pd.DataFrame) -> bool:
-    return r_hat(summary).status == ess(summary).status == "pass"
+    return all(check(summary).status != "fail" for check in (r_hat, ess, ess_tail))
 
 
 def has_converged(summary: pd.DataFrame, run: Provenance) -> bool:
@@ -29,13 +30,24 @@ def r_hat(summary: pd.DataFrame) -> Check:
 
 
 def ess(summary: pd.DataFrame) -> Check:
-    if summary["ess"].isna().all():
-        return Check("ess", "fail", "The chains did not move. Raise --tune.")
-    worst = summary.iloc[summary["ess"].argmin()]
-    detail = f"The least bulk ESS is {worst['ess']:,.0f} (limit {LEAST_ESS})"
-    if worst["ess"] >= LEAST_ESS:
-        return Check("ess", "pass", f"{detail}.")
-    return Check("ess", "fail", f"{detail}, for {name_estimate(worst)}. Raise --draws.")
+    return _least_ess(summary, "ess", "bulk")
+
+
+def ess_tail(summary: pd.DataFrame) -> Check:
+    """Of the estimates whose limits decide a verdict or a reading. Those are the differences."""
+    if (judged := summary[summary["measure"].map(is_signed).astype(bool) & (summary["sd"] > 0)]).empty:
+        return Check("ess_tail", "unavailable", "No verdict or reading rests on the end of an interval.")
+    return _least_ess(judged, "ess_tail", "tail")
+
+
+def _least_ess(summary: pd.DataFrame, column: str, part: str) -> Check:
+    if summary[column].isna().all():
+        return Check(column, "fail", "The chains did not move. Raise --tune.")
+    worst = summary.iloc[summary[column].argmin()]
+    detail = f"The least {part} ESS is {worst[column]:,.0f} (limit {LEAST_ESS})"
+    if worst[column] >= LEAST_ESS:
+        return Check(column, "pass", f"{detail}.")
+    return Check(column, "fail", f"{detail}, for {name_estimate(worst)}. Raise --draws.")
 
 
 def divergences(run: Provenance) -> Check:

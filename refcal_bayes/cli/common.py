@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-BAD_INPUT, CHECK_FAILED, GATE_EXCEEDED, INTERRUPTED = 2, 3, 4, 130
+BAD_INPUT, CHECK_FAILED, GATE_EXCEEDED, GATE_UNSETTLED, INTERRUPTED = 2, 3, 4, 5, 130
 
 PATH = click.Path(path_type=Path)
 
@@ -59,13 +59,27 @@ naming_options = combined(
 table_options = combined(
     names_option("--benchmarks", "Use only these benchmarks."),
     names_option("--models", "Use only these models."),
+    names_option("--without", "Leave out these conditions."),
     click.option(
         "--outcome", metavar="COLUMN", default="correct", show_default=True, help="The column of verdicts or scores."
     ),
     naming_options,
     names_option("--features", "Numeric columns that describe the edit, or none.  [default: those that seem to]"),
+    click.option(
+        "--cluster", metavar="COLUMN|none", help="What items share, such as a passage.  [default: the column cluster]"
+    ),
+    click.option(
+        "--missing",
+        type=click.Choice(["wrong", "random"], case_sensitive=False),
+        help="What missing calls are: wrong answers, or lost at random.",
+    ),
+    click.option("--sampled", is_flag=True, default=None, help="Absent rows were never meant to be asked."),
+    names_option("--harmless", "Formats that you vouch for, though they change the answers."),
 )
-TABLE_OPTIONS = ("benchmarks", "models", "outcome", "columns", "baseline", "families", "factors", "features")
+TABLE_OPTIONS = (
+    *("benchmarks", "models", "without", "outcome", "columns", "baseline", "families", "factors", "features"),
+    *("cluster", "missing", "sampled", "harmless"),
+)
 decision_options = combined(
     click.option("--rope", type=float, help="Effects within ± this proportion are negligible.  [default: 0.01]"),
     click.option("--applied-only/--all-items", default=None, help="Keep only the items that each edit changed."),

@@ -96,7 +96,7 @@ def calibrate(
     layout = {name: settings.pop(name) for name in common.TABLE_OPTIONS}
     if not outcomes and any(value not in (None, {}, "correct") for value in layout.values()):
         raise InputError("The options that describe a table need OUTCOMES.")
-    for name in ("calibration", "calibration_fits", "calibration_estimates"):
+    for name in ("calibration", "calibration_fits", "calibration_claims", "calibration_estimates"):
         refuse_overwriting(out / f"{name}.csv", [outcomes])
     chosen = rb.load_spec(spec, **settings)
     with running(out, jobs, scheduler) as runner:
@@ -121,10 +121,11 @@ def calibrate(
         tables = {
             "calibration": scored.summary,
             "calibration_fits": scored.failed_fits,
+            "calibration_claims": scored.claims,
             "calibration_estimates": scored.estimates,
         }
         figures = {"calibration": validation.calibration_figure(scored.summary)}
-        shown = validation.calibration_tables(scored.summary, scored.failed_fits)
+        shown = validation.calibration_tables(scored.summary, scored.failed_fits, scored.claims)
     publish(out, tables, figures, shown, as_json)
 
 

@@ -1,5 +1,6 @@
 """Flat draws as the named groups of an ArviZ DataTree."""
 
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -8,9 +9,11 @@ import xarray as xr
 from refcal_bayes.arrays import Array, Floats, Ints
 from refcal_bayes.inference.items import STATISTICS, recover_items
 from refcal_bayes.inference.model import Draws, Model
+from refcal_bayes.inference.new_format import new_format_rates
 from refcal_bayes.inference.population import population_rates
 from refcal_bayes.inference.predictive import Statistics, observed_statistics, replicated_statistics
-from refcal_bayes.outcomes.table import PERTURBATION
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
+from refcal_bayes.spec import Priors
 from refcal_bayes.storage.layout import CELL, DRAW, coordinates, labelled, on_grid, rate_datasets
 
 _ITEM_DRAWS = 200
@@ -19,8 +22,10 @@ _REPLICATES = 400
 type Variables = dict[str, tuple[tuple[str, ...], Array]]
 
 
-def posterior_groups(model: Model, draws: Draws, seed: int) -> dict[str, xr.Dataset]:
+def posterior_groups(model: Model, draws: Draws, priors: Priors, seed: int) -> dict[str, xr.Dataset]:
     rates = population_rates(model, draws.spaced_effects(), seed)
+    if FORMAT in model.study.families:
+        rates = replace(rates, new_format_rate=new_format_rates(model, draws, priors, seed))
     terms = labelled(_terms(model, draws), model.design.labels)
     if model.prompts.is_chained.any() and "perturbation" in terms.dims:
         terms = terms.rename(perturbation="lone_perturbation")

@@ -7,6 +7,7 @@ import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
 from refcal_bayes.inference import chains, scores, slots
+from refcal_bayes.inference.clusters import cluster_factors
 from refcal_bayes.inference.curves import flip_curves
 from refcal_bayes.inference.design import Design, build_design
 from refcal_bayes.inference.likelihood import log_likelihood
@@ -45,11 +46,19 @@ class Model:
     evidence: Evidence
     design: Design
     collapsed: Collapsed  # of no pairs, for scores
+    clusters: list[tuple[Ints, Floats]]  # see `cluster_factors`
 
     def parameters(self, effects: Floats, these_items: bool = False) -> Parameters:
         """For new items, or for the ones that were drawn."""
         matrix = self.design.matrix if these_items else self.design.population
         return Parameters(*self.design.sections((matrix @ effects.T).T + self.design.offset))
+
+    def on_new_clusters(self, effects: Floats, seed: int) -> Parameters:
+        """For new items, from new clusters if there are any. The seed fixes which, for each draw."""
+        rng, values = np.random.default_rng([seed, 2]), (self.design.population @ effects.T).T + self.design.offset
+        for places, factor in self.clusters:
+            values[:, places] += rng.standard_normal((len(effects), factor.shape[1])) @ factor.T
+        return Parameters(*self.design.sections(values))
 
     def curves(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
         """What `flip_curves` gives for one draw, without the accuracy groups."""
@@ -109,4 +118,5 @@ def prepare_model(study: Study, priors: Priors) -> Model:
         shared += lasting_item_factors(tallies, slots.tallied_tracks(study, tallies))
     terms = model_terms(priors, list(slots.factor_dims(study).values()), study.kind is BINARY)
     design = build_design(sections, terms, slots.level_names(study, prompts), shared, priors)
-    return Model(study, prompts, evidence, design, collapsed)
+    clusters = cluster_factors(study, tallies, dispersion) if study.is_clustered else []
+    return Model(study, prompts, evidence, design, collapsed, clusters)

@@ -10,16 +10,15 @@ from refcal_bayes.inference.model import Model
 from refcal_bayes.inference.patterns import ACCURACY, FLIP
 from refcal_bayes.inference.scores import score_rates
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
-from refcal_bayes.measures.rates import Rates, backgrounds
+from refcal_bayes.measures.rates import Rates, backgrounds, edited_shift
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.study import FAILURE, Study
-
-_LEFT_OUT_FROM = 10  # items without a single call; fewer can all be missing by chance
 
 
 def population_rates(model: Model, effects: Floats, seed: int, these_items: bool = False) -> Rates:
     """The rates on new items from the same benchmarks, or on those that were drawn, for each draw."""
-    study, prompts, parameters = model.study, model.prompts, model.parameters(effects, these_items)
+    study, prompts = model.study, model.prompts
+    parameters = model.parameters(effects, these_items) if these_items else model.on_new_clusters(effects, seed)
     if study.kind is BINARY:
         by_prompt = logistic(np.moveaxis(parameters.items[:, :, : len(prompts.names)], 0, -1))
         by_prompt = by_prompt.reshape(3, study.n_cells, *by_prompt.shape[1:])
@@ -33,12 +32,12 @@ def population_rates(model: Model, effects: Floats, seed: int, these_items: bool
 
     items, share, selection = _design_draws(study, len(effects), seed)
     edited, unedited = flip_rate[:, :, study.partial], np.repeat(by_prompt[:, :, -1:], len(study.partial), axis=2)
-    background = backgrounds(study, flip_rate[FAILURE])[:, :, None] + selection
+    background = backgrounds(study, flip_rate)[..., None, :] + selection
     if (tilted := ~prompts.is_chained[study.partial] & (study.kind is BINARY)).any():
         by_draw = zip(*(_split_by_edit(model, draw) for draw in parameters.items), strict=True)
         for whole, part in zip((edited, unedited, background), by_draw, strict=True):
             # Groups without such items keep the rates of all items.
-            whole[:, :, tilted] = (filled(np.stack(part, axis=-1), whole) + 0 * whole)[:, :, tilted]
+            whole[..., tilted, :] = (filled(np.stack(part, axis=-1), whole) + 0 * whole)[..., tilted, :]
     flip_rate[:, :, study.partial] = share * edited + (1 - share) * unedited
 
     answers = (items * np.stack([accuracy, 1 - accuracy]))[:, :, None] * _calls_an_item(study)[..., None]
@@ -56,7 +55,7 @@ def _calls_an_item(study: Study) -> Floats:
     A direction that was left out, as when only correct answers are perturbed, stays out.
     """
     calls, items = observed_rates(study).answers[..., 0], study.baseline_counts[:, :, None]
-    asked = (calls > 0) | (items < _LEFT_OUT_FROM)
+    asked = ~study.left_out
     return filled(asked * ratio(calls.sum(axis=0), (asked * items).sum(axis=0)))
 
 
@@ -72,7 +71,7 @@ def _design_draws(study: Study, size: int, seed: int) -> tuple[Floats, Floats, F
     calls = observed.answers[:, :, study.partial]
     overall = ratio((calls * filled(observed.edited_share)).sum(axis=0), calls.sum(axis=0))
     share = filled(filled(resampled.edited_share, observed.edited_share), overall)
-    selection = filled(resampled.edited_background - backgrounds(study, resampled.flip_rate[FAILURE])[:, :, None])
+    selection = edited_shift(study, resampled)
     items, share, selection = (
         np.broadcast_to(own, (*own.shape[:-1], size)) for own in (resampled.items, share, selection)
     )
@@ -94,5 +93,5 @@ def _split_by_edit(model: Model, rows: Floats) -> tuple[Floats, Floats, Floats]:
         return mean.reshape(2, study.n_cells, -1)
 
     own = by_condition[:, study.partial]
-    background = [average(rate, edited)[FAILURE] for rate in backgrounds(study, by_condition[..., None])]
+    background = [average(rate, edited) for rate in backgrounds(study, by_condition[..., None])]
     return average(own, edited), average(own, ~edited), np.stack(background)

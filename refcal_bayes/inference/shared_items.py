@@ -15,7 +15,7 @@ def shared_item_factors(study: Study, tallies: Tallies, dispersion: Floats | flo
 
     The covariance is that between different cells' residuals on the same item.
     """
-    residuals, information = tallies.residuals, _information(tallies)
+    residuals, information = tallies.residuals, information_of(tallies)
     variance = information * dispersion
     same_items = study.strata.columns.drop(["name", *study.arms]).tolist()
     item_set = study.strata.groupby(same_items, sort=False).ngroup().to_numpy()[study.cell_stratum]
@@ -45,7 +45,7 @@ def lasting_item_factors(tallies: Tallies, track_of: Ints) -> list[tuple[Ints, F
     moves all transitions of a track together. `track_of` numbers each statistic's direction and track, or is -1.
     """
     members = 1.0 * (track_of[:, None] == np.arange(track_of.max() + 1))
-    variance, factors = _information(tallies) @ members, []
+    variance, factors = information_of(tallies) @ members, []
     for cell, own in enumerate(tallies.split(tallies.residuals)):
         unit = filled(ratio(1, np.sqrt(variance[cell])))
         sums = own @ members * unit
@@ -57,7 +57,7 @@ def lasting_item_factors(tallies: Tallies, track_of: Ints) -> list[tuple[Ints, F
     return factors
 
 
-def _information(tallies: Tallies) -> Floats:
+def information_of(tallies: Tallies) -> Floats:
     trials = tallies.by_cell(tallies.trials)
     rate = logistic(smoothed_log_odds(tallies.by_cell(tallies.events), trials))
     return np.asarray(trials * rate * (1 - rate))

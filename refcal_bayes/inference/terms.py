@@ -85,21 +85,25 @@ def model_terms(priors: Priors, factors: Sequence[str] = (), is_binary: bool = T
 
 def _track_terms(small: float) -> list[Term]:
     """A curve is a level, a trend and a random walk. Heavy tails on the walks and on single steps let it jump."""
-    way = ("direction", "transition")
+    way, by_step = ("direction", "transition"), ("direction", "step")
     terms = [
         Term("track_effect", "step", (*way, "track"), 2.0),
         Term("track_later", "later", ("direction", "track"), 1.5),
         Term("track_trend", "trend", (*way, "track"), 1.5),
         Term("track_walk", "step", (*way, "step"), small, way, heavy=True, cumulative=True),
         Term("step_effect", "step", (*way, "step"), small, way, heavy=True),
+        # Many quiet steps must not talk one real jump down, so these two borrow no scale from the other steps.
+        Term("step_jump", "later", by_step, 1.0),
+        Term("model_step", "later", ("direction", "model", "step"), 3 * small, by_step, heavy=True),
         Term("model_walk", "step", (*way, "model", "step"), small, way, heavy=True, cumulative=True),
     ]
     for name, dims in _PLACES.items():
         terms += [
             Term(f"{name}_track", "step", (*way, *dims, "track"), 3 * small / len(dims), way, heavy=True),
             Term(f"{name}_trend", "trend", (*way, *dims, "track"), 3 * small / len(dims), way),
-            Term(f"{name}_step", "later", ("direction", *dims, "step"), small, (), heavy=True),
         ]
+    for name in ("benchmark", "cell"):
+        terms.append(Term(f"{name}_step", "later", ("direction", *_PLACES[name], "step"), small, (), heavy=True))
     return terms
 
 

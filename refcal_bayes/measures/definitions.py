@@ -6,13 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, filled, ratio
-from refcal_bayes.measures.rates import REFERENCES, Rates, applied_only, backgrounds, excess, family_mean
+from refcal_bayes.measures.observed import observed_rates
+from refcal_bayes.measures.rates import (
+    NEW_FORMAT,
+    REFERENCES,
+    Rates,
+    applied_only,
+    backgrounds,
+    evenly_asked,
+    excess,
+    family_mean,
+    on_edited_items,
+)
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
 from refcal_bayes.outcomes.table import ADAPT, FORMAT, IGNORE, PERTURBATION, REPEAT
 
 SHARES = ("masked_share", "attributable_share")
-BEYOND = tuple(f"beyond_{family}" for family in REFERENCES)
+BEYOND = tuple(f"beyond_{family}" for family in (*REFERENCES, NEW_FORMAT))
 APPLIED = "_applied"  # the suffix of a measure taken on the edited items alone
 ADAPTING = f"({ADAPT})"
 _MOST_MAIN_STEPS = 8
@@ -40,6 +51,15 @@ class Measure:
         return Measure(self.name, conditions, *parts, self.most)
 
 
+def is_signed(measure: str) -> bool:
+    return measure.startswith(("net_", "step_change", "selective_robustness")) or "beyond_" in measure
+
+
+def in_the_data(measure: str) -> str:
+    """The measure that estimates this one without a model. For a new format, that is the mean of those run."""
+    return measure.replace(f"beyond_{NEW_FORMAT}", f"beyond_{FORMAT}")
+
+
 def headline(study: Study) -> str | None:
     """The measure that answers "did the perturbation do that?" in this design, if any can."""
     return f"beyond_{study.reference}" if study.reference and PERTURBATION in study.families else None
@@ -48,6 +68,25 @@ def headline(study: Study) -> str | None:
 def main_measure(study: Study) -> str:
     """The headline, or the nearest thing to it where there is nothing to attribute."""
     return headline(study) or study.kind.named("new_failure" if study.conditions else "accuracy")
+
+
+def reading_measure(study: Study) -> str:
+    """The measure in whose rows the readings stand."""
+    return headline(study) or "net_change"
+
+
+def companions(study: Study, measure: str) -> dict[str, str]:
+    """The measures that complete this one's reading, by their roles. Drift has no accuracy, and so none."""
+    if study.kind is DRIFT or not study.conditions:
+        return {}
+    if not measure.startswith(BEYOND):
+        return {"net": "net_change"}
+    return {"net": f"net_{measure}", "recovery": study.kind.named(f"recovery_{measure}")}
+
+
+def net_measure(study: Study) -> str | None:
+    """The change in accuracy that a reading rests on."""
+    return companions(study, reading_measure(study)).get("net")
 
 
 def without_reference(study: Study) -> list[str]:
@@ -76,15 +115,17 @@ def main_conditions(study: Study) -> list[str]:
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:
     """Every measure that the design allows, under the name that it has for this kind of outcome."""
     for measure in _measures(study, rates, edited_items_only):
-        if study.kind is not DRIFT or measure.name not in ("accuracy", "recovery", "net_change", "masked_share"):
+        if study.kind is not DRIFT or not measure.name.startswith(("accuracy", "recovery", "net_", "masked_share")):
             yield replace(measure, name=study.kind.named(measure.name))
 
 
 def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[Measure]:
-    if edited_items_only:
-        yield from _core_measures(study, *applied_only(study, rates))
-    else:
-        yield from _core_measures(study, rates, excess(study, rates))
+    even = evenly_asked(study, rates)
+
+    def of_edited_items() -> Iterator[Measure]:
+        return _core_measures(study, *applied_only(study, rates), on_edited_items(study, rates, even))
+
+    yield from of_edited_items() if edited_items_only else _core_measures(study, rates, excess(study, rates), even)
     if study.expecting(ADAPT).any() and study.expecting(IGNORE).any():
         yield _selective_robustness(study, applied_only(study, rates)[0])
     if not len(study.partial):
@@ -93,9 +134,9 @@ def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[M
     edited = (calls * filled(rates.edited_share)).sum(axis=0)
     yield Measure("applied_share", partial, edited, calls.sum(axis=0), study.was_run[:, study.partial])
     if not edited_items_only:
-        for measure in _core_measures(study, *applied_only(study, rates)):
+        for measure in of_edited_items():
             names = [name for name in partial if name in measure.conditions]
-            if names and measure.name in ("new_failure", *BEYOND):
+            if names and (measure.name == "new_failure" or measure.name.endswith(BEYOND)):
                 yield replace(measure.of(names), name=measure.name + APPLIED)
 
 
@@ -103,12 +144,15 @@ def fully_masked(study: Study, flips: Array, members: Array) -> tuple[Array, int
     """How many comparisons have new failures and at least as many recoveries, and out of how many.
 
     A comparison is the repeat family, the format family or one perturbation, in one group of cells.
-    `flips` is (direction, cell, condition, sample).
+    `flips` is (direction, cell, condition, sample). They count as if both directions had been asked evenly.
     """
+    observed = observed_rates(study)
+    even = filled(flips * ratio(evenly_asked(study, observed), observed.answers))
     each_perturbation = np.eye(len(study.conditions))[study.in_family(PERTURBATION)]
     comparisons = np.vstack([*(study.in_family(family) for family in REFERENCES), each_perturbation])
-    failures, recoveries = (_add_up(members, comparisons @ flips[direction]) for direction in (FAILURE, RECOVERY))
-    possible = np.count_nonzero(members @ study.was_run.astype(float) @ comparisons.T)
+    failures, recoveries = (_add_up(members, comparisons @ own) for own in even)
+    both_ways = study.was_run & ~study.left_out.any(axis=0)
+    possible = np.count_nonzero(members @ both_ways.astype(float) @ comparisons.T)
     return ((failures > 0) & (recoveries >= failures)).sum(axis=(0, 1)), int(possible)
 
 
@@ -116,8 +160,8 @@ def _add_up(members: Array, values: Floats) -> Floats:
     return np.asarray(members @ values.reshape(len(values), -1)).reshape(len(members), *values.shape[1:])
 
 
-def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Measure]:
-    families = [family for family in REFERENCES if family in study.families]
+def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even: Floats) -> Iterator[Measure]:
+    """`even` holds the answers as if both directions had been asked alike, for the measures that join them."""
     stopping = [track.mean_name for track in study.tracks if track.stops]
     pools = {name: members for name, members in study.pools.items() if name not in stopping}
     names = [*study.conditions, *pools]
@@ -132,15 +176,16 @@ def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Mea
 
     run = with_sums(study.was_run[..., None])[..., 0] > 0
     right, wrong = with_sums(rates.answers)
-    failures, recoveries = with_sums(rates.answers * filled(rates.flip_rate))
+    even_right, even_wrong = with_sums(even)
+    failures, recoveries = with_sums(even * filled(rates.flip_rate))
     new_failure, recovery = filled(with_means(rates.flip_rate))
 
     items = rates.items[:, None]
     yield Measure(
         "accuracy",
         [study.baseline, *names],
-        np.hstack([items * filled(rates.baseline_accuracy[:, None]), right - failures + recoveries]),
-        np.hstack([items, right + wrong]),
+        np.hstack([items * filled(rates.baseline_accuracy[:, None]), even_right - failures + recoveries]),
+        np.hstack([items, even_right + even_wrong]),
         np.hstack([np.ones((study.n_cells, 1), bool), run]),
     )
     if not names:
@@ -149,23 +194,34 @@ def _core_measures(study: Study, rates: Rates, excesses: Floats) -> Iterator[Mea
     if rates.identical is not None:
         yield Measure("identical", names, right * filled(with_means(rates.identical)), right, run)
     yield Measure("recovery", names, wrong * recovery, wrong, run)
-    yield Measure("net_change", names, recoveries - failures, right + wrong, run)
+    yield Measure("net_change", names, recoveries - failures, even_right + even_wrong, run)
     yield Measure("masked_share", names, recoveries, failures, run, most=1)
 
     perturbations = [*study.names_in(PERTURBATION), *(track.mean_name for track in study.tracks if not track.stops)]
     perturbations = [name for name in perturbations if name not in without_reference(study)]
-    formats = [*study.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in families)
-    for family, added in zip(REFERENCES, excesses, strict=True):
-        judged = formats * (family == REPEAT) + perturbations
-        if family not in families or not judged:
+    formats = [*study.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in study.families)
+    for reference, added in excesses.items():
+        if not (judged := formats * (reference == REPEAT) + perturbations):
             continue
+        family = FORMAT if reference == NEW_FORMAT else reference
+        name, defined = f"beyond_{reference}", run & run[:, [names.index(f"({family})")]]
         difference = with_means(added)
-        weight = np.where(np.isnan(difference), 0, right)
-        defined = run & run[:, [names.index(f"({family})")]]
-        beyond = Measure(f"beyond_{family}", names, weight * filled(difference), weight, defined)
+        weight = np.where(np.isnan(difference), 0, np.stack([right, wrong]))
+        beyond, recovered = (
+            Measure(own, names, weight[side] * filled(difference[side]), weight[side], defined)
+            for side, own in ((FAILURE, name), (RECOVERY, f"recovery_{name}"))
+        )
         yield beyond.of(judged)
-        if beyond.name == headline(study):
-            yield replace(beyond, name="attributable_share", denominator=weight * new_failure).of(perturbations)
+
+        is_known = ~study.left_out[:, :, study.in_family(family)].all(axis=2).any(axis=0)
+        compared = even * ~np.isnan(added) * is_known[:, None, None]
+        lost, gained = with_sums(compared * filled(added))
+        yield Measure(f"net_{name}", names, gained - lost, with_sums(compared).sum(axis=0), defined).of(judged)
+        if reference != NEW_FORMAT:
+            yield recovered.of(judged)
+        if name == headline(study):
+            share = replace(beyond, name="attributable_share", denominator=beyond.denominator * new_failure)
+            yield share.of(perturbations)
     if study.tracks:
         yield _step_changes(study, rates)
 

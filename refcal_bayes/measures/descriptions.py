@@ -8,6 +8,7 @@ import pandas as pd
 from refcal_bayes.arrays import Floats, ratio, sum_by
 from refcal_bayes.measures.observed import once, resampled
 from refcal_bayes.measures.summary import INTERVAL, quantiles
+from refcal_bayes.outcomes.clusters import cluster_numbers
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.study import Study
@@ -43,7 +44,8 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
     for arm, own in parts:
         if own["voice"].nunique() < 2:
             continue
-        votes = own.groupby([*_ITEM, "track", "condition", "run"], observed=True)["correct"].agg(["size", "sum"])
+        item = [*_ITEM, *own.columns.intersection(["cluster"])]
+        votes = own.groupby([*item, "track", "condition", "run"], observed=True)["correct"].agg(["size", "sum"])
         votes = votes.reset_index().merge(own.groupby("benchmark", observed=True)["voice"].nunique().reset_index())
         votes = votes[(votes["size"] == votes["voice"]) & (votes["voice"] > 1)]
         if votes.empty:
@@ -125,14 +127,15 @@ def _with_carried_failures(study: Study) -> pd.DataFrame:
 
 
 def _clustered_sums(rows: pd.DataFrame, group: np.ndarray, values: Floats, settings: Analysis) -> Floats:
-    """(group, column, sample): the sums as observed, then under resamples of the items within each benchmark."""
+    """(group, column, sample): the sums as observed, then under resamples of the clusters within each benchmark."""
     n_groups, weights, total = group.max() + 1, resampled(settings.resamples, settings.seed), np.zeros(())
     for own in rows.groupby("benchmark", observed=True).indices.values():
-        item = np.unique(rows["item_id"].cat.codes.to_numpy()[own], return_inverse=True)[1]
+        _, first, item = np.unique(rows["item_id"].cat.codes.to_numpy()[own], return_index=True, return_inverse=True)
         by_item = sum_by(item * n_groups + group[own], values[own], (item.max() + 1) * n_groups).reshape(
             item.max() + 1, -1
         )
-        total = total + np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(len(by_item))])
+        cluster = cluster_numbers(rows.iloc[own[first]])
+        total = total + np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(cluster)])
     return np.reshape(total, (n_groups, values.shape[1], -1))
 
 

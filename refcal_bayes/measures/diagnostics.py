@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021), for thousands of quantities at once.
+"""Rank-normalised split R-hat, and bulk and tail ESS (Vehtari et al. 2021), for thousands of quantities at once.
 
 ArviZ gives the same numbers, one quantity at a time, which takes as long as the sampling.
 """
@@ -10,14 +10,18 @@ import numpy as np
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.jit import kernel
 
+_TAIL = 0.025  # verdicts rest on the ends of 95% intervals
 
-def ess_and_r_hat(samples: Floats, chains: int) -> tuple[Floats, Floats]:
-    """The last axis is chain × draw. A constant, or a quantity with a NaN, gets NaN."""
+
+def diagnose(samples: Floats, chains: int) -> dict[str, Floats]:
+    """`ess`, `r_hat` and `ess_tail`. The last axis is chain × draw. A constant, or a quantity with a NaN, gets NaN."""
     by_chain = samples.reshape(-1, chains, samples.shape[-1] // chains)
     half = by_chain.shape[-1] // 2
     split = np.concatenate([by_chain[..., :half], by_chain[..., -half:]], axis=1).reshape(len(by_chain), -1)
-    ess, r_hat = _diagnose(split, np.argsort(split), _normal_scores(split.shape[1]), 2 * chains)
-    return ess.reshape(samples.shape[:-1]), r_hat.reshape(samples.shape[:-1])
+    columns = _diagnose(split, np.argsort(split), _normal_scores(split.shape[1]), 2 * chains)
+    return {
+        name: own.reshape(samples.shape[:-1]) for name, own in zip(("ess", "r_hat", "ess_tail"), columns, strict=True)
+    }
 
 
 def _normal_scores(size: int) -> Floats:
@@ -26,8 +30,8 @@ def _normal_scores(size: int) -> Floats:
 
 
 @kernel
-def _diagnose(draws: Floats, orders: Ints, scores: Floats, halves: int) -> tuple[Floats, Floats]:
-    ess, r_hat = np.full(len(draws), np.nan), np.full(len(draws), np.nan)
+def _diagnose(draws: Floats, orders: Ints, scores: Floats, halves: int) -> tuple[Floats, Floats, Floats]:
+    ess, r_hat, ess_tail = np.full(len(draws), np.nan), np.full(len(draws), np.nan), np.full(len(draws), np.nan)
     size = draws.shape[1]
     for row in range(len(draws)):
         values, order = draws[row], orders[row]
@@ -44,8 +48,26 @@ def _diagnose(draws: Floats, orders: Ints, scores: Floats, halves: int) -> tuple
         folded = _normalise(distance, by_distance, scores).reshape(halves, -1)
         (within, total), (folded_within, folded_total) = _centre(bulk), _centre(folded)
         r_hat[row] = np.sqrt(max(total / within, folded_total / folded_within))
-        ess[row] = size / max(_autocorrelation_time(bulk, within, total), 1 / np.log10(size))
-    return ess, r_hat
+        ess[row] = _ess(bulk, within, total)
+        lowest, highest = order[int(_TAIL * (size - 1))], order[int((1 - _TAIL) * (size - 1))]
+        ess_tail[row] = min(_ess_below(values, values[lowest], halves), _ess_below(values, values[highest], halves))
+    return ess, r_hat, ess_tail
+
+
+@kernel
+def _ess(centred: Floats, within: float, total: float) -> float:
+    return centred.size / max(_autocorrelation_time(centred, within, total), 1 / np.log10(centred.size))
+
+
+@kernel
+def _ess_below(values: Floats, limit: float, halves: int) -> float:
+    """Of the share of draws up to the limit. If that is all of them, the draws end there and it is exact."""
+    is_below = np.empty(len(values))
+    for index in range(len(values)):
+        is_below[index] = values[index] <= limit
+    by_chain = is_below.reshape(halves, -1)
+    within, total = _centre(by_chain)
+    return _ess(by_chain, within, total) if total > 0 else float(len(values))
 
 
 @kernel

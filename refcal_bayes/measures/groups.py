@@ -46,6 +46,11 @@ def group_by(study: Study, *keys: list[str]) -> Groups:
     return Groups(table[named].reset_index(drop=True), np.vstack(members)[named].astype(float))
 
 
+def concluding_groups(study: Study) -> Groups:
+    """Those that conclusions are drawn for: all cells pooled, and each model if there are several."""
+    return group_by(study, [], *[["model"]] * (len(study.models) > 1))
+
+
 def reported_groups(study: Study) -> Groups:
     by_level = ([*model, factor] for factor in ("domain", *study.factors) for model in ([], ["model"]))
     return group_by(study, [], ["model"], ["benchmark"], ["model", "benchmark"], *by_level)

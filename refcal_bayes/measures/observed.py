@@ -1,4 +1,4 @@
-"""Rates from the data alone: as observed, and under the paired bootstrap over items."""
+"""Rates from the data alone: as observed, and under the paired bootstrap over items or clusters."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,13 +6,14 @@ import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints, filled, ratio
 from refcal_bayes.measures.rates import REFERENCES, Rates, backgrounds
+from refcal_bayes.outcomes.clusters import widening
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
 
 _WEIGHTS_AT_ONCE = 1_000_000
 
-type Weights = Callable[[int], Iterator[Floats]]
-"""Given a benchmark's number of items, yields how often each counts, as batches of (sample, item)."""
+type Weights = Callable[[Ints], Iterator[Floats]]
+"""Given the cluster of each of a benchmark's items, yields how often each item counts, as batches of (sample, item)."""
 
 
 def observed_rates(study: Study) -> Rates:
@@ -20,23 +21,27 @@ def observed_rates(study: Study) -> Rates:
 
 
 def bootstrap_rates(study: Study, resamples: int, seed: int) -> Rates:
-    """Resample items within each benchmark, keeping all of an item's models, arms and conditions together."""
+    """Resample clusters within each benchmark, keeping all of an item's models, arms and conditions together."""
     return _weighted_rates(study, resampled(resamples, seed))
 
 
-def once(items: int) -> Iterator[Floats]:
-    yield np.ones((1, items), np.float32)
+def once(cluster: Ints) -> Iterator[Floats]:
+    yield np.ones((1, len(cluster)), np.float32)
 
 
 def resampled(resamples: int, seed: int) -> Weights:
     rng = np.random.default_rng(seed)
 
-    def times_drawn(items: int) -> Iterator[Floats]:
-        batch = max(_WEIGHTS_AT_ONCE // items, 32)
+    def times_drawn(cluster: Ints) -> Iterator[Floats]:
+        """Few clusters understate their own spread. Drawing fewer than there are makes up for that."""
+        number = np.unique(cluster, return_inverse=True)[1]
+        count, batch = number.max() + 1, max(_WEIGHTS_AT_ONCE // len(cluster), 32)
+        taken = max(round(count / widening(cluster)), 1)
         for start in range(0, resamples, batch):
             size = min(batch, resamples - start)
-            drawn = rng.integers(items, size=(size, items)) + items * np.arange(size)[:, None]
-            yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
+            drawn = rng.integers(count, size=(size, taken)) + count * np.arange(size)[:, None]
+            times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count).astype(np.float32)
+            yield times if count == len(cluster) else times[:, number] * np.float32(count / taken)
 
     return times_drawn
 
@@ -59,9 +64,9 @@ def _weighted_rates(study: Study, weights: Weights) -> Rates:
     parts = np.split(totals, np.cumsum([count.shape[1] for count in counts])[:-1], axis=2)
     items, calls, flips, edited_calls, edited_flips, reference_calls, reference_flips, moved = parts
 
-    by_edit = (study.n_cells, len(study.partial))
+    by_edit = (2, study.n_cells, len(study.partial))
     reference_rate = np.full((*by_edit, *calls.shape[2:]), np.nan)
-    reference_rate[:, :, is_reference] = ratio(reference_flips[FAILURE], reference_calls[FAILURE]).reshape(
+    reference_rate[..., is_reference, :] = ratio(reference_flips, reference_calls).reshape(
         *by_edit, is_reference.sum(), totals.shape[-1]
     )
     answers, flip_rate = calls.copy(), ratio(flips, calls)
@@ -97,15 +102,15 @@ def _product_limit(flip_rate: Floats, calls: Floats) -> Floats:
 
 def _weighted_totals(study: Study, per_pair: Floats, weights: Weights) -> Floats:
     """(direction, cell, column, sample): one matrix product a benchmark."""
-    by_benchmark, cell_benchmark = [], study.strata["benchmark"].factorize()[0][study.cell_stratum]
+    by_benchmark, cell_benchmark = [], study.cell_benchmark
     for benchmark in range(len(study.benchmarks)):
         cells = np.flatnonzero(cell_benchmark == benchmark)
         pairs = np.flatnonzero(cell_benchmark[study.pair_cell] == benchmark)
-        item = study.pair_item[pairs] - study.pair_item[pairs].min()
+        items, item = np.unique(study.pair_item[pairs], return_inverse=True)
         by_item = np.zeros((item.max() + 1, 2, len(cells), per_pair.shape[1]), per_pair.dtype)
         by_item[item, study.pair_direction[pairs], np.searchsorted(cells, study.pair_cell[pairs])] = per_pair[pairs]
         flat = by_item.reshape(len(by_item), -1)
-        sums = np.hstack([flat.T @ batch.T for batch in weights(len(by_item))])
+        sums = np.hstack([flat.T @ batch.T for batch in weights(study.item_cluster[items])])
         by_benchmark.append(sums.reshape(*by_item.shape[1:], -1))
     position = np.argsort(np.argsort(cell_benchmark, kind="stable"))
     return np.concatenate(by_benchmark, axis=1)[:, position].astype(float)

@@ -1,18 +1,24 @@
 """The posterior's columns of `estimates.csv`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, ratio
-from refcal_bayes.measures.definitions import SHARES, Measure, main_conditions
-from refcal_bayes.measures.groups import Groups, group_by
+from refcal_bayes.measures.definitions import SHARES, Measure, is_signed, main_conditions
+from refcal_bayes.measures.groups import Groups, concluding_groups
+from refcal_bayes.measures.readings import with_companions
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
+from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.spec import Spec
 
-COLUMNS = ["mean", "sd", "lower", "upper", "p_positive", "verdict", *OBSERVED_COLUMNS, "ess", "r_hat"]
+COLUMNS = (
+    *("mean", "sd", "lower", "upper", "p_positive", "verdict", *OBSERVED_COLUMNS, "ess", "r_hat"),
+    *("ess_tail", "reading", "stands_out"),
+)
 
 
 def describe_draws(draws: Floats, by_median: bool = False) -> Columns:
@@ -22,35 +28,63 @@ def describe_draws(draws: Floats, by_median: bool = False) -> Columns:
     return {"mean": median if by_median else mean, "sd": sd, "lower": lower, "upper": upper, "p_positive": positive}
 
 
-def summarise_posterior(chosen: Iterable[Measure], groups: Groups, chains: int | None) -> pd.DataFrame:
-    """Without `chains` the draws are not in chain order, and get no diagnostics."""
+def summarise_posterior(
+    study: Study, chosen: Iterable[Measure], groups: Groups, spec: Spec, in_chain_order: bool = True
+) -> pd.DataFrame:
+    """Draws that are not in chain order get no diagnostics."""
 
     def describe(measure: Measure) -> Columns:
         draws = measure.pooled(groups.members)
         columns = describe_draws(draws, by_median=measure.name in SHARES)
-        if chains and measure.name not in (*SHARES, "applied_share"):
-            from refcal_bayes.measures.diagnostics import ess_and_r_hat  # only now, since Numba is slow to import
+        if measure.name in (*SHARES, "applied_share"):
+            return columns
+        reach = ratio(spec.analysis.unseen_flips, _own_answers(study, measure, groups))
+        columns |= reaching(columns, reach, is_signed(measure.name), study.kind is BINARY)
+        if in_chain_order:
+            from refcal_bayes.measures.diagnostics import diagnose  # only now, since Numba is slow to import
 
-            columns["ess"], columns["r_hat"] = ess_and_r_hat(draws, chains)
+            columns |= diagnose(draws, spec.sampler.chains)
         return columns
 
     return tabulate(chosen, groups, describe)
 
 
+def reaching(columns: Columns, reach: Floats, signed: bool, is_binary: bool = True) -> Columns:
+    """Limits that allow for unseen flips: n answers miss a rate of 3/n one time in twenty, whatever other models do.
+
+    A score can be precise without any flips, so it is widened only where it claims to be nearer to zero than that.
+    """
+    mean, lower, upper = columns["mean"], columns["lower"], columns["upper"]
+    least, most = (mean - reach, mean + reach) if signed else (1 - reach, reach)
+    applies = (columns["sd"] > 0) & (reach > 0) & (is_binary | (np.maximum(-lower, upper) < reach))
+    return {
+        "lower": np.where(applies, np.minimum(lower, least.clip(-1 if signed else 0)), lower),
+        "upper": np.where(applies, np.maximum(upper, most.clip(max=1)), upper),
+    }
+
+
+def _own_answers(study: Study, measure: Measure, groups: Groups) -> Floats:
+    """(group, condition): of the group's models, on all their benchmarks. Further runs of an item add none."""
+    answers = np.minimum(measure.denominator.mean(axis=-1), study.baseline_counts.sum(axis=0)[:, None])
+    cells_of_model = 1.0 * (study.cell_model == np.arange(len(study.models))[:, None])
+    return np.asarray((groups.members @ cells_of_model.T > 0) @ (cells_of_model @ answers))
+
+
 def summarise_main(
-    study: Study, measure: Measure, chains: int | None = None, cells: Bools | None = None
+    study: Study, chosen: Sequence[Measure], spec: Spec, cells: Bools | None = None, in_chain_order: bool = True
 ) -> pd.DataFrame:
     """The rows that conclusions rest on: each perturbation, pooled and by model, over these cells.
 
-    Rows with no answers of their own are left out.
+    They are of the first measure, and the others are its companions. Rows with no answers of their own are left out.
     """
-    groups = group_by(study, [], *[["model"]] * (len(study.models) > 1))
+    groups = concluding_groups(study)
     groups = replace(groups, members=groups.members * (1 if cells is None else cells))
-    own = measure.of([name for name in main_conditions(study) if name in measure.conditions])
+    main, *others = (own.of([name for name in main_conditions(study) if name in own.conditions]) for own in chosen)
     if study.conditions:
         answers = study.totals(study.calls)[FAILURE]
         informed = [
-            answers[:, study.pools.get(name, np.equal(study.conditions, name))].sum(axis=1) for name in own.conditions
+            answers[:, study.pools.get(name, np.equal(study.conditions, name))].sum(axis=1) for name in main.conditions
         ]
-        own = replace(own, defined=own.defined & (np.transpose(informed) > 0))
-    return summarise_posterior([own], groups, chains).drop(columns=["factor", "level"])
+        main = replace(main, defined=main.defined & (np.transpose(informed) > 0))
+    rows = summarise_posterior(study, [main, *others], groups, spec, in_chain_order)
+    return with_companions(study, rows, main.name).drop(columns=["factor", "level"]).reset_index(drop=True)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FORMAT, REPEAT
 
 REFERENCES = (REPEAT, FORMAT)
+NEW_FORMAT = "new_format"  # a third reference: a fresh draw from the population that the formats came from
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +27,9 @@ class Rates:
     flip_rate: Floats  # (direction, cell, condition, sample)
     edited_share: Floats  # (direction, cell, partial, sample)
     edited_flip_rate: Floats  # (direction, cell, partial, sample)
-    edited_background: Floats  # (reference, cell, partial, sample): the references' new failures
+    edited_background: Floats  # (reference, direction, cell, partial, sample): the references' flips
     identical: Floats | None = None  # (cell, condition, sample), for drift: the share of calls with none
+    new_format_rate: Floats | None = None  # (direction, cell, sample), which only a posterior has
 
     def take(self, samples: Ints) -> "Rates":
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -39,29 +42,65 @@ def family_mean(rates: Floats, members: Bools) -> Floats:
     return ratio(filled(chosen).sum(axis=-2), (~np.isnan(chosen)).sum(axis=-2))
 
 
-def backgrounds(study: Study, new_failure: Floats) -> Floats:
-    """The mean new-failure rate of the repeats, then of the formats."""
-    return np.stack([family_mean(new_failure, study.in_family(family)) for family in REFERENCES])
+def backgrounds(study: Study, flip_rate: Floats) -> Floats:
+    """The mean rate of the repeats, then of the formats."""
+    return np.stack([family_mean(flip_rate, study.in_family(family)) for family in REFERENCES])
 
 
-def excess(study: Study, rates: Rates) -> Floats:
-    """(reference, cell, condition, sample): the new failures that a condition adds.
+def edited_shift(study: Study, rates: Rates) -> Floats:
+    """How much higher the background is on the items that each partial edit changed than on all."""
+    return filled(rates.edited_background - backgrounds(study, rates.flip_rate)[..., None, :])
+
+
+def excess(study: Study, rates: Rates) -> dict[str, Floats]:
+    """For each reference that there is, (direction, cell, condition, sample): the flips that a condition adds.
 
     An unedited item adds nothing, so a partial edit adds its effect on the edited items times their share.
     """
-    added = rates.flip_rate[FAILURE] - backgrounds(study, rates.flip_rate[FAILURE])[:, :, None]
-    share, on_edited = rates.edited_share[FAILURE], rates.edited_flip_rate[FAILURE] - rates.edited_background
-    added[:, :, study.partial] = np.where(share == 0, 0 * added[:, :, study.partial], share * on_edited)
-    return added
+    overall = dict(zip(REFERENCES, backgrounds(study, rates.flip_rate), strict=True))
+    on_edited = dict(zip(REFERENCES, rates.edited_background, strict=True))
+    references = [family for family in REFERENCES if family in study.families]
+    if rates.new_format_rate is not None:
+        overall[NEW_FORMAT] = np.where(np.isnan(overall[FORMAT]), np.nan, rates.new_format_rate)
+        on_edited[NEW_FORMAT] = on_edited[FORMAT] + (overall[NEW_FORMAT] - overall[FORMAT])[:, :, None]
+        references.append(NEW_FORMAT)
+
+    def added(reference: str) -> Floats:
+        whole = rates.flip_rate - overall[reference][:, :, None]
+        partial = rates.edited_share * (rates.edited_flip_rate - on_edited[reference])
+        never_edited = (rates.edited_share == 0) & ~np.isnan(whole[:, :, study.partial])
+        whole[:, :, study.partial] = np.where(never_edited, 0, partial)
+        return whole
+
+    return {reference: added(reference) for reference in references}
 
 
-def applied_only(study: Study, rates: Rates) -> tuple[Rates, Floats]:
+def evenly_asked(study: Study, rates: Rates) -> Floats:
+    """(direction, cell, condition, sample): the answers, split between the directions as baseline accuracy is.
+
+    Otherwise asking wrong items less often would read as a loss. A cell that left a direction out has none.
+    """
+    accuracy = filled(rates.baseline_accuracy)
+    shares = np.stack([accuracy, 1 - accuracy])[:, :, None] * ~np.isnan(rates.flip_rate)
+    even = filled(ratio(shares, shares.sum(axis=0))) * rates.answers.sum(axis=0)
+    # Where the asking was even, whole numbers stay whole.
+    even = np.where(np.abs(even - rates.answers) < _ROUNDING, rates.answers, even)
+    return np.asarray(even * ~study.left_out.any(axis=0)[..., None])
+
+
+def on_edited_items(study: Study, rates: Rates, answers: Floats) -> Floats:
+    """The part of these answers whose prompts were edited."""
+    edited = answers.copy()
+    edited[:, :, study.partial] *= filled(rates.edited_share)
+    return edited
+
+
+def applied_only(study: Study, rates: Rates) -> tuple[Rates, dict[str, Floats]]:
     """The rates and the excess as if each edit had been tried only on the items that it changed.
 
     The references stay on the same items as the edit, also where they are partial edits themselves.
     """
-    answers, flip_rate = rates.answers.copy(), rates.flip_rate.copy()
-    answers[:, :, study.partial] *= filled(rates.edited_share)
+    answers, flip_rate = on_edited_items(study, rates, rates.answers), rates.flip_rate.copy()
     flip_rate[:, :, study.partial] = np.where(rates.edited_share > 0, rates.edited_flip_rate, np.nan)
     whole = replace(rates, edited_share=np.where(rates.edited_share > 0, 1.0, np.nan))
     identical = None if len(study.partial) else rates.identical

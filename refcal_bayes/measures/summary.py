@@ -60,9 +60,7 @@ def describe_resamples(samples: Floats) -> Columns:
     return {"boot_lower": lower, "boot_upper": upper, "boot_sd": mean_and_sd(samples)[1]}
 
 
-def summarise_observed(study: Study, edited_items_only: bool = False) -> pd.DataFrame:
-    groups = reported_groups(study)
-
+def summarise_observed(study: Study, groups: Groups, edited_items_only: bool = False) -> pd.DataFrame:
     def describe(measure: Measure) -> Columns:
         denominator = measure.pooled_denominator(groups.members)[..., 0]
         return {
@@ -73,16 +71,18 @@ def summarise_observed(study: Study, edited_items_only: bool = False) -> pd.Data
     return tabulate(measures(study, observed_rates(study), edited_items_only), groups, describe)
 
 
-def summarise_data(study: Study, settings: Analysis, rates: Rates | None = None) -> pd.DataFrame:
+def summarise_data(
+    study: Study, settings: Analysis, rates: Rates | None = None, groups: Groups | None = None
+) -> pd.DataFrame:
     """Observed values, their denominators, and the bootstrap's percentile intervals and SDs."""
-    groups = reported_groups(study)
+    groups = groups or reported_groups(study)
     rates = rates or bootstrap_rates(study, settings.resamples, settings.seed)
     resampled = tabulate(
         measures(study, rates, settings.applied_only),
         groups,
         lambda measure: describe_resamples(measure.pooled(groups.members)),
     )
-    return resampled.join(summarise_observed(study, settings.applied_only)[["observed", "n"]])
+    return resampled.join(summarise_observed(study, groups, settings.applied_only)[["observed", "n"]])
 
 
 def by_benchmark(summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -17,7 +17,6 @@ _UNDER = {
     ADAPT: {ADDS: ADAPTS, FEWER: STALE, WITHIN: STALE},
     AMBIGUOUS: {ADDS: "changes answers", FEWER: "changes fewer answers"},
 }
-FAULTS = (ADDS, "adds loss", "adds drift", STALE)
 
 
 def verdict(lower: Array, upper: Array, rope: float) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, unknown_name
+from refcal_bayes.outcomes.clusters import groupings, numbered
 from refcal_bayes.outcomes.columns import (
     ALWAYS,
     MOST_LEVELS,
@@ -27,6 +28,7 @@ from refcal_bayes.outcomes.table import (
     FACTOR,
     FAMILIES,
     FEATURE,
+    GROUPING,
     PERTURBATION,
     REPEAT,
     arms_of,
@@ -63,9 +65,13 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
     table = table.assign(**_features(table, text, layout))
     if outcome in SIMILARITIES or (outcome != "correct" and table["correct"].between(0, 1, "neither").any()):
         table["outcome"] = constant(outcome, len(table))
-    faults = Faults(text, table, labels, layout.source_of("correct"))
+    if "cluster" in text and not layout.ignores_clusters:
+        table["cluster"] = numbered(text["cluster"])
+    table = _without(table, layout.without)
+    faults = Faults(text.loc[table.index], table, labels, layout.source_of("correct"))
     if found := faults.found():
         raise InputError("\n".join(found))
+    table = table.assign(**_clusters(table, text.loc[table.index], layout))
     return tidied(_with_own_baselines(table) if outcome in SIMILARITIES else table)
 
 
@@ -77,6 +83,21 @@ def select(table: pd.DataFrame, models: Sequence[str] | None, benchmarks: Sequen
     if not keep.any():
         raise InputError("No row has both one of the chosen models and one of the chosen benchmarks.")
     return table[keep]
+
+
+def _without(table: pd.DataFrame, conditions: Sequence[str] | None) -> pd.DataFrame:
+    if not conditions:
+        return table
+    return table[~table["condition"].isin(chosen("condition", conditions, list(table["condition"].unique())))]
+
+
+def _clusters(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[str, pd.Categorical]:
+    """The clusters that were named. Failing those, the further columns that could name some, for the checks."""
+    if "cluster" in table:
+        return {"cluster": of_each_item(table, "cluster")}
+    names = [] if layout.ignores_clusters else [name.removeprefix(OTHER) for name in columns_of(text, OTHER)]
+    unused = {name: text[OTHER + name] for name in names if not {FACTOR + name, FEATURE + name} & set(table)}
+    return {GROUPING + name: levels for name, levels in groupings(table, unused)}
 
 
 def _scores(column: pd.Series, outcome: str) -> np.ndarray:

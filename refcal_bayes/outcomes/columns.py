@@ -21,7 +21,7 @@ type Source = str | PathLike[str]
 type Outcomes = pd.DataFrame | Source | Sequence[Source]
 
 ALWAYS = (*PAIR, "condition", "family", "domain", "prompt_hash", "run", "correct", "applied")
-STANDARD = (*ALWAYS, "track", "dose", "step", "expect")
+STANDARD = (*ALWAYS, "track", "dose", "step", "expect", "cluster")
 USUAL_FACTORS = ("arm", "identifier", "difficulty")
 OTHER = "other:"  # before the names of all further columns
 MOST_LEVELS = 12
@@ -42,6 +42,11 @@ class TableOptions(TypedDict, total=False):
     families: Mapping[str, str] | None
     factors: Sequence[str] | None
     features: Sequence[str] | None
+    without: Sequence[str] | None
+    cluster: str | None
+    missing: str | None
+    sampled: bool
+    harmless: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,28 @@ class Layout:
     families: Mapping[str, str] | None = None  # from a condition, or a pattern with *, to its family
     factors: Sequence[str] | None = None
     features: Sequence[str] | None = None
+    without: Sequence[str] | None = None  # conditions to leave out
+    cluster: str | None = None
+    missing: str | None = None
+    sampled: bool = False
+    harmless: Sequence[str] | None = None
+
+    @property
+    def ignores_clusters(self) -> bool:
+        return heading(self.cluster or "") in ("none", self.source_of("item_id"))
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """From a standard name to the table's own, by either option."""
+        is_named = self.cluster and not self.ignores_clusters
+        return self._columns | ({"cluster": str(self.cluster)} if is_named else {})
+
+    @property
+    def _columns(self) -> dict[str, str]:
+        return {heading(standard): given for standard, given in (self.columns or {}).items()}
 
     def source_of(self, name: str) -> str:
-        own = {heading(standard): given for standard, given in (self.columns or {}).items()}
+        own = self.renamed if name == "cluster" else self._columns
         return heading(own.get(name, self.outcome if name == "correct" else name))
 
 
@@ -117,12 +141,12 @@ def _parts(outcomes: Outcomes, layout: Layout) -> Iterator[tuple[str, pd.DataFra
 def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFrame:
     headings = pd.Index([heading(name) for name in given.columns], dtype="str")
     standard = {name: layout.source_of(name) for name in STANDARD}
-    taken = {standard[heading(name)] for name in layout.columns or ()}
+    taken = {standard[name] for name in layout.renamed}
     standard = {
-        name: own for name, own in standard.items() if own != name or own not in taken or name in (layout.columns or ())
+        name: own for name, own in standard.items() if own != name or own not in taken or name in layout.renamed
     }
     is_wide = standard.get("condition") not in headings and heading(layout.baseline or BASELINE) in headings
-    needed = {"item_id", *(() if is_wide else ("condition", "correct")), *map(heading, layout.columns or ())}
+    needed = {"item_id", *(() if is_wide else ("condition", "correct")), *layout.renamed}
     if lacking := [name for name in STANDARD if name in needed and standard.get(name) not in headings]:
         raise InputError("\n".join(_no_column(place, name, layout.source_of(name), headings) for name in lacking))
     others = ~(headings.isin(standard.values()) | headings.str.fullmatch(SAVED_INDEX))
@@ -134,17 +158,21 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     columns = {
         name: as_text(given.iloc[:, list(headings).index(own)]) for name, own in standard.items() if own in headings
     }
-    further = {}
+    further, items = {}, _count_items(columns)
     for position in map(int, np.flatnonzero(others & ~headings.duplicated(keep=False))):
         column = pd.Series(as_text(given.iloc[:, position]))
         values = numbers(column)
         if is_wide and headings[position] not in named:
             if _is_condition(headings[position], values, layout):
                 further[str(given.columns[position]).strip()] = column.array
-            else:
-                _log.warning("%s: the column %r holds no verdicts, so it is left out.", place, given.columns[position])
-        # Prompts and responses are dropped at once. What stays may be a factor or a feature.
-        elif matters[position] or column.nunique() <= MOST_LEVELS + 1 or (values != UNREADABLE).all():
+                continue
+            _log.warning("%s: the column %r holds no verdicts, so it is left out.", place, given.columns[position])
+        # Prompts and responses are dropped at once. What stays may be a factor, a feature or a grouping of items.
+        if (
+            headings[position] in named
+            or column.nunique() < max(items, MOST_LEVELS + 2)
+            or (values != UNREADABLE).all()
+        ):
             columns[OTHER + headings[position]] = column.array
     text = pd.DataFrame(columns, index=given.index)
     said = [column != "" for name, column in (columns | further).items() if not name.startswith(OTHER)]
@@ -152,6 +180,11 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     is_header = np.array([heading(label) == standard["item_id"] for label in columns["item_id"].categories])
     kept = np.any(said, axis=0) & ~is_header[columns["item_id"].codes]
     return _lengthened(text[kept], {name: marks[kept] for name, marks in further.items()}) if is_wide else text[kept]
+
+
+def _count_items(columns: dict[str, "pd.Categorical[str]"]) -> int:
+    names = {name: columns[name].codes for name in PAIR[1:] if name in columns}
+    return len(pd.DataFrame(names).drop_duplicates())
 
 
 def _is_condition(name: str, values: Floats, layout: Layout) -> bool:
@@ -164,7 +197,7 @@ def _is_condition(name: str, values: Floats, layout: Layout) -> bool:
 
 
 def _no_column(place: str, name: str, own: str, headings: pd.Index) -> str:
-    flag = "--outcome NAME" if name == "correct" else f"--column {name}=NAME"
+    flag = {"correct": "--outcome NAME", "cluster": "--cluster NAME"}.get(name, f"--column {name}=NAME")
     wide = " With a column for each condition, name the baseline's with --baseline." * (name == "condition")
     return f"{place}: {unknown_name('column', own, filter(None, headings))} Name yours with {flag}.{wide}"
 

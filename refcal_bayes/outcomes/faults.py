@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import listed, nearest
+from refcal_bayes.outcomes.clusters import conflicting_rows
 from refcal_bayes.outcomes.columns import MOST_LEVELS, OTHER
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
 from refcal_bayes.outcomes.table import (
@@ -160,9 +161,9 @@ class Faults:
             yield self._fault(rows, "dose", problem)
 
     def _levels(self, table: pd.DataFrame) -> Iterator[str]:
-        homes = table[table["domain"] != ""].drop_duplicates(["benchmark", "item_id", "domain"])
-        if len(rows := homes[homes.duplicated(["benchmark", "item_id"], keep=False)].sort_values("item_id")):
-            yield self._fault(rows, "domain", f"item {rows['item_id'].iloc[0]!r} has two domains. Give each item one.")
+        for name in table.columns.intersection(["domain", "cluster"]):
+            if len(rows := conflicting_rows(table, name)):
+                yield self._fault(rows, name, f"item {rows['item_id'].iloc[0]!r} has two {name}s. Give each item one.")
         is_baseline = table["family"] == BASELINE
         for arm in arms_of(table) if is_baseline.any() else ():
             if len(rows := table[~table[arm].isin(["", *table[arm][is_baseline].unique()])]):

@@ -19,6 +19,7 @@ class Kind:
 
     def named(self, measure: str) -> str:
         stem = measure.removesuffix("_applied")
+        stem = stem.partition("_beyond_")[0]
         return self.names.get(stem, stem) + measure.removeprefix(stem)
 
 

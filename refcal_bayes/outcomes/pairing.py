@@ -5,15 +5,19 @@ import pandas as pd
 
 from refcal_bayes.arrays import Array, Bools, Ints
 from refcal_bayes.errors import InputError
+from refcal_bayes.outcomes.clusters import cluster_numbers, refuse_too_few
+from refcal_bayes.outcomes.declared import NOTHING_DECLARED, Declared
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
 from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, RECOVERY, Study
 from refcal_bayes.outcomes.table import (
     BASELINE,
     FACTOR,
+    GROUPING,
     REPEAT,
     arms_of,
     columns_of,
     is_unedited,
+    number_groups,
     of_each_item,
     pair_key,
 )
@@ -32,7 +36,7 @@ def baseline_rows(table: pd.DataFrame) -> Ints:
     return lead[pair]
 
 
-def pair_calls(table: pd.DataFrame) -> Study:
+def pair_calls(table: pd.DataFrame, declared: Declared = NOTHING_DECLARED) -> Study:
     lead, scores, is_binary = baseline_rows(table), table["correct"].to_numpy(), kind_of(table) is BINARY
     if not (is_lead := lead == np.arange(len(table))).any():
         raise InputError("No baseline call of these models and benchmarks has a verdict.")
@@ -42,7 +46,8 @@ def pair_calls(table: pd.DataFrame) -> Study:
     conditions, families, row_condition = _conditions(table.loc[follows, ["family", "condition"]])
 
     stratum_key = ["benchmark", "domain", *columns_of(table, FACTOR)]
-    leads = table.assign(domain=of_each_item(table, "domain")).loc[is_lead, ["model", *stratum_key, "item_id"]]
+    item_key = ["item_id", *table.columns.intersection(["cluster"]), *columns_of(table, GROUPING)]
+    leads = table.assign(domain=of_each_item(table, "domain")).loc[is_lead, ["model", *stratum_key, *item_key]]
     shares = {FAILURE: scores[is_lead], RECOVERY: 1 - scores[is_lead]}
     pairs = pd.concat(leads.assign(direction=side, weight=share)[share > 0] for side, share in shares.items())
     pairs = pairs.sort_values(["model", *stratum_key, "item_id", "direction"])
@@ -50,7 +55,8 @@ def pair_calls(table: pd.DataFrame) -> Study:
     model, models = _levels(pairs, ["model"])
     stratum, strata = _levels(pairs, stratum_key)
     cell, cells = _levels(pd.DataFrame({"model": model, "stratum": stratum}), ["model", "stratum"])
-    item, items = _levels(pairs, ["benchmark", "domain", "item_id"])
+    item, items = _levels(pairs, ["benchmark", "domain", *item_key])
+    refuse_too_few(items, item_cluster := cluster_numbers(items))
     _refuse_oversize(len(cells), len(pairs), len(conditions))
 
     # Each call counts for every side that its baseline has: one, unless that is a score between 0 and 1.
@@ -81,10 +87,12 @@ def pair_calls(table: pd.DataFrame) -> Study:
     unedited &= ~np.isin(row_condition[call], [step for track in tracks if track.stops for step in track.steps])
     return Study(
         table=table,
+        declared=declared,
         models=tuple(models["model"]),
         strata=_named(strata.astype(str)),
         arms=tuple(arms_of(table)),
-        item_ids=tuple(items["item_id"].tolist()),
+        items=items,
+        item_cluster=item_cluster,
         baseline=table["condition"][is_lead].iloc[0],
         conditions=conditions,
         families=families,
@@ -128,9 +136,7 @@ def _conditions(others: pd.DataFrame) -> tuple[tuple[str, ...], tuple[str, ...],
 
 
 def _levels(frame: pd.DataFrame, columns: list[str]) -> tuple[Ints, pd.DataFrame]:
-    index = frame.groupby(columns, observed=True).ngroup().to_numpy()
-    example = np.zeros(index.max(initial=-1) + 1, int)
-    example[index] = np.arange(len(index))
+    index, example = number_groups(frame, columns)
     return index, frame[columns].iloc[example].reset_index(drop=True)
 
 

@@ -7,14 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Array, Bools, Floats, Ints, sum_by
+from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
+from refcal_bayes.outcomes.declared import Declared
 from refcal_bayes.outcomes.kinds import Kind, kind_of
-from refcal_bayes.outcomes.table import FACTOR, FORMAT, IGNORE, REPEAT, columns_of
+from refcal_bayes.outcomes.table import BASELINE, FACTOR, FORMAT, IGNORE, REPEAT, columns_of
 from refcal_bayes.outcomes.tracks import Track
 
 BASELINE_RUNS = "(baseline runs)"
 FAILURE, RECOVERY = 0, 1
 DIRECTIONS = ("new_failure", "recovery")
+_BY_CHANCE = _NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +32,12 @@ class Study:
     """
 
     table: pd.DataFrame
+    declared: Declared
     models: tuple[str, ...]
     strata: pd.DataFrame  # name, benchmark, domain and the factors
     arms: tuple[str, ...]  # the factors that split the design, and not the items
-    item_ids: tuple[str, ...]
+    items: pd.DataFrame  # benchmark, domain, item_id, and any cluster and groupings
+    item_cluster: Ints  # without clusters, each item is its own
     baseline: str
     conditions: tuple[str, ...]
     families: tuple[str, ...]
@@ -57,6 +61,38 @@ class Study:
     @property
     def n_cells(self) -> int:
         return len(self.cell_model)
+
+    @cached_property
+    def item_ids(self) -> tuple[str, ...]:
+        return tuple(self.items["item_id"].tolist())
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.item_cluster.max()) + 1
+
+    @property
+    def is_clustered(self) -> bool:
+        return self.n_clusters < len(self.items)
+
+    @cached_property
+    def lost_models(self) -> list[str]:
+        """Those of the table that have no paired call, though they were put to more than the baseline."""
+        paired = {self.models[model] for model in self.cell_model[self.was_run.any(axis=1)]}
+        tried = self.table["model"][(self.table["family"] != BASELINE) | ~self.table["model"].isin(self.models)]
+        return [name for name in tried.unique() if name not in paired]
+
+    @cached_property
+    def lost_conditions(self) -> list[str]:
+        return [name for name in self.table["condition"].unique() if name not in (self.baseline, *self.conditions)]
+
+    @property
+    def counted_wrong(self) -> int:
+        """The missing calls that were declared to be wrong."""
+        return int(self.table["counted_wrong"].sum()) if "counted_wrong" in self.table else 0
+
+    @cached_property
+    def cell_benchmark(self) -> Ints:
+        return np.asarray(self.strata["benchmark"].factorize()[0][self.cell_stratum])
 
     @property
     def benchmarks(self) -> tuple[str, ...]:
@@ -129,6 +165,19 @@ class Study:
         for track in self.tracks:
             run[:, track.steps] |= track.stops & run[:, track.steps[:1]]
         return run
+
+    @cached_property
+    def left_out(self) -> Bools:
+        """(direction, cell, condition): none of these items was asked, as when only right answers are perturbed.
+
+        One or two items can lack their calls by chance, and so few would hardly move accuracy.
+        """
+        asked, items = self.totals((self.calls > 0) * self.pair_weight[:, None]), self.baseline_counts[..., None]
+        for track in self.tracks:
+            if track.stops:
+                asked[:, :, track.steps] = asked[:, :, track.steps].max(axis=2, keepdims=True)
+        chance = (1 - filled(ratio(asked, items))[::-1]).clip(0) ** items
+        return np.asarray((asked == 0) & (chance < _BY_CHANCE) & (items > _NEGLIGIBLE_SHARE * items.sum(axis=0)))
 
     @cached_property
     def is_first_side(self) -> Bools:

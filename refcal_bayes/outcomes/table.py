@@ -2,22 +2,25 @@
 
 It has one row a call. Text columns are categorical, with "" where an optional one says nothing.
 `correct` holds the outcome and `applied` is 1 or 0, both NaN where unknown. The columns `track`, `dose`,
-`expect` and `outcome` (the name of a score), and those of factors and features, are there only if the study has them.
+`expect`, `cluster`, `outcome` (the name of a score) and `counted_wrong` (1 for a missing call that was), and those of
+factors, features and groupings, are there only if the study has them.
 """
 
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from refcal_bayes.arrays import Ints
 from refcal_bayes.errors import encodable
 
 BASELINE, REPEAT, FORMAT, PERTURBATION = FAMILIES = ("baseline", "repeat", "format", "perturbation")
 IGNORE, ADAPT, AMBIGUOUS = EXPECTATIONS = ("ignore", "adapt", "ambiguous")
 ALL = "(all)"
 PAIR = ["model", "benchmark", "item_id"]
-FACTOR, FEATURE = "factor:", "feature:"  # before the names of the user's own columns
+FACTOR, FEATURE, GROUPING = "factor:", "feature:", "grouping:"  # before the names of the user's own columns
 IDENTIFIERS = ("visible", "masked")
 EDIT_FEATURES = (
     *("length_change", "token_edit_distance", "compression_change", "content_words_lost"),
@@ -66,6 +69,14 @@ def pair_key(table: pd.DataFrame) -> list[str]:
 
 def call_key(table: pd.DataFrame) -> list[str]:
     return [*pair_key(table), "condition", "run"]
+
+
+def number_groups(table: pd.DataFrame, columns: list[str]) -> tuple[Ints, Ints]:
+    """Each row's group by these columns, and the position of one row of each group."""
+    number = table.groupby(columns, observed=True).ngroup().to_numpy()
+    example = np.zeros(number.max(initial=-1) + 1, int)
+    example[number] = np.arange(len(number))
+    return number, example
 
 
 def arms_of(table: pd.DataFrame) -> list[str]:

@@ -12,10 +12,11 @@ from refcal_bayes.files import ESCAPED_FORMULA
 from refcal_bayes.outcomes.table import natural_order
 
 UNREADABLE = -np.inf
+_NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
 _WORDS = {
     **dict.fromkeys(["true", "yes", "y", "t", "pass", "passed", "correct", "right"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "fail", "failed", "incorrect", "wrong"], 0.0),
-    **dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"], np.nan),
+    **dict.fromkeys(_NO_VALUE, np.nan),
 }
 _NUMBER = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?"
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
@@ -56,6 +57,11 @@ def each_label(column: pd.Series, translate: Callable[[str], object]) -> np.ndar
 def one_of(column: pd.Series, choices: Sequence[str]) -> np.ndarray:
     """Each row's position among the choices, in any letter case, or -1."""
     return each_label(column, lambda label: choices.index(label.casefold()) if label.casefold() in choices else -1)
+
+
+def is_empty(labels: pd.Index) -> np.ndarray:
+    """Which labels are a way to write that there is no value."""
+    return np.asarray(labels.str.lower().isin(_NO_VALUE))
 
 
 def numbers(column: pd.Series, may_be_thousands: bool = False) -> Floats:

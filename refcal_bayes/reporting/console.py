@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from refcal_bayes.errors import printable
-from refcal_bayes.measures.verdicts import FAULTS
+from refcal_bayes.measures.readings import FAULTS
 from refcal_bayes.progress import Progress
 
 _STYLES = {

@@ -9,7 +9,7 @@ import msgspec
 from markupsafe import Markup
 
 from refcal_bayes.analysis.explain import rank_items, rankable
-from refcal_bayes.measures.verdicts import FAULTS
+from refcal_bayes.measures.readings import FAULTS
 from refcal_bayes.reporting.answers import ranked_items_table
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.design_tables import design_tables

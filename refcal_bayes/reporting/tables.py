@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.measures.definitions import APPLIED, headline, main_conditions
+from refcal_bayes.measures.definitions import APPLIED, headline, is_signed, main_conditions
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name
@@ -17,7 +17,6 @@ from refcal_bayes.reporting.wording import (
     NO_VALUE,
     condition_name,
     group_name,
-    is_signed,
     measure_name,
     points,
     with_interval,

@@ -22,7 +22,7 @@ def _main_measures(summary: pd.DataFrame) -> list[str]:
     ]
 
 
-def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame) -> list[TextTable]:
+def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame, claims: pd.DataFrame) -> list[TextTable]:
     def both(rows: pd.DataFrame, column: str, error: bool = False) -> str:
         texts = [
             points(value) + f"±{points(se)}" * (error and pd.notna(se))
@@ -54,6 +54,8 @@ def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame) -> list
         )
         tables.append(TextTable(measure_name(measure), header, rows, range(2, 7), note))
     rows = [[name, f"{failed} of {studies}"] for name, studies, failed in failed_fits.to_numpy()]
+    made = [[name, claim, f"{points(rate)}±{points(error)}"] for name, claim, _, rate, error in claims.to_numpy()]
+    tables.append(TextTable("Conclusions", ["Scenario", "Claim", "Share (%)"], made, (2,), "Of pooled estimates."))
     return [*tables, TextTable("Fits in which a check failed", ["Scenario", "Failed"], rows, (1,))]
 
 

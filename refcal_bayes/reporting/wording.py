@@ -34,10 +34,6 @@ def with_interval(values: Sequence[float], signed: bool = False) -> str:
     return NO_VALUE if pd.isna(point) else f"{points(point, signed)} [{points(lower)}, {points(upper)}]"
 
 
-def is_signed(measure: str) -> bool:
-    return measure.startswith(("beyond_", "net_change", "step_change", "selective_robustness"))
-
-
 def measure_name(measure: str) -> str:
     return MEASURE_NAMES.get(measure, measure.replace("_", " ").capitalize())
 

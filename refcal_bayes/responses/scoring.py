@@ -21,7 +21,7 @@ from refcal_bayes.outcomes.columns import SAVED_INDEX, Layout
 from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import FEATURE, heading
+from refcal_bayes.outcomes.table import FEATURE, GROUPING, columns_of, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, numbers
 from refcal_bayes.responses import extras, grading, similarity
 
@@ -82,12 +82,10 @@ def score(
     _warn_of_gaps(texts, lead)
 
     labels = _labels(table)
-    result = labels.assign(
-        **(
-            _own_numbers(source.drop(columns=[*labels.columns, *own.values(), *_TEXTS, "step"], errors="ignore"))
-            | scores
-        )
-    )
+    # Clusters and groupings have been numbered. Where the user's own labels are numbers, those stay.
+    renumbered = ["cluster", *(name.removeprefix(GROUPING) for name in columns_of(table, GROUPING))]
+    taken = [*labels.columns.difference(renumbered), *own.values(), *_TEXTS, "step"]
+    result = labels.assign(**(_own_numbers(source.drop(columns=taken, errors="ignore")) | scores))
     result.attrs["settings"] = _settings(list(scores), model, correct, lists)
     if out is not None:
         with staging(Path(out).parent) as scratch:

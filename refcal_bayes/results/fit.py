@@ -16,16 +16,18 @@ from refcal_bayes.checks import agreement, convergence, predictive
 from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.contrasts import level_differences
+from refcal_bayes.measures.definitions import in_the_data
 from refcal_bayes.measures.groups import reported_groups
+from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import COLUMNS, describe_draws, summarise_posterior
 from refcal_bayes.measures.rates import Rates
-from refcal_bayes.measures.summary import INTERVAL, summarise_data
-from refcal_bayes.measures.verdicts import Rule
+from refcal_bayes.measures.readings import readings
+from refcal_bayes.measures.summary import INTERVAL, KEY
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import load_spec
-from refcal_bayes.storage.layout import check_layout, off_grid, outcomes_table, stored_rates
+from refcal_bayes.storage.layout import check_layout, off_grid, outcomes_table, stored_declarations, stored_rates
 from refcal_bayes.storage.netcdf import Provenance, provenance, provenance_attrs, read_tree
 
 
@@ -35,7 +37,7 @@ class Fit(Report):
 
     tree: xr.DataTree
 
-    columns: ClassVar[list[str]] = COLUMNS
+    columns: ClassVar[tuple[str, ...]] = COLUMNS
     point_and_interval: ClassVar[tuple[str, str, str]] = ("mean", "lower", "upper")
 
     @property
@@ -45,7 +47,8 @@ class Fit(Report):
     def stored_tree(self) -> xr.DataTree:
         """The tree with this fit's settings, which `load` may have changed."""
         tree = self.tree.copy()
-        tree.attrs = provenance_attrs(msgspec.structs.replace(self.provenance, spec=self.spec))
+        run = msgspec.structs.replace(self.provenance, spec=self.spec, failed_checks=tuple(self.failed_checks))
+        tree.attrs = provenance_attrs(run)
         return tree
 
     @cached_property
@@ -54,18 +57,31 @@ class Fit(Report):
 
     @cached_property
     def posterior_summary(self) -> pd.DataFrame:
-        return summarise_posterior(self._measures(self.rates), reported_groups(self.study), self.spec.sampler.chains)
+        return summarise_posterior(self.study, self._measures(self.rates), reported_groups(self.study), self.spec)
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """Beside the data's columns, which have no interval for a new format."""
+        posterior, key = self.posterior_summary, [*KEY, "factor", "level"]
+        places = posterior[key].assign(measure=posterior["measure"].map(in_the_data))
+        data = places.merge(self._data_summary, how="left", on=key).drop(columns=key)
+        data.loc[places["measure"] != posterior["measure"], ["boot_lower", "boot_upper", "boot_sd"]] = np.nan
+        return posterior.join(data)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """An estimate with no answers of its own gets no verdict."""
-        data = summarise_data(self.study, self.spec.analysis, self.resampled_rates)
-        both = self.posterior_summary.join(data.drop(columns=self.posterior_summary.columns, errors="ignore"))
-        return both.assign(verdict=self.rule.judge(both).where(both["n"] > 0))
+        rows = self.intervals
+        return rows.assign(verdict=self.rule.judge(rows).where(rows["n"] > 0)).join(
+            readings(self.study, rows, self.rule)
+        )
 
     @property
-    def rule(self) -> Rule:
-        return Rule.of(self.study, self.spec.analysis.rope)
+    def failed_checks(self) -> list[str]:
+        """As stored, if that was under these settings. Checking again would take most of a quick command's time."""
+        run = self.provenance
+        is_stored = run.failed_checks is not None and run.spec == self.spec and "checks" not in vars(self)
+        return list(run.failed_checks or ()) if is_stored else super().failed_checks
 
     @cached_property
     def masking(self) -> pd.DataFrame:
@@ -86,12 +102,15 @@ class Fit(Report):
 
     def _checks(self) -> list[Check]:
         compared = agreement.compared_rows(self.summary, self.study)
+        sources = (self.rates, observed_rates(self.study), self.resampled_rates)
+        totals = agreement.family_totals(self.study, *map(self._measures, sources))
         return [
             convergence.r_hat(self.summary),
             convergence.ess(self.summary),
+            convergence.ess_tail(self.summary),
             convergence.divergences(self.provenance),
-            agreement.location(compared),
-            agreement.width(compared),
+            agreement.location(compared, totals, self.study),
+            agreement.width(compared, totals),
             predictive.flips(self.study, self.tree),
             predictive.flips_per_item(self.tree),
             predictive.overlap(self.study, self.tree),
@@ -111,7 +130,8 @@ def load(
         return source if spec == source.spec else Fit(source.study, spec, source.tree)
     tree = read_tree(Path(source))
     try:
-        fit = Fit(pair_calls(outcomes_table(tree["outcomes"].to_dataset())), provenance(tree).spec, tree)
+        outcomes = tree["outcomes"].to_dataset()
+        fit = Fit(pair_calls(outcomes_table(outcomes), stored_declarations(outcomes)), provenance(tree).spec, tree)
         check_layout(fit.study, tree)
     except (LookupError, ValueError, TypeError) as error:
         raise InputError(f"The saved fit at {source} has lost or changed parts ({error}). Copy it again.") from error

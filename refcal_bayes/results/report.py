@@ -11,15 +11,21 @@ import pandas as pd
 from refcal_bayes.arrays import Array, Floats
 from refcal_bayes.checks.artefacts import data_checks
 from refcal_bayes.checks.check import Check
+from refcal_bayes.checks.clusters import unnamed_clusters
+from refcal_bayes.checks.doubts import Conclusions
+from refcal_bayes.checks.formats import formats_harmless
+from refcal_bayes.checks.missing import lost_evidence, missing_calls, missing_table
 from refcal_bayes.errors import unknown_name
 from refcal_bayes.measures.contrasts import level_differences
-from refcal_bayes.measures.definitions import Measure, fully_masked, measures
+from refcal_bayes.measures.definitions import Measure, companions, fully_masked, measures
 from refcal_bayes.measures.descriptions import flip_predictors, model_agreement, score_spreads
 from refcal_bayes.measures.doses import describe_doses, dose_rows, first_doses, split_by_level
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.rates import Rates
+from refcal_bayes.measures.readings import data_intervals, readings
 from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples, summarise_data
+from refcal_bayes.measures.verdicts import Rule
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE
@@ -34,6 +40,7 @@ TABLES = (
         "model_agreement",
         "flip_predictors",
         "score_spreads",
+        "missing_calls",
     ),
 )
 
@@ -45,13 +52,26 @@ class Report:
     study: Study
     spec: Spec
 
-    columns: ClassVar[list[str]] = OBSERVED_COLUMNS
+    columns: ClassVar[tuple[str, ...]] = (*OBSERVED_COLUMNS, "reading")
     point_and_interval: ClassVar[tuple[str, str, str]] = ("observed", "boot_lower", "boot_upper")
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """All estimates in one table, with the working columns that the files leave out."""
+        return self._data_summary.assign(reading=readings(self.study, self.intervals, self.rule)["reading"])
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """The rows of the summary, with the `mean`, `sd` and limits that readings rest on."""
+        return data_intervals(self.study, self._data_summary, self.spec.analysis)
+
+    @cached_property
+    def _data_summary(self) -> pd.DataFrame:
         return summarise_data(self.study, self.spec.analysis, self.resampled_rates)
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.of(self.study, self.spec.analysis.rope)
 
     @cached_property
     def resampled_rates(self) -> Rates:
@@ -74,12 +94,12 @@ class Report:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """One row for each model, benchmark, condition and measure."""
-        return by_benchmark(self.summary, self.columns)
+        return by_benchmark(self.summary, list(self.columns))
 
     @cached_property
     def estimates_by_level(self) -> pd.DataFrame:
         """The same for each domain, and each level of a factor. Like the tables below, it is empty without them."""
-        return by_level(self.summary, self.columns)
+        return by_level(self.summary, list(self.columns))
 
     @cached_property
     def masking(self) -> pd.DataFrame:
@@ -141,10 +161,29 @@ class Report:
     def checks(self) -> pd.DataFrame:
         return pd.DataFrame(self._checks())
 
+    @cached_property
+    def missing_calls(self) -> pd.DataFrame:
+        """For each model and condition, the calls that lack a verdict, and the estimates if those were wrong."""
+        return missing_table(self._doubts)
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return list(self.checks["check"][self.checks["status"] == "fail"])
+
     @property
     def passed(self) -> bool:
         """No check failed."""
-        return not (self.checks["status"] == "fail").any()
+        return not self.failed_checks
+
+    def measure_with_companions(self, name: str, rates: Rates | None = None) -> list[Measure]:
+        wanted = [self.study.kind.named(name), *companions(self.study, name).values()]
+        found = {own.name: own for own in self._measures(rates or self.rates) if own.name in wanted}
+        return [found[own] for own in wanted]
+
+    @cached_property
+    def _doubts(self) -> Conclusions:
+        data = data_intervals(self.study, self._data_summary, self.spec.analysis)
+        return Conclusions(self.study, self.spec.analysis, self.intervals, data)
 
     def _measures(self, rates: Rates) -> Iterator[Measure]:
         return measures(self.study, rates, self.spec.analysis.applied_only)
@@ -177,7 +216,8 @@ class Report:
         return split_by_level(rows[~np.isnan(observed[:, 0])], columns)
 
     def _checks(self) -> list[Check]:
-        return data_checks(self.study)
+        doubts = (formats_harmless, missing_calls, unnamed_clusters)
+        return [lost_evidence(self.study), *(doubt(self._doubts) for doubt in doubts), *data_checks(self.study)]
 
     def _fully_masked(self, flips: Array) -> tuple[Array, int]:
         return fully_masked(self.study, flips, group_by(self.study, ["model", "benchmark"]).members)

@@ -45,6 +45,14 @@ def shared_normal(sharing: float, shape: tuple[int, int, int], rng: np.random.Ge
     return np.asarray(np.sqrt(sharing) * common + np.sqrt(1 - sharing) * own)
 
 
+def clustered(draw: Callable[[], Floats], size: int, correlation: float) -> Floats:
+    """Standard normal variables (model, item, column), of which each run of `size` items shares a part."""
+    own = draw()
+    if size == 1:
+        return own
+    return _blend(own, draw()[:, np.arange(own.shape[1]) // size], np.sqrt(correlation))
+
+
 def felt_difficulty(given: Strengths, luck: Luck) -> Floats:
     return _blend(_blend(luck.difficulty, luck.churn, given.churn), luck.call, given.noise)
 

@@ -1,6 +1,7 @@
 """A simulated outcomes table, and the true value of every measure behind it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,15 @@ from refcal_bayes.outcomes.columns import Layout
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, MOST_ROWS, PERTURBATION, REPEAT
 from refcal_bayes.simulation import doses
-from refcal_bayes.simulation.mechanisms import MECHANISMS, Luck, Strengths, shared_normal
+from refcal_bayes.simulation.mechanisms import MECHANISMS, Luck, Strengths, clustered, shared_normal
+from refcal_bayes.simulation.planted import planted_answers, planted_rates
 from refcal_bayes.simulation.scenarios import FORMATS, SCENARIOS, Edit, Scenario
 from refcal_bayes.simulation.scores import SCORES
 from refcal_bayes.simulation.truth import sampled_chances, true_tables
 
 _ARMS = ["visible", "masked"]
 _WRECKING_HARM = 1.25
+_WITHIN_CLUSTERS = 0.6  # the correlation of difficulty, and of what an edit does, between two items of a cluster
 _COMMON_TO_EDITS = 0.3  # of an edit's churn, the part that comes from leaving the baseline's wording at all
 
 
@@ -56,7 +59,8 @@ def simulate(
         *plan.edits,
     )
     labels = pd.DataFrame(
-        [(edit.name, edit.family, edit.applied) for edit in calls], columns=["condition", "family", "applied"]
+        [(edit.name, edit.family, edit.applied, edit.refused) for edit in calls],
+        columns=["condition", "family", "applied", "refused"],
     )
     if plan.doses:
         labels = pd.concat([labels, doses.step_labels().assign(applied=1.0)], ignore_index=True)
@@ -64,9 +68,17 @@ def simulate(
         raise InputError(f"That study would have more than {MOST_ROWS:,} rows. Choose fewer models or items.")
     rng = np.random.default_rng(seed)
     strengths, tables, chances = _strengths(plan, calls, rng), [], []
+    planted = planted_rates(plan, calls, rng) if plan.is_planted else None
     for index, count in enumerate(plan.items):
         given = Strengths(*(values[:, index, None] for values in vars(strengths).values()))
-        table, own = (_dosed_benchmark if plan.doses else _plain_benchmark)(plan, labels, given, count, mechanism, rng)
+        if planted is None:
+            table, own = (_dosed_benchmark if plan.doses else _plain_benchmark)(
+                plan, labels, given, count, mechanism, rng
+            )
+        else:
+            luck = _luck(plan, (plan.models, count, len(calls)), rng)
+            table = _with_gaps(plan, labels, planted_answers(planted, luck, mechanism == "mixture"), rng)
+            own = planted[:, None]
         tables.append(table.assign(benchmark=f"benchmark_{index + 1}"))
         chances.append(own)
 
@@ -131,7 +143,8 @@ def _strengths(plan: Scenario, calls: tuple[Edit, ...], rng: np.random.Generator
 
 def _luck(plan: Scenario, shape: tuple[int, int, int], rng: np.random.Generator) -> Luck:
     def shared(width: int) -> Floats:
-        return shared_normal(plan.sharing, (*shape[:2], width), rng)
+        draw = partial(shared_normal, plan.sharing, (*shape[:2], width), rng)
+        return clustered(draw, plan.cluster_size, _WITHIN_CLUSTERS)
 
     churn = np.sqrt(_COMMON_TO_EDITS) * shared(1) + np.sqrt(1 - _COMMON_TO_EDITS) * shared(shape[2])
     return Luck(shared(1), churn, shared(shape[2]), rng.standard_normal(shape))
@@ -155,11 +168,20 @@ def _plain_benchmark(
         answers, (right, both) = 1.0 * MECHANISMS[mechanism].answer(edited, luck), MECHANISMS[mechanism].chances(given)
         rates = [given.accuracy + 0 * both, 1 - both / given.accuracy, (right - both) / (1 - given.accuracy)]
         chances = np.clip(rates, 0, 1)[:, :, 0]
-    answers[rng.random(shape) < plan.missing] = np.nan
-    table = _long_form(plan, calls[["condition", "family"]], answers[None])
+    table = _with_gaps(plan, calls, answers, rng)
     if (calls["applied"] < 1).any():
         table["applied"] = np.broadcast_to(applied, shape).ravel().astype(np.int8)
     return table, chances[:, None]
+
+
+def _with_gaps(plan: Scenario, calls: pd.DataFrame, answers: Floats, rng: np.random.Generator) -> pd.DataFrame:
+    """The table of these (model, item, call) answers, less those that go missing."""
+    is_missing = rng.random(answers.shape) < plan.missing + calls["refused"].to_numpy()
+    is_missing[-1] |= plan.lost_model
+    table = _long_form(plan, calls[["condition", "family"]], np.where(is_missing, np.nan, answers)[None])
+    if plan.cluster_size > 1:
+        table[plan.cluster_column] = (table["item_id"] - 1) // plan.cluster_size + 1
+    return table
 
 
 def _dosed_benchmark(
@@ -171,7 +193,7 @@ def _dosed_benchmark(
         return doses.answer_tracks(plan, given, harms, count, mechanism == "mixture", rng)
 
     answers = answer(items)
-    table = _long_form(plan, calls.drop(columns="applied"), answers).assign(
+    table = _long_form(plan, calls.drop(columns=["applied", "refused"]), answers).assign(
         identifier=np.repeat(_ARMS, answers[0].size)
     )
     return table[doses.were_asked(plan, answers, rng).ravel()], sampled_chances(answer)

@@ -13,7 +13,7 @@ from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.rates import Rates, backgrounds
 from refcal_bayes.measures.summary import by_benchmark, tabulate
 from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.study import Study
 
 _BATCHES, _BATCH_ITEMS = 5, 4_000
 
@@ -50,7 +50,7 @@ def true_tables(
         flip_rate=flip_rate,
         edited_share=share[:, :, study.partial],
         edited_flip_rate=edited[:, :, study.partial],
-        edited_background=backgrounds(study, flip_rate[FAILURE])[:, :, None],
+        edited_background=backgrounds(study, flip_rate)[..., None, :],
         identical=chances[3][:, call, None] if study.kind is DRIFT else None,
     )
     groups = reported_groups(study)

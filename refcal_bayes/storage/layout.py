@@ -1,22 +1,26 @@
 """The stored form of the outcomes and the rates. Changing it needs a new format version."""
 
+import msgspec
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from refcal_bayes.arrays import Array, Floats
-from refcal_bayes.measures.rates import REFERENCES, Rates, excess
+from refcal_bayes.measures.observed import bootstrap_rates
+from refcal_bayes.measures.rates import NEW_FORMAT, REFERENCES, Rates, backgrounds, edited_shift, excess
+from refcal_bayes.outcomes.declared import Declared
 from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, Study
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
+from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, RECOVERY, Study
+from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 
 DRAW = ("chain", "draw")
 CELL = ("model", "benchmark")
+_DECLARED = "declared"
 
 
-def outcomes_dataset(table: pd.DataFrame) -> xr.Dataset:
+def outcomes_dataset(table: pd.DataFrame, declared: Declared) -> xr.Dataset:
     """Text columns are stored as codes into their levels, verdicts as 1, 0 or -1 for none, and numbers as such."""
-    dataset = xr.Dataset()
+    dataset = xr.Dataset(attrs={_DECLARED: msgspec.json.encode(declared).decode()})
     for name, column in table.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             dataset[name] = "call", column.cat.codes.to_numpy()
@@ -36,6 +40,10 @@ def outcomes_table(dataset: xr.Dataset) -> pd.DataFrame:
         return codes if codes.dtype.kind == "f" else np.where(codes < 0, np.nan, codes)
 
     return pd.DataFrame({name: column(str(name)) for name in dataset if dataset[name].dims == ("call",)})
+
+
+def stored_declarations(dataset: xr.Dataset) -> Declared:
+    return msgspec.json.decode(dataset.attrs.get(_DECLARED, "{}"), type=Declared)
 
 
 def coordinates(study: Study) -> dict[str, list[str]]:
@@ -87,11 +95,14 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
         shown = {"baseline_accuracy": variable(rates.baseline_accuracy)}
         for name, flip_rate in zip(DIRECTIONS, rates.flip_rate, strict=True):
             shown[study.kind.named(name)] = variable(flip_rate, "condition")
-    judged = {"edit": study.in_family(FORMAT, PERTURBATION), "perturbation": study.in_family(PERTURBATION)}
-    for family, added, (dim, keep) in zip(REFERENCES, excess(study, rates), judged.items(), strict=True):
-        if family in study.families:
-            shown[f"beyond_{family}"] = variable(added[:, keep], dim)
+    for reference, added in excess(study, rates).items():
+        dim, families = ("edit", (FORMAT, PERTURBATION)) if reference == REPEAT else ("perturbation", (PERTURBATION,))
+        shown[f"beyond_{reference}"] = variable(added[FAILURE][:, study.in_family(*families)], dim)
+    if rates.new_format_rate is not None:
+        shown[NEW_FORMAT] = variable(rates.new_format_rate.swapaxes(0, 1), "direction")
     rest = {name: variable(getattr(rates, name).swapaxes(0, 1), *dims) for name, dims in _POOLING.items()}
+    for direction, name in enumerate(_EDITED_BACKGROUNDS):
+        rest[name] = variable(rates.edited_background[:, direction].swapaxes(0, 1), "reference", "partial_edit")
     rest["items"] = variable(rates.items)
     return labelled(shown, coordinates(study)), labelled(rest, coordinates(study))
 
@@ -104,14 +115,29 @@ def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
     else:
         accuracy, identical = off_grid(study, posterior["baseline_accuracy"]), None
         recovery = off_grid(study, posterior[study.kind.named("recovery")])
-    empty = np.empty((2, study.n_cells, 0, accuracy.shape[-1]))
+    flip_rate, empty = np.stack([harm, recovery]), np.empty((2, study.n_cells, 0, accuracy.shape[-1]))
+
+    def pooling_part(name: str) -> Floats:
+        return off_grid(study, pooling[name]).swapaxes(0, 1) if name in pooling else empty
+
+    edited_background = list(map(pooling_part, _EDITED_BACKGROUNDS))
+    if len(study.partial) and _EDITED_BACKGROUNDS[RECOVERY] not in pooling:
+        edited_background[RECOVERY] = _migrated_background(study, flip_rate)
     return Rates(
         items=off_grid(study, pooling["items"]),
         baseline_accuracy=accuracy,
-        flip_rate=np.stack([harm, recovery]),
+        flip_rate=flip_rate,
+        edited_background=np.stack(edited_background, axis=1),
         identical=identical,
-        **{name: off_grid(study, pooling[name]).swapaxes(0, 1) if name in pooling else empty for name in _POOLING},
+        new_format_rate=off_grid(study, posterior[NEW_FORMAT]).swapaxes(0, 1) if NEW_FORMAT in posterior else None,
+        **{name: pooling_part(name) for name in _POOLING},
     )
+
+
+def _migrated_background(study: Study, flip_rate: Floats) -> Floats:
+    """Versions 1 and 2 lack the references' recoveries on the edited items. Resampling the outcomes gives them."""
+    shift = edited_shift(study, bootstrap_rates(study, flip_rate.shape[-1], seed=0))
+    return np.asarray(backgrounds(study, flip_rate)[..., None, :] + shift)[:, RECOVERY]
 
 
 def check_layout(study: Study, tree: xr.DataTree) -> None:
@@ -130,5 +156,5 @@ _POOLING = {
     "answers": ("direction", "condition"),
     "edited_share": ("direction", "partial_edit"),
     "edited_flip_rate": ("direction", "partial_edit"),
-    "edited_background": ("reference", "partial_edit"),
 }
+_EDITED_BACKGROUNDS = ("edited_background", "edited_recovery_background")

@@ -10,7 +10,7 @@ import xarray as xr
 from refcal_bayes.errors import InputError
 from refcal_bayes.spec import Spec
 
-FORMAT_VERSION = 2  # it adds scores, tracks, factors and features, so a file of version 1 is read as it is
+FORMAT_VERSION = 3
 FILE_NAME = "posterior.nc"
 _ATTRIBUTE = "refcal_bayes"
 _LIBRARIES = ("refcal-bayes", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "pandas", "xarray")
@@ -27,6 +27,7 @@ class Provenance(_Versioned, frozen=True):
     draws: int  # stored for each chain
     thin: int
     divergences: int
+    failed_checks: tuple[str, ...] | None = None  # under `spec`, if they were run before saving
 
 
 def new_provenance(spec: Spec, target_accept: float, draws: int, thin: int, divergences: int) -> Provenance:
@@ -39,7 +40,10 @@ def provenance_attrs(record: Provenance) -> dict[Hashable, str]:
 
 
 def provenance(tree: xr.DataTree) -> Provenance:
-    return msgspec.json.decode(tree.attrs[_ATTRIBUTE], type=Provenance)
+    record = msgspec.json.decode(tree.attrs[_ATTRIBUTE])
+    # Versions 1 and 2 reported the quantiles of their draws as they were, and still give the same numbers.
+    record["spec"]["analysis"].setdefault("unseen_flips", 0)
+    return msgspec.convert(record, Provenance)
 
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.measures.definitions import BEYOND, headline
+from refcal_bayes.measures.definitions import BEYOND, headline, net_measure
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.measures.verdicts import ADDS, FEWER, verdict
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
 from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import ALL, REPEAT
 from refcal_bayes.results.fit import Fit
+from refcal_bayes.studies.claims import claim_rates
 
 METHODS = {"posterior": ("mean", "lower", "upper"), "bootstrap": ("observed", "boot_lower", "boot_upper")}
 _BY = ["scenario", "measure", "level"]
 _ZERO = 1e-9
-_OF_SOME_DESIGNS = ("identical", "step_change", "selective_robustness")
+_OF_SOME_DESIGNS = ("identical", "step_change", "selective_robustness", "beyond_new_format")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +32,24 @@ class Calibration:
         failed = (studies["failed_checks"] != "").groupby(studies["scenario"], sort=False)
         return failed.agg(studies="size", failed="sum").reset_index()
 
+    @property
+    def claims(self) -> pd.DataFrame:
+        """How often each scenario got each conclusion, and each check failed or warned."""
+        return claim_rates(self.estimates)
+
 
 def scored_rows(fit: Fit, truth: pd.DataFrame) -> pd.DataFrame:
     """A fit's estimates of the measures that are scored, beside `truth` and `truth_variance`.
 
     Repeats count once, as their family, and formats one by one.
     """
-    rows = fit.estimates.merge(truth, on=KEY)
+    study, rows = fit.study, fit.estimates.merge(truth, how="left", on=KEY)
     chosen = rows["measure"].isin(
-        [*map(fit.study.kind.named, DIRECTIONS), headline(fit.study), "net_change", *_OF_SOME_DESIGNS]
+        [*map(study.kind.named, DIRECTIONS), headline(study), "net_change", net_measure(study), *_OF_SOME_DESIGNS]
     )
     chosen &= ~rows["condition"].isin([*fit.study.names_in(REPEAT), "(format)"])
-    return rows[chosen].assign(failed_checks=" ".join(fit.checks.query("status == 'fail'")["check"]))
+    warned = fit.checks["check"][fit.checks["status"] == "warn"]
+    return rows[chosen].assign(failed_checks=" ".join(fit.failed_checks), warned_checks=" ".join(warned))
 
 
 def score(estimates: pd.DataFrame, rope: float) -> Calibration:

@@ -11,10 +11,10 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from refcal_bayes.arrays import Floats
-from refcal_bayes.measures.definitions import main_measure
+from refcal_bayes.measures.definitions import is_signed, main_measure
 from refcal_bayes.reporting.figures.effects import View
 from refcal_bayes.reporting.figures.style import COLUMN_WIDTH, INK, PAGE_WIDTH, PALE, labels
-from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, is_signed, measure_name, points
+from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points
 
 _MOST_COLUMNS = 10
 _ROW_HEIGHT = 0.3

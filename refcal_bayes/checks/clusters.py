@@ -1,0 +1,89 @@
+"""Whether a column that nobody named groups the items into clusters that react together."""
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Floats, Ints, filled, ratio, sum_by
+from refcal_bayes.checks.check import Check
+from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
+from refcal_bayes.errors import listed
+from refcal_bayes.measures.definitions import headline, main_conditions
+from refcal_bayes.outcomes.clusters import are_too_few, cluster_numbers
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.table import GROUPING, columns_of
+
+_NAME = "unnamed_clusters"
+_LEAST_DESIGN_EFFECT = 1.2  # below it, intervals are within a tenth of their right width
+
+
+def unnamed_clusters(conclusions: Conclusions) -> Check:
+    study = conclusions.study
+    if "cluster" in study.items:
+        return Check(_NAME, "pass", f"The items lie in {study.n_clusters:,} clusters, which every interval allows for.")
+    benchmarks = study.items.groupby("benchmark", observed=True).indices.values()
+    groupings = {name: cluster_numbers(study.items, name) for name in columns_of(study.items, GROUPING)}
+    groupings = {name: own for name, own in groupings.items() if not any(are_too_few(own[rows]) for rows in benchmarks)}
+    if not groupings or not study.conditions:
+        return Check(_NAME, "unavailable", "No further column groups the items.")
+
+    effects = _item_effects(study)
+    limit = FALSE_ALARMS / (len(groupings) * sum(own.shape[1] for own in effects))
+    found = {name: max(_design_effect(own, cluster, limit) for own in effects) for name, cluster in groupings.items()}
+    suspects = sorted((name for name in found if found[name] > _LEAST_DESIGN_EFFECT), key=lambda name: -found[name])
+    checks = []
+    for name in suspects:
+        checks.append(_worked_out(conclusions, name, groupings[name], found[name]))
+        if checks[-1].status == "fail":
+            return checks[-1]
+    names = listed(name.removeprefix(GROUPING) for name in groupings)
+    return checks[0] if checks else Check(_NAME, "pass", f"The effects do not credibly vary along {names}.")
+
+
+def _item_effects(study: Study) -> list[Floats]:
+    """(item, effect): each item's part in the net and headline effects, less its cell's mean. Pooled, then by model."""
+
+    def mean_flips(members: np.ndarray) -> Floats:
+        return ratio(study.flips[:, members].sum(axis=1), study.calls[:, members].sum(axis=1))
+
+    added = np.column_stack(
+        [mean_flips(study.pools.get(name, np.equal(study.conditions, name))) for name in main_conditions(study)]
+    )
+    if headline(study):
+        added -= mean_flips(study.in_family(str(study.reference)))[:, None]
+    was_right = (study.pair_direction == FAILURE)[:, None]
+    values = pd.DataFrame(np.hstack([np.where(was_right, -added, added), np.where(was_right, added, np.nan)]))
+    weight = values.notna() * study.pair_weight[:, None]
+    weighted, total = (own.groupby(study.pair_cell).transform("sum") for own in (values * weight, weight))
+    residuals = filled(((values - weighted / total) * weight).to_numpy())
+    model = study.cell_model[study.pair_cell]
+    among = [model >= 0, *[model == own for own in range(len(study.models))] * (len(study.models) > 1)]
+    return [sum_by(study.pair_item[own], residuals[own], len(study.items)) for own in among]
+
+
+def _design_effect(effects: Floats, cluster: Ints, limit: float) -> float:
+    """The most that clusters multiply the variance of an effect, among those where chance would seldom do so much.
+
+    The products of different items in one cluster sum to about zero if items are independent. Their own
+    squares give that sum's variance, so that a few rare flips which happen to meet prove nothing.
+    """
+    from scipy.special import chdtrc  # slow to import, and few tables need it
+
+    sums, squares, fourths = (sum_by(cluster, effects**power, cluster.max() + 1) for power in (1, 2, 4))
+    products, variances = (sums**2 - squares).sum(axis=0), 2 * (squares**2 - fourths).clip(0)
+    z = filled(ratio(products, np.sqrt(variances.sum(axis=0))))
+    freedom = filled(ratio(variances.sum(axis=0) ** 2, np.square(variances).sum(axis=0)), 1)
+    is_credible = chdtrc(freedom, (freedom + z * np.sqrt(2 * freedom)).clip(0)) < limit
+    return float(1 + ratio(products, squares.sum(axis=0))[is_credible].max(initial=0))
+
+
+def _worked_out(conclusions: Conclusions, column: str, cluster: Ints, design_effect: float) -> Check:
+    study, name = conclusions.study, column.removeprefix(GROUPING)
+    return conclusions.verdict_on(
+        _NAME,
+        pair_calls(study.table.rename(columns={column: "cluster"}), study.declared),
+        f"The column {listed([name])} joins the items into {cluster.max() + 1:,} groups, and the effects vary along "
+        f"it, which would make an interval up to {np.sqrt(design_effect):.1f} times as wide.",
+        "With those as clusters",
+        f"Pass --cluster {name} to speak of new groups, or --cluster none to speak only of these.",
+    )

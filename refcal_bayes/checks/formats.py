@@ -1,0 +1,105 @@
+"""Whether the formats are the harmless background that the headline takes them for."""
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.checks.check import Check, critical_z
+from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
+from refcal_bayes.errors import listed
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT, tidied
+
+_NAME = "formats_harmless"
+# Formats do differ, and a large study shows it. One is in doubt only if it is credibly past these.
+_FROM_THE_TYPICAL = 0.03  # in accuracy, or in new failures
+_FROM_A_RESEND = 0.10  # in accuracy
+_TIMES_THE_OTHERS = 3  # in new failures
+_GROSS = 0.5  # of the largest departure
+_MOST_NAMED = 6
+
+
+def formats_harmless(conclusions: Conclusions) -> Check:
+    study = conclusions.study
+    if FORMAT not in study.families:
+        return Check(_NAME, "unavailable", "There are no formats.")
+    if (suspects := _suspects(conclusions)).empty:
+        vouched = f", but for {listed(study.declared.harmless)}, declared harmless" * bool(study.declared.harmless)
+        return Check(_NAME, "pass", f"No format credibly stands apart from the background{vouched}.")
+    # A gross fault is named alone, if that is enough to turn a conclusion.
+    gross = suspects[suspects["departure"] >= _GROSS * suspects["departure"].max()]
+    check = _worked_out(conclusions, gross)
+    return check if check.status == "fail" or len(gross) == len(suspects) else _worked_out(conclusions, suspects)
+
+
+def _suspects(conclusions: Conclusions) -> pd.DataFrame:
+    """One row for each format that stands apart, pooled or else for the model where it does so most."""
+    study, rows = conclusions.study, conclusions.resampled
+    formats = study.names_in(FORMAT)
+    models = [ALL, *study.models * (len(study.models) > 1)]
+    rows = rows[(rows["benchmark"] == ALL) & (rows["factor"] == ALL) & rows["model"].isin(models) & (rows["n"] > 0)]
+    limit, found = critical_z(2 * len(formats) * len(models), FALSE_ALARMS), []
+    for (_, measure), own in rows.groupby(["model", "measure"], sort=False):
+        own = own.set_index("condition", drop=False)
+        theirs = own[own.index.isin(formats)]
+        if measure == "net_change":
+            found += _accuracy_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
+        elif measure == study.kind.named("new_failure") and len(theirs) > 1:
+            found.append(_rate_departures(theirs, limit))
+    if not found:
+        return pd.DataFrame()
+    suspects = pd.concat(found, ignore_index=True)
+    suspects = suspects[~suspects["condition"].isin(study.declared.harmless)]
+    suspects = suspects.assign(is_pooled=suspects["model"] == ALL, is_net=suspects["measure"] == "net_change")
+    suspects = suspects.sort_values(["is_pooled", "is_net", "departure"], ascending=False)
+    return suspects.drop_duplicates("condition")
+
+
+def _accuracy_departures(study: Study, formats: pd.DataFrame, resend: pd.DataFrame, limit: float) -> list[pd.DataFrame]:
+    """The typical prompt is the median of the formats and the unedited one. What all formats cost is background."""
+    if resend.empty and not study.baseline_counts.sum(axis=1).all():
+        unedited = []  # only right answers were kept, so any prompt at all loses some
+    else:
+        unedited = [(resend["mean"].sum(), resend["sd"].sum())]
+    prompts = sorted([*unedited, *zip(formats["mean"], formats["sd"], strict=True)])
+    middle = prompts[(len(prompts) - 1) // 2 : len(prompts) // 2 + 1]
+    typical = sorted(middle, key=lambda prompt: abs(prompt[0] - resend["mean"].sum()))[:1]
+    found = []
+    for anchors, tolerance in ((typical, _FROM_THE_TYPICAL), (unedited, _FROM_A_RESEND)):
+        for mean, sd in anchors:
+            departure = (formats["mean"] - mean).abs()
+            is_credible = departure - tolerance > limit * np.hypot(formats["sd"], sd)
+            found.append(formats.assign(departure=departure, usual=mean)[is_credible])
+    return found
+
+
+def _rate_departures(formats: pd.DataFrame, limit: float) -> pd.DataFrame:
+    """A wrapper that turns answers into guesses can leave accuracy near where it was."""
+    typical = formats.sort_values("mean").iloc[(len(formats) - 1) // 2]
+    beyond = formats["mean"] - _TIMES_THE_OTHERS * typical["mean"] - _FROM_THE_TYPICAL
+    is_credible = beyond > limit * np.hypot(formats["sd"], _TIMES_THE_OTHERS * typical["sd"])
+    return formats.assign(departure=formats["mean"] - typical["mean"], usual=typical["mean"])[is_credible]
+
+
+def _worked_out(conclusions: Conclusions, suspects: pd.DataFrame) -> Check:
+    study, names = conclusions.study, list(suspects["condition"])
+    family = study.table["family"].mask(study.table["condition"].isin(names), PERTURBATION)
+    other = pair_calls(tidied(study.table.assign(family=family)), study.declared)
+    facts = [_fact(row) for _, row in suspects.head(_MOST_NAMED).iterrows()]
+    rest = f"; and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    is_one = len(names) == 1
+    return conclusions.verdict_on(
+        _NAME,
+        other,
+        f"{'A format does' if is_one else 'Some formats do'} not look harmless: {'; '.join(facts)}{rest}.",
+        f"With {'it' if is_one else 'them'} out of the reference",
+        f"Read {'its' if is_one else 'their'} prompts. Then pass --family {listed([f'{names[0]}=perturbation'])}"
+        f"{'' if is_one else ' and so on'}, or vouch for a sound format with --harmless.",
+    )
+
+
+def _fact(suspect: pd.Series) -> str:
+    name = listed([suspect["condition"]]) + f" for {listed([suspect['model']])}" * (suspect["model"] != ALL)
+    if suspect["is_net"]:
+        return f"{name} {'costs' if suspect['mean'] < suspect['usual'] else 'gains'} {100 * suspect['departure']:.0f} points"
+    return f"{name} has a {suspect['measure']} rate of {suspect['mean']:.0%}, against a usual {suspect['usual']:.0%}"

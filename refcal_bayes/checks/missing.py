@@ -1,0 +1,124 @@
+"""Evidence that is lacking: whole models and conditions, and calls that go missing under one prompt more than others."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.checks.check import Check
+from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
+from refcal_bayes.errors import listed
+from refcal_bayes.measures.definitions import headline, main_measure, net_measure
+from refcal_bayes.measures.groups import concluding_groups
+from refcal_bayes.measures.summary import summarise_observed
+from refcal_bayes.outcomes.declared import RANDOM, WRONG
+from refcal_bayes.outcomes.gaps import missing_as_wrong, missing_counts
+from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import ALL, BASELINE, REPEAT
+
+_NAME = "missing_calls"
+
+
+def lost_evidence(study: Study) -> Check:
+    """No other check can speak for what never reached the estimates."""
+    models, conditions = study.lost_models, study.lost_conditions
+    if not (models or conditions):
+        return Check("lost_evidence", "pass", "Every model and condition has verdicts that pair with a baseline.")
+    table, causes = study.table, []
+    for column, names, option in (("model", models, "--models"), ("condition", conditions, "--without")):
+        scored = set(table[column][table["correct"].notna() & (table["family"] != BASELINE)])
+        for own, cause, mend in (
+            ([name for name in names if name not in scored], "has no verdicts to compare", "Run those calls again"),
+            (
+                [name for name in names if name in scored],
+                "pairs with no baseline verdict",
+                "Check that the baseline was scored, under the same item ids",
+            ),
+        ):
+            if own:
+                causes.append(f"The {column} {listed(own)} {cause}. {mend}, or leave it out with {option}.")
+    return Check("lost_evidence", "fail", " ".join(causes))
+
+
+def missing_calls(conclusions: Conclusions) -> Check:
+    study = conclusions.study
+    if study.declared.missing == WRONG:
+        return Check(_NAME, "pass", f"{study.counted_wrong:,} missing calls count as wrong, as declared.")
+    counts = _counts(study)
+    overall = counts[counts["model"] == ALL].sum(numeric_only=True)
+    if not overall["missing"]:
+        return Check(_NAME, "pass", "No call that was due lacks a verdict.")
+    amount = f"{overall['missing']:,} of {overall['calls']:,} calls are missing"
+    if study.declared.missing == RANDOM:
+        return Check(_NAME, "pass", f"{amount}, at random as declared.")
+    if (uneven := _uneven(study, counts)).empty:
+        return Check(_NAME, "pass", f"{amount}, and no condition lacks credibly more than the others.")
+    worst = uneven.iloc[0]
+    place = listed([worst["condition"]]) + f" for {listed([worst['model']])}" * (worst["model"] != ALL)
+    others = [name for name in uneven["condition"].unique() if name != worst["condition"]]
+    cause = (
+        f"{worst['missing']:,} of {worst['calls']:,} calls ({worst['missing'] / worst['calls']:.1%}) are missing under "
+        f"{place}, against {worst['elsewhere']:.1%} elsewhere{f'; more are under {listed(others, 3)}' * bool(others)}."
+    )
+    mend = "Pass --missing wrong if the prompt caused them, as with refusals, or --missing random if it did not."
+    mend += " If the absent rows were never meant to be asked, pass --sampled." * bool(uneven["absent"].any())
+    return conclusions.verdict_on(_NAME, _as_wrong(study), cause, "With missing calls taken as wrong", mend)
+
+
+def missing_table(conclusions: Conclusions) -> pd.DataFrame:
+    study = conclusions.study
+    if not (counts := _counts(study))["missing"].any():
+        return pd.DataFrame()
+    names = dict.fromkeys(filter(None, [net_measure(study), headline(study) or main_measure(study)]))
+    tables = []
+    for own, column in ((study, "observed"), (_as_wrong(study), "if_wrong")):
+        rows = summarise_observed(own, concluding_groups(own), conclusions.settings.applied_only)
+        rows = rows[rows["measure"].isin(list(names))].set_index(["model", "condition", "measure"])
+        tables.append(rows["observed"].rename(column))
+    estimates = pd.concat(tables, axis=1).reset_index()
+    return counts.drop(columns=["family", "missing"]).merge(estimates, how="left")
+
+
+def _as_wrong(study: Study) -> Study:
+    return pair_calls(missing_as_wrong(study.table, study.declared.sampled), study.declared)
+
+
+def _counts(study: Study) -> pd.DataFrame:
+    """Pooled, and for each model if there are several."""
+    counts = missing_counts(study.table, study.declared.sampled).astype({"model": str, "condition": str})
+    counts["missing"] = counts["empty"] + counts["absent"]
+    pooled = counts.groupby(["condition", "family"], observed=True, sort=False).sum(numeric_only=True).reset_index()
+    several = counts["model"].nunique() > 1
+    return pd.concat([pooled.assign(model=ALL)[counts.columns], *[counts] * several], ignore_index=True)
+
+
+def _uneven(study: Study, counts: pd.DataFrame) -> pd.DataFrame:
+    """Each condition is held against the other families, so that edits which are all refused cannot hide each other.
+
+    A repeat sends the baseline's prompt, so the prompt cannot be why it alone is missing.
+    """
+    counts = counts[counts["family"] != REPEAT]
+    counts = counts[~counts["condition"].isin(study.lost_conditions) & ~counts["model"].isin(study.lost_models)]
+    sizes = ["missing", "calls"]
+    of_model, of_family = (
+        counts.groupby(key, observed=True)[sizes].transform("sum") for key in (["model"], ["model", "family"])
+    )
+    others = of_model - of_family
+    chance = [_chance_of_so_many(*row) for row in np.hstack([counts[sizes], others]).tolist()]
+    tested = counts.assign(chance=chance, elsewhere=others["missing"] / others["calls"])
+    return tested[tested["chance"] < FALSE_ALARMS / max(len(tested), 1)].sort_values("chance", kind="stable")
+
+
+def _chance_of_so_many(missing: int, calls: int, other_missing: int, other_calls: int) -> float:
+    """Fisher's exact test, one-sided. The terms fall off faster than geometrically, which bounds their sum."""
+    if missing * other_calls <= other_missing * calls:
+        return 1.0
+
+    def log_ways(total: int, chosen: int) -> float:
+        return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+    first = log_ways(calls, missing) + log_ways(other_calls, other_missing)
+    first -= log_ways(calls + other_calls, missing + other_missing)
+    decay = (calls - missing) * other_missing / ((missing + 1) * (other_calls - other_missing + 1))
+    return min(math.exp(first) / (1 - decay), 1.0)
