@@ -9,13 +9,13 @@ import pandas as pd
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.contrasts import on_one_mix
-from refcal_bayes.measures.definitions import SHARES, Measure, in_the_data, main_conditions, main_measure
+from refcal_bayes.measures.definitions import SHARES, Measure, in_the_data, main_conditions, main_measure, net_measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import describe_draws
 from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
 from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.results.fit import Fit, FitSource, load
+from refcal_bayes.results.fit import Fit, FitSource, load_with_warning
 
 _UNSEEN = 1.5  # answers, as an SD: the bootstrap's is zero where nothing flipped, which proves no equality
 
@@ -43,7 +43,7 @@ def compare(
     given = [sides for sides in (models, groups, perturbations) if sides]
     if len(given) != 1 or isinstance(given[0], str) or len(set(given[0])) != 2 or len(given[0]) != 2:
         raise InputError("Compare exactly two different models, two groups of models, or two perturbations.")
-    fit = load(fit)
+    fit = load_with_warning(fit)
     study, cells = fit.study, cell_labels(fit.study)
     posterior = fit.measure(measure or main_measure(study))
     observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
@@ -88,9 +88,10 @@ def compare(
 def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     """The probability of each rank for each model and condition, on the benchmarks that all of them have.
 
-    Rank 1 is the lowest value of the measure, so for the headline it is the most robust model.
+    Rank 1 is the lowest value of the measure, so for the headline it is the model that loses the fewest right answers.
+    That largely follows accuracy. `net_beyond_format` ranks by the accuracy that is lost, the greatest loss first.
     """
-    fit = load(fit)
+    fit = load_with_warning(fit)
     study, rows = fit.study, []
     if len(study.models) < 2:
         raise InputError("There is only one model to rank. Two perturbations can still be compared.")
@@ -135,7 +136,7 @@ def _fewest_answers(measure: Measure, sides: list[_Side], places: Bools) -> Floa
 
 
 def _conditions_of(fit: Fit, measure: Measure) -> list[str]:
-    if measure.name == main_measure(fit.study):
+    if measure.name in (main_measure(fit.study), net_measure(fit.study)):
         return [name for name in main_conditions(fit.study) if name in measure.conditions]
     return [name for name in measure.conditions if name not in fit.study.names_in("repeat")]
 

@@ -13,7 +13,7 @@ from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import BASELINE, IGNORE, PERTURBATION
-from refcal_bayes.results.fit import Fit, FitSource, load
+from refcal_bayes.results.fit import Fit, FitSource, load_with_warning
 
 UNEDITED = "prompt unedited"
 
@@ -69,7 +69,12 @@ def rank_items(
     perturbations: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Items with a new failure, ordered by `excess_failures`: the sum of their excess fractions over models."""
-    fit = _with_items(fit)
+    return ranked_items(_with_items(fit), model, benchmark, perturbations)
+
+
+def ranked_items(
+    fit: Fit, model: str | None = None, benchmark: str | None = None, perturbations: Sequence[str] | None = None
+) -> pd.DataFrame:
     study, names = fit.study, _lone_perturbations(fit.study)
     if not (ranked_under := rankable(study)):
         raise InputError("Ranking items needs a reference, and a perturbation outside tracks that should be ignored.")
@@ -105,7 +110,7 @@ def _lone_perturbations(study: Study) -> list[str]:
 
 
 def _with_items(source: FitSource) -> Fit:
-    if (fit := load(source)).study.kind is not BINARY:
+    if (fit := load_with_warning(source)).study.kind is not BINARY:
         raise InputError("Single items can be explained only for right or wrong answers, and this fit is of a score.")
     return fit
 

@@ -1,53 +1,117 @@
-"""A pass or fail for continuous integration."""
+"""A pass or fail for continuous integration. Only evidence of a small effect passes."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed
-from refcal_bayes.measures.definitions import headline, without_reference
-from refcal_bayes.measures.summary import KEY
+from refcal_bayes.measures.definitions import BEYOND, headline, net_measure, reading_measure, without_reference
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, IGNORE, PERTURBATION
-from refcal_bayes.results.fit import FitSource, load
+from refcal_bayes.results.fit import Fit, FitSource, load
+
+PASS, EXCEEDED, INCONCLUSIVE, UNJUDGEABLE = "pass", "exceeded", "inconclusive", "unjudgeable"
+NET_LOSS = "net_loss"
+_PLACE = ["model", "condition"]
+_FOR_POWER = (1.96 + 0.84) / 1.96  # how much narrower an interval must be to clear the margin four times in five
 
 
 def gate(
-    fit: FitSource, margin: float, *, models: Sequence[str] | None = None, perturbations: Sequence[str] | None = None
+    fit: FitSource,
+    margin: float,
+    *,
+    models: Sequence[str] | None = None,
+    perturbations: Sequence[str] | None = None,
+    measure: str | None = None,
 ) -> pd.DataFrame:
-    """Each model's headline estimates, with `exceeds` true where the whole 95% interval lies above the margin.
+    """A `status` for each model and perturbation. It is `pass` only where the whole 95% interval is under the margin.
 
-    Unless models are named, the estimates pooled over models are judged too. Unless perturbations
-    are named, it judges those that a model should ignore.
+    The others are `exceeded`, `inconclusive` (see `items_needed`) and `unjudgeable` (see `reason`).
+    The measure is the headline, or `net_loss` if asked for or if there is no reference. Unless models are
+    named, the estimates pooled over models are judged too. Unless perturbations are named, it judges those
+    that a model should ignore.
     """
     if not 0 <= margin < 1:
         raise InputError(f"The margin is a proportion, such as 0.02 for two points, and cannot be {margin:g}.")
     fit = load(fit)
-    if not (measure := headline(fit.study)):
-        raise InputError("The gate needs a perturbation, and repeats or formats to hold it against.")
-    steps = {track.mean_name: [fit.study.conditions[step] for step in track.steps] for track in fit.study.tracks}
-    named = [own for name in fit.study.with_track_means(perturbations) for own in steps.get(name, [name])]
-    names = chosen("perturbation", named, fit.study.names_in(PERTURBATION))
-    ignorable = [name for name in names if fit.study.expectations.get(name, IGNORE) == IGNORE]
-    if perturbations and (others := set(names) - set(ignorable)):
-        raise InputError(f"{listed(sorted(others))} may rightly change the answer, so the gate does not judge it.")
-    if stopped := [name for name in ignorable if name in without_reference(fit.study)]:
-        raise InputError(
-            f"The gate cannot judge {listed(stopped)}: their track stops at the first failure, so they have no "
-            "reference. See dose_thresholds.csv, and choose the others with --perturbations."
-        )
-    rows = fit.estimates
-    rows = rows[
-        (rows["benchmark"] == ALL)
-        & rows["model"].isin(chosen("model", models, [ALL, *fit.study.models]))
-        & rows["condition"].isin(ignorable)
+    name = _gated_measure(fit, measure)
+    rows = _places(fit.study, models, perturbations).merge(_estimates(fit, name), how="left", on=_PLACE)
+    reason = _reasons(fit.study, rows)
+    # A model's quiet neighbours do not pass it while its own answers lie past the margin.
+    is_under = (rows["upper"] < margin) & ~(rows["observed"] >= margin)
+    reason = reason.mask(
+        (reason == "") & is_under & (not fit.passed), f"a check failed ({', '.join(fit.failed_checks)})"
+    )
+    status = np.select([reason != "", rows["lower"] > margin, is_under], [UNJUDGEABLE, EXCEEDED, PASS], INCONCLUSIVE)
+    judged = rows.assign(benchmark=ALL, measure=NET_LOSS if name.startswith("net_") else name, status=status)
+    judged = judged.assign(items_needed=_items_needed(fit.study, rows, margin).where(status == INCONCLUSIVE))
+    columns = ["model", "benchmark", "condition", "measure", "mean", "lower", "upper", "status", "reading"]
+    return judged[[*columns, "items_needed"]].assign(reason=reason.where(reason != ""))
+
+
+def _gated_measure(fit: Fit, measure: str | None) -> str:
+    """The name among the estimates. A net effect is gated as the loss that is its negative."""
+    study, net = fit.study, net_measure(fit.study)
+    known = [
+        name for name in fit.estimates["measure"].unique() if name in BEYOND or name.removeprefix("net_") in BEYOND
     ]
-    judged = rows[(rows["measure"] == measure) & rows["verdict"].notna()]
-    run, known = (set(zip(own["condition"], own["model"], strict=True)) for own in (rows, judged))
-    if unjudged := sorted(f"{condition} for {model}" for condition, model in run - known if model != ALL):
-        raise InputError(
-            f"The gate cannot judge {listed(unjudged)}: there is no correct baseline, no {fit.study.reference} or no "
-            "edited prompt. Choose the others with --models or --perturbations."
-        )
-    if judged.empty:
-        raise InputError("None of those models was run under those perturbations, so there is nothing to gate.")
-    return judged[[*KEY, "mean", "lower", "upper"]].assign(exceeds=judged["lower"] > margin).reset_index(drop=True)
+    known += [NET_LOSS, "net", "net_change"] * bool(net)
+    if not known:
+        raise InputError("Drift can be gated only against repeats or formats, and this study has neither.")
+    name = chosen("measure to gate", measure or headline(study) or (NET_LOSS if net else known[0]), known)[0]
+    return str(net) if name in (NET_LOSS, "net") else name
+
+
+def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[str] | None) -> pd.DataFrame:
+    """Every model under every perturbation. They come from the table, so that nothing lost is passed over."""
+    table = study.table
+    known = list(table["condition"][table["family"] == PERTURBATION].unique())
+    if not known:
+        raise InputError("The gate needs a perturbation.")
+    steps = {track.mean_name: [study.conditions[step] for step in track.steps] for track in study.tracks}
+    named = [own for name in study.with_track_means(perturbations) for own in steps.get(name, [name])]
+    names = chosen("perturbation", named, known)
+    ignorable = [name for name in names if study.expectations.get(name, IGNORE) == IGNORE]
+    if not ignorable or (perturbations and ignorable != names):
+        others = [name for name in names if name not in ignorable]
+        raise InputError(f"{listed(others)} may rightly change the answer, so the gate does not judge it.")
+    everyone = list(table["model"].unique())
+    wanted = chosen("model", models or [ALL] * (len(everyone) > 1) + everyone, [ALL, *everyone])
+    return pd.MultiIndex.from_product([wanted, ignorable], names=_PLACE).to_frame(index=False)
+
+
+def _estimates(fit: Fit, measure: str) -> pd.DataFrame:
+    rows = fit.estimates[fit.estimates["benchmark"] == ALL]
+    readings = rows.loc[rows["measure"] == reading_measure(fit.study), [*_PLACE, "reading"]]
+    own = rows.loc[
+        (rows["measure"] == measure) & (rows["n"] > 0), [*_PLACE, "mean", "sd", "lower", "upper", "observed"]
+    ]
+    if measure.startswith("net_"):
+        own = own.assign(mean=-own["mean"], lower=-own["upper"], upper=-own["lower"], observed=-own["observed"])
+    return own.merge(readings, how="left", on=_PLACE)
+
+
+def _reasons(study: Study, rows: pd.DataFrame) -> pd.Series:
+    """Why a row cannot be judged, or ""."""
+    sent = pd.MultiIndex.from_frame(study.table[_PLACE].drop_duplicates().astype(str))
+    causes = {
+        "it was not run": (rows["model"] != ALL) & ~pd.MultiIndex.from_frame(rows[_PLACE]).isin(sent),
+        "no verdict pairs with a baseline": rows["model"].isin(study.lost_models)
+        | rows["condition"].isin(study.lost_conditions),
+        "its track stops, so it has no reference": rows["condition"].isin(without_reference(study))
+        & rows["mean"].isna(),
+        "it lacks the answers or the reference that this measure needs": rows["mean"].isna(),
+        "it changed no prompt": rows["sd"] == 0,
+    }
+    return pd.Series(np.select(list(causes.values()), list(causes), ""), rows.index)
+
+
+def _items_needed(study: Study, rows: pd.DataFrame, margin: float) -> pd.Series:
+    """If the estimate holds, and the interval narrows with the root of the items. Rounded to two digits."""
+    by_model = pd.Series(study.pair_item).groupby(np.array(study.models)[study.cell_model[study.pair_cell]]).nunique()
+    items = rows["model"].map(by_model.to_dict() | {ALL: len(study.items)}).astype(float)
+    reach = (rows["upper"] - rows["mean"]).where(rows["mean"] < margin, rows["mean"] - rows["lower"])
+    needed = items * (_FOR_POWER * (reach / (margin - rows["mean"]).abs()).clip(lower=1)) ** 2
+    unit = 10 ** (np.floor(np.log10(needed.where(needed < np.inf))) - 1).clip(0)
+    return pd.Series(np.ceil(needed / unit) * unit)

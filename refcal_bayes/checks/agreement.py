@@ -67,7 +67,9 @@ def family_totals(
     ]
     table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
     is_count = (table["measure"] != headline(study)) & (study.kind is BINARY)
-    return table.assign(is_count=is_count, cluster_size=len(study.items) / study.n_clusters)[(table["n"] > 0) & (table["sd"] > 0)]
+    return table.assign(is_count=is_count, cluster_size=len(study.items) / study.n_clusters)[
+        (table["n"] > 0) & (table["sd"] > 0)
+    ]
 
 
 def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
@@ -94,13 +96,14 @@ def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     )
     worst = compared.iloc[(compared["gap"] / compared["limit"]).argmax()].dropna()
     if worst["gap"] <= worst["limit"]:
-        detail = f"{len(rows)} pooled estimates agree with the data. The nearest to its limit of {worst['limit']:.1f}"
+        detail = f"{len(rows)} pooled estimates agree with the data. The nearest to its limit of {worst['limit']:.2f}"
         return Check("bootstrap_location", "pass", f"{detail} standard errors is {worst['gap']:.1f} away.")
     return Check(
         "bootstrap_location",
         "fail",
         f"The {name_estimate(worst)} is {worst['mean']:.1%} in the posterior but {worst['observed']:.1%} in the data, "
-        f"{worst['gap']:.1f} standard errors apart (limit {worst['limit']:.1f}). The model or its priors do not suit it.",
+        f"{worst['gap']:.1f} standard errors apart (limit {worst['limit']:.2f}). "
+        "The model or its priors do not suit it.",
     )
 
 

@@ -33,9 +33,13 @@ def ess(summary: pd.DataFrame) -> Check:
     return _least_ess(summary, "ess", "bulk")
 
 
+def judged_rows(summary: pd.DataFrame) -> pd.DataFrame:
+    """The estimates whose limits decide a verdict or a reading. Those are the differences."""
+    return summary[summary["measure"].map(is_signed).astype(bool) & (summary["sd"] > 0)]
+
+
 def ess_tail(summary: pd.DataFrame) -> Check:
-    """Of the estimates whose limits decide a verdict or a reading. Those are the differences."""
-    if (judged := summary[summary["measure"].map(is_signed).astype(bool) & (summary["sd"] > 0)]).empty:
+    if (judged := judged_rows(summary)).empty:
         return Check("ess_tail", "unavailable", "No verdict or reading rests on the end of an interval.")
     return _least_ess(judged, "ess_tail", "tail")
 

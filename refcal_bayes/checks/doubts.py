@@ -1,4 +1,4 @@
-"""A doubt about the data is worked out: the study is read again as if it were true, to see whether a conclusion turns."""
+"""Working out a doubt: the study is read again as if it were true, to see whether a conclusion turns."""
 
 from dataclasses import dataclass
 from functools import cached_property

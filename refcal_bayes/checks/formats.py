@@ -101,5 +101,6 @@ def _worked_out(conclusions: Conclusions, suspects: pd.DataFrame) -> Check:
 def _fact(suspect: pd.Series) -> str:
     name = listed([suspect["condition"]]) + f" for {listed([suspect['model']])}" * (suspect["model"] != ALL)
     if suspect["is_net"]:
-        return f"{name} {'costs' if suspect['mean'] < suspect['usual'] else 'gains'} {100 * suspect['departure']:.0f} points"
+        verb = "costs" if suspect["mean"] < suspect["usual"] else "gains"
+        return f"{name} {verb} {100 * suspect['departure']:.0f} points"
     return f"{name} has a {suspect['measure']} rate of {suspect['mean']:.0%}, against a usual {suspect['usual']:.0%}"

@@ -1,4 +1,4 @@
-"""Evidence that is lacking: whole models and conditions, and calls that go missing under one prompt more than others."""
+"""Evidence that is lacking: whole models and conditions, and calls that one prompt loses more than others."""
 
 import math
 

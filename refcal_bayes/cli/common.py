@@ -113,8 +113,8 @@ def print_json(**parts: Any) -> None:
 def warn_if_unsound(result: Any) -> None:
     """End with the status of a failed check, and say which."""
     from refcal_bayes.reporting.console import say
+    from refcal_bayes.reporting.wording import failure_notice
 
-    if not result.passed:
-        names = ", ".join(result.checks.query("status == 'fail'")["check"])
-        say(f"Do not rely on these results: a check failed ({names}).", "bold red", stderr=True)
+    if result.failed_checks:
+        say(failure_notice(result.failed_checks), "bold red", stderr=True)
         raise SystemExit(CHECK_FAILED)

@@ -88,6 +88,7 @@ def report(sources: tuple[Path, ...], out: Path | None, as_json: bool, **options
 @click.option(
     "--by", type=click.Choice(["model", "benchmark"]), default="model", show_default=True, help="What the rows are."
 )
+@click.option("--measure", help="Any measure of estimates.csv, for forest, beyond_format and heatmap.")
 @common.names_option("--format", "Any of png, pdf and svg.  [default: all three]")
 @common.names_option("--models", "Show only these models, in this order.")
 @common.names_option("--benchmarks", "Show only these benchmarks, in this order.")
@@ -107,8 +108,8 @@ def plot(
 ) -> None:
     """Draw a saved fit's figures for a paper.
 
-    FIGURE is any of beyond_format, decomposition, masking, heatmap, dose_response, flip_predictors,
-    agreement, predictive and ranks. Without one, all are drawn.
+    FIGURE is any of forest, accuracy, beyond_format, decomposition, masking, heatmap, dose_response,
+    flip_predictors, agreement, predictive and ranks. Without one, all are drawn.
     """
     from refcal_bayes.reporting.console import say
     from refcal_bayes.reporting.folder import save_figures
@@ -117,6 +118,7 @@ def plot(
     home = common.folder_of(folder) / "figures"
     for path in save_figures(result, out or home, figures, format, by, **shown):
         say(str(path))
+    common.warn_if_unsound(result)
 
 
 COMMANDS = [fit, report, plot]

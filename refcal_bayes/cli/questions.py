@@ -34,11 +34,11 @@ def compare(folder: Path, measure: str | None, as_json: bool, **sides: Any) -> N
     fit, contrast = rb.load(folder), any(sides.values())
     table = rb.compare(fit, measure=measure, **sides) if contrast else rb.rank_models(fit, measure=measure)
     if as_json:
-        common.print_json(**{"differences" if contrast else "ranks": table})
+        common.print_json(passed=fit.passed, **{"differences" if contrast else "ranks": table})
     else:
-        console.show_tables(
-            [answers.comparison_table(table)] if contrast else answers.rank_tables(table, fit.study.models)
-        )
+        shown = [answers.comparison_table(table)] if contrast else answers.rank_tables(table, fit.study)
+        console.show_tables(own.after(fit.failed_checks) for own in shown)
+    common.warn_if_unsound(fit)
 
 
 @click.command()
@@ -57,42 +57,52 @@ def explain(
 
     if item is not None and perturbations:
         raise InputError("--perturbations is for the ranked list. With --item, every condition is shown.")
+    fit = rb.load(folder)
     if item is None:
-        table = rb.rank_items(folder, perturbations=perturbations, **place).head(top)
+        table = rb.rank_items(fit, perturbations=perturbations, **place).head(top)
     else:
-        table = rb.explain(folder, item, **place)
+        table = rb.explain(fit, item, **place)
     if as_json:
-        common.print_json(**{"items" if item is None else "calls": table})
+        common.print_json(passed=fit.passed, **{"items" if item is None else "calls": table})
     elif item is None:
-        console.show_tables([answers.ranked_items_table(table)])
+        console.show_tables([answers.ranked_items_table(table).after(fit.failed_checks)])
     else:
-        console.show_tables(answers.item_tables(table))
+        console.show_tables(own.after(fit.failed_checks) for own in answers.item_tables(table))
         console.say(answers.EXCESS_NOTE, "dim")
+    common.warn_if_unsound(fit)
 
 
 @click.command()
 @common.saved_fit
 @click.option("--margin", type=float, required=True, help="The most that a perturbation may add, as a proportion.")
+@click.option(
+    "--measure", help="net_loss, or any beyond_ measure.  [default: the headline; without a reference, net_loss]"
+)
 @common.names_option("--models", "Judge only these models.")
 @common.names_option("--perturbations", "Judge only these perturbations.")
 @common.as_json
 def gate(folder: Path, margin: float, as_json: bool, **among: Any) -> None:
-    """Exit with status 4 if a perturbation credibly adds more than a margin.
+    """Pass only if every perturbation credibly adds less than a margin.
 
-    A fit with a failed check cannot pass, and exits with 3.
+    Exits with 3 after a failed check, else with 4 if the margin is exceeded, else with 5 if a row is
+    inconclusive or cannot be judged.
     """
+    from refcal_bayes.analysis.gate import EXCEEDED, PASS
     from refcal_bayes.reporting import answers, console
+    from refcal_bayes.reporting.lookup import Lookup
 
     result = rb.load(folder)
     judged = rb.gate(result, margin, **among)
-    exceeded = bool(judged["exceeds"].any())
+    passed = bool((judged["status"] == PASS).all())
     if as_json:
-        common.print_json(passed=result.passed and not exceeded, margin=margin, estimates=judged)
+        common.print_json(passed=passed, margin=margin, estimates=judged)
     else:
-        console.show_tables([answers.gate_table(judged, margin)])
+        console.show_tables([answers.gate_table(judged, margin, Lookup(result)).after(result.failed_checks)])
+        for sentence in answers.gate_sentences(judged):
+            console.say(sentence)
     common.warn_if_unsound(result)
-    if exceeded:
-        raise SystemExit(common.GATE_EXCEEDED)
+    if not passed:
+        raise SystemExit(common.GATE_EXCEEDED if (judged["status"] == EXCEEDED).any() else common.GATE_UNSETTLED)
 
 
 COMMANDS = [compare, explain, gate]

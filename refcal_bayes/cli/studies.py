@@ -53,7 +53,7 @@ def sensitivity(
     refresh(result, out, analysis)
     shutil.rmtree(out / RESUME_FOLDER, ignore_errors=True)
     if as_json:
-        common.print_json(conclusions=analysis.conclusions, sensitivity=analysis.table)
+        common.print_json(passed=result.passed, conclusions=analysis.conclusions, sensitivity=analysis.table)
     else:
         console.show_tables([robustness.conclusions_table(analysis)])
         console.say("\n".join(robustness.robustness_sentences(analysis)))
@@ -88,6 +88,8 @@ def _counts_option(flag: str, help_text: str) -> Any:
     "--overlap", type=float, help="The chance that a failure under one format recurs under another.  [default: 0.4]"
 )
 @click.option("--sharing", type=float, help="Correlation of the effect between models on an item.  [default: 0.1]")
+@click.option("--cluster-size", type=float, help="Items in a cluster.  [default: the pilot's, or 1]")
+@click.option("--cluster-correlation", type=float, help="Correlation of the effect between items of a cluster.")
 @click.option("--rope", type=float, help="Effects within ± this proportion are negligible.  [default: 0.01]")
 @click.option(
     "--check", metavar="N", type=click.IntRange(0), default=0, help="Simulate and fit the recommended design N times."
@@ -99,13 +101,14 @@ def _counts_option(flag: str, help_text: str) -> Any:
 def plan(pilot: Path | None, out: Path, jobs: int | None, scheduler: str | None, as_json: bool, **options: Any) -> None:
     """Find the cheapest study that can detect an effect, from a pilot fit in DIR or from stated rates."""
     from refcal_bayes.reporting import console, planning
+    from refcal_bayes.reporting.folder import flagged
 
     with running(out, jobs, scheduler) as runner:
         result = rb.plan(pilot, runner=runner, **options)
     console.say("\n".join(planning.plan_sentences(result)) + "\n", stderr=as_json)
-    publish(
-        out, {"plan": result.designs}, {"plan": planning.plan_figure(result)}, [planning.plan_table(result)], as_json
-    )
+    tables = {"plan": flagged(result.designs, result.failed_checks)}
+    publish(out, tables, {"plan": planning.plan_figure(result)}, [planning.plan_table(result)], as_json)
+    common.warn_if_unsound(result)
 
 
 COMMANDS = [sensitivity, plan]

@@ -18,7 +18,8 @@ def cluster_factors(study: Study, tallies: Tallies, dispersion: Floats | float) 
 
     It is the covariance between the residuals of different items in one cluster.
     """
-    information, factors = information_of(tallies), []
+    factors: list[tuple[Ints, Floats]] = []
+    information = information_of(tallies)
     unit = filled(ratio(1, np.sqrt(information * dispersion)))
     for benchmark in range(len(study.benchmarks)):
         cells = np.flatnonzero(study.cell_benchmark == benchmark)

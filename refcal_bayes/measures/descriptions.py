@@ -134,7 +134,7 @@ def _clustered_sums(rows: pd.DataFrame, group: np.ndarray, values: Floats, setti
         by_item = sum_by(item * n_groups + group[own], values[own], (item.max() + 1) * n_groups).reshape(
             item.max() + 1, -1
         )
-        cluster = cluster_numbers(rows.iloc[own[first]])
+        cluster = cluster_numbers(rows.take(np.asarray(own)[first]))
         total = total + np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(cluster)])
     return np.reshape(total, (n_groups, values.shape[1], -1))
 

@@ -98,7 +98,7 @@ def _worded(reading: str, added: str | None, rule: Rule, condition: str) -> str:
 
 
 def _stands_out(own: pd.DataFrame, rows: pd.DataFrame, reading: pd.Series, suffix: str) -> pd.Series:
-    """Whether a new format would credibly have broken fewer answers or more, or for harm and help, moved accuracy less."""
+    """From a new format: in new failures, or for harm and help, also in accuracy."""
     flips, net = (_beside(own, rows, f"{prefix}beyond_new_format{suffix}") for prefix in ("", "net_"))
     fewer = (flips["upper"] < 0) & (reading != HARMS)
     differs = (flips["lower"] > 0) | fewer

@@ -10,7 +10,7 @@ from refcal_bayes.outcomes.kinds import DRIFT, kind_of
 from refcal_bayes.outcomes.table import BASELINE, FEATURE, columns_of, number_groups, pair_key, tidied
 
 _BY_CHANCE = 0.001
-_OF_A_CONDITION = ("condition", "family", "track", "dose", "expect")
+_OF_A_CONDITION = ["condition", "family", "track", "dose", "expect"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def missing_as_wrong(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
         added = _rows_of(absences(table), table)
         blank = dict.fromkeys(["correct", "applied", *columns_of(table, FEATURE)], np.nan)
         table = table.assign(prompt_hash=_with_empty_level(table["prompt_hash"]))
-        no_hash = pd.Categorical([""] * len(added), dtype=table["prompt_hash"].dtype)
+        no_hash = pd.Categorical([""] * len(added), table["prompt_hash"].cat.categories)
         table = pd.concat([table, added.assign(prompt_hash=no_hash, **blank)], ignore_index=True)
     is_missing = table["correct"].isna() & ~((table["family"] == BASELINE) & (kind_of(table) is DRIFT))
     return tidied(table.assign(correct=table["correct"].mask(is_missing, 0.0), counted_wrong=1.0 * is_missing))

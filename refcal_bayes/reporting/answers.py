@@ -1,13 +1,20 @@
 """The tables that `compare`, `explain` and `gate` print."""
 
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from refcal_bayes.analysis.gate import INCONCLUSIVE, NET_LOSS
+from refcal_bayes.measures.definitions import BEYOND, net_measure
+from refcal_bayes.outcomes.kinds import DRIFT
+from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, series, with_interval
+
+_HOPELESS = 1_000_000  # items
 
 
 def comparison_table(contrast: pd.DataFrame) -> TextTable:
@@ -40,7 +47,13 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
     return TextTable(title, header, rows, range(len(header) - 3, len(header)), note)
 
 
-def rank_tables(ranks: pd.DataFrame, models: Sequence[str]) -> list[TextTable]:
+def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
+    """Each model's baseline stands beside its rank, since a model that is seldom right has unsteady right answers."""
+    right, items = (
+        np.bincount(study.cell_model, own)
+        for own in (study.baseline_counts[FAILURE], study.baseline_counts.sum(axis=0))
+    )
+    baseline = dict(zip(study.models, map(points, right / items), strict=True)) if study.kind is not DRIFT else {}
     tables = []
     for condition, own in ranks.groupby("condition", sort=False):
         grid = own.pivot(index="model", columns="rank", values="probability")
@@ -51,14 +64,21 @@ def rank_tables(ranks: pd.DataFrame, models: Sequence[str]) -> list[TextTable]:
                 str(model),
                 f"{rank:.1f} [{lower[model]}, {upper[model]}]",
                 *(f"{grid.iloc[:, end][model]:.2f}" for end in (0, -1)),
+                *([baseline[model]] if baseline else []),
             ]
             for model, rank in zip(mean.index, mean, strict=True)
         ]
         title = f"{measure_name(own['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
         note = "Mean rank with its 95% interval, on the benchmarks that all these models have."
-        if unranked := [name for name in models if name not in grid.index]:
+        if unranked := [name for name in study.models if name not in grid.index]:
             note += f" Not ranked, for lack of data: {series(unranked)}."
-        tables.append(TextTable(title, ["Model", "Rank", "P(lowest)", "P(highest)"], rows, (1, 2, 3), note))
+        if baseline and own["measure"].iloc[0] in (*BEYOND, study.kind.named("new_failure")):
+            note += (
+                " These ranks largely follow accuracy, because a weaker model has more lucky answers to lose. "
+                f"To rank by the accuracy that is lost, pass --measure {net_measure(study)}."
+            )
+        header = ["Model", "Rank", "P(lowest)", "P(highest)", *["At baseline (%)"] * bool(baseline)]
+        tables.append(TextTable(title, header, rows, range(1, len(header)), note))
     return tables
 
 
@@ -120,16 +140,39 @@ def ranked_items_table(ranked: pd.DataFrame) -> TextTable:
     return TextTable("Prompts to read first", header, rows, (3, 4, 5), note)
 
 
-def gate_table(judged: pd.DataFrame, margin: float) -> TextTable:
+def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable:
+    """Churn is shown with its net interval, whichever measure is gated."""
+    measure, net = judged["measure"].iloc[0], net_measure(lookup.study)
+    beside = [net] if net and measure != NET_LOSS else []
     rows = [
         [
             group_name(row["model"], "model"),
             row["condition"],
+            lookup.qualified_reading(row["condition"], row["model"]),
+            *(lookup.text(row["condition"], name, row["model"]) for name in beside),
             with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
-            "exceeds" if row["exceeds"] else "pass",
+            row["status"],
         ]
         for row in judged.to_dict("records")
     ]
-    header = ["Model", "Perturbation", measure_name(judged["measure"].iloc[0]), "Gate"]
-    note = "A row exceeds the margin when its whole 95% interval lies above it. A pass is not proof of no harm."
-    return TextTable(f"Gate at a margin of {points(margin)} points", header, rows, (2,), note)
+    header = ["Model", "Perturbation", "Reading", *map(measure_name, [*beside, measure]), "Gate"]
+    title = f"Gate on {measure_name(measure).lower()}, at a margin of {points(margin)} points"
+    note = "A row passes only when its whole 95% interval lies under the margin."
+    return TextTable(title, header, rows, range(3, len(header) - 1), note)
+
+
+def gate_sentences(judged: pd.DataFrame) -> list[str]:
+    """What would settle the rows that are open."""
+    places = judged["condition"] + " for " + judged["model"].replace(ALL, "all models")
+    sentences = [
+        f"Cannot judge {series(list(places[own.index]), 4)}: {reason}."
+        for reason, own in judged.groupby("reason", sort=False)
+    ]
+    sentences += ["Leave out what should not be gated with --models or --perturbations."] * bool(sentences)
+    if len(needed := judged["items_needed"][judged["status"] == INCONCLUSIVE].fillna(np.inf)):
+        size = f"about {needed.max():,.0f}" if needed.max() < _HOPELESS else f"over {_HOPELESS:,}"
+        sentence = f"If the estimates hold, {size} items would settle every inconclusive row"
+        sentences.append(
+            f"{sentence}{f'; {places[needed.index].iloc[needed.argmax()]} needs the most' * (len(needed) > 1)}."
+        )
+    return sentences

@@ -1,8 +1,10 @@
 """Terminal output. Results go to standard output, and progress and warnings to standard error."""
 
+import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich import box
 from rich.console import Console
@@ -14,14 +16,16 @@ from rich.text import Text
 from refcal_bayes.errors import printable
 from refcal_bayes.measures.readings import FAULTS
 from refcal_bayes.progress import Progress
+from refcal_bayes.reporting.wording import failure_notice
 
 _STYLES = {
-    **dict.fromkeys([*FAULTS, "exceeds", "fail"], "bold red"),
-    "warn": "yellow",
+    **dict.fromkeys([*FAULTS, "exceeded", "fail"], "bold red"),
+    **dict.fromkeys(["warn", "inconclusive", "unjudgeable"], "yellow"),
     "pass": "green",
     "unavailable": "dim",
 }
 _PIPE_WIDTH = 120
+_HEADING_WIDTH = 12
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,12 @@ class TextTable:
     rows: list[list[str]]
     numeric: Sequence[int] = ()  # the columns to align right
     note: str = ""
+
+    def after(self, failed_checks: Sequence[str]) -> "TextTable":
+        """A table travels without its report, so it says itself that a check failed."""
+        if not failed_checks:
+            return self
+        return replace(self, title=f"CHECK FAILED. {self.title}", note=f"{failure_notice(failed_checks)} {self.note}")
 
 
 def _console(stderr: bool = False) -> Console:
@@ -46,21 +56,26 @@ def say(text: str = "", style: str = "", stderr: bool = False) -> None:
 
 
 def show_tables(tables: Iterable[TextTable], notes: bool = True) -> None:
+    """On a narrow terminal, an interval goes below its estimate."""
+    is_narrow = _console().width < _PIPE_WIDTH
     for table in tables:
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index, name in enumerate(table.header):
             numeric = index in table.numeric
-            grid.add_column(
-                Text(printable(name)), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
-            )
+            heading = textwrap.fill(printable(name), _HEADING_WIDTH, break_long_words=False)
+            grid.add_column(Text(heading), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
         for row in table.rows:
-            grid.add_row(*(Text(printable(cell), _STYLES.get(cell, "")) for cell in row))
+            grid.add_row(*(Text(_laid_out(cell, is_narrow), _STYLES.get(cell, "")) for cell in row))
         say(table.title, "bold")
         if table.rows:
             _console().print(grid)
         if notes and table.note:
             say(table.note, "dim")
         say()
+
+
+def _laid_out(cell: str, is_narrow: bool) -> str:
+    return re.sub(r"(?<=\d) (?=\[[−\d])", "\n", printable(cell)) if is_narrow else printable(cell)
 
 
 def show_list(rows: Iterable[tuple[str, ...]], stderr: bool = False) -> None:

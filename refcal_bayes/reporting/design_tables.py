@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from refcal_bayes.measures.definitions import ADAPTING, headline, main_conditions
+from refcal_bayes.measures.definitions import ADAPTING, headline, main_conditions, net_measure
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable
-from refcal_bayes.reporting.tables import Lookup, interval_note
+from refcal_bayes.reporting.lookup import Lookup
+from refcal_bayes.reporting.tables import interval_note
 from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points, with_interval
 from refcal_bayes.results.fit import Fit
 
@@ -33,14 +34,13 @@ def _models(lookup: Lookup) -> list[str]:
 
 def _doses(lookup: Lookup) -> TextTable:
     study, beyond = lookup.study, headline(lookup.study)
-    names = [study.kind.named("new_failure"), "step_change", *([beyond] if beyond else [])]
-    judged = bool(beyond) and isinstance(lookup.result, Fit)
+    names = list(filter(None, [net_measure(study), study.kind.named("new_failure"), "step_change", beyond]))
     rows = [
         [
             track.name + " (failed by)" * track.stops,
             f"{dose:g}",
+            lookup.qualified_reading(study.conditions[step]),
             *(lookup.text(study.conditions[step], name) for name in names),
-            *[lookup.verdict(study.conditions[step], names[-1])] * judged,
         ]
         for track in study.tracks
         for step, dose in zip(track.steps, track.doses, strict=True)
@@ -49,8 +49,8 @@ def _doses(lookup: Lookup) -> TextTable:
         f"{interval_note(lookup.result)} The first step's change is from the {'background' if beyond else 'baseline'}."
     )
     note += f" {STOPPED_NOTE}" * any(track.stops for track in study.tracks)
-    header = ["Track", "Dose", *map(measure_name, names), *["Verdict"] * judged]
-    return TextTable("Dose response, pooled", header, rows, range(1, 2 + len(names)), note)
+    header = ["Track", "Dose", "Reading", *map(measure_name, names)]
+    return TextTable("Dose response, pooled", header, rows, (1, *range(3, len(header))), note)
 
 
 def dose_text(row: dict[Any, Any]) -> str:
@@ -122,7 +122,7 @@ def _agreement(lookup: Lookup) -> TextTable:
         ]
         for row in _records(lookup.result.model_agreement)
     ]
-    note = "The share of item-condition pairs with all models right or all wrong, with 95% item-bootstrap intervals."
+    note = "The share of item-condition pairs with all models right or all wrong, with 95% bootstrap intervals."
     return TextTable("Agreement between models", ["Arm", "Track", "All agree (%)", "Less repeats"], rows, (2, 3), note)
 
 
@@ -136,7 +136,7 @@ def _predictors(lookup: Lookup) -> TextTable:
         if pd.notna(row["cohens_d"])
     ]
     note = (
-        "Flipped less unflipped answers, with 95% item-bootstrap intervals. "
+        "Flipped less unflipped answers, with 95% bootstrap intervals. "
         "This is association: features go together with the dose and with each other."
     )
     return TextTable("What goes with a flip", ["Feature", "Edits", "Cohen's d", "Flips"], rows, (2, 3), note)

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.files import move_in, read_csv, refuse_overwriting, staging, write_csv
@@ -14,11 +15,11 @@ from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import design_tables, paper
 from refcal_bayes.reporting.drafts import free_name_beside, is_draft, is_users_own, signed
 from refcal_bayes.reporting.figures import specification
-from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, available_figures, draw
+from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, OF_ANY_MEASURE, available_figures, draw
 from refcal_bayes.reporting.figures.style import FORMATS, save_figure
+from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.page import Section, html_report
 from refcal_bayes.reporting.robustness import conclusions_table, robustness_sentences, variants_table
-from refcal_bayes.reporting.tables import Lookup
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import TABLES, Report
 from refcal_bayes.results.sensitivity import AS_FITTED, TEXT_COLUMNS, Sensitivity
@@ -31,7 +32,7 @@ RESULT_FILES = (
     *(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in FORMATS),
     *(
         f"tables/{name}.tex"
-        for name in ("effects", "masking", "by_model", "by_benchmark", "sensitivity", *design_tables.NAMES)
+        for name in ("effects", "accuracy", "masking", "by_model", "by_benchmark", "sensitivity", *design_tables.NAMES)
     ),
     *("report.html", "methods.md", "methods.tex", "references.bib"),
 )
@@ -97,7 +98,7 @@ def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
     if not path.is_file():
         return None
     try:
-        earlier = Sensitivity.judged(read_csv(path, TEXT_COLUMNS), fit.rule)
+        earlier = Sensitivity.judged(read_csv(path, TEXT_COLUMNS), fit.rule, fit.failed_checks)
         both = earlier.table[earlier.table["variant"] == AS_FITTED].merge(fit.estimates, on=KEY)
         if len(both) and np.allclose(both["mean_x"], both["mean_y"], atol=1e-8):
             return earlier
@@ -106,10 +107,15 @@ def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
     raise InputError(f"{path} does not match this fit and these settings. Remove it, or write elsewhere with --out.")
 
 
+def flagged(table: pd.DataFrame, failed_checks: Sequence[str]) -> pd.DataFrame:
+    """A file travels without its report, so after a failed check a last column says so."""
+    return table.assign(failed_checks=" ".join(failed_checks)) if failed_checks else table
+
+
 def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | None = None) -> None:
     for name in TABLES:
         if len(table := getattr(result, name)):
-            write_csv(table, folder / f"{name}.csv")
+            write_csv(table if name == "checks" else flagged(table, result.failed_checks), folder / f"{name}.csv")
     for name in ("figures", "tables"):
         (folder / name).mkdir()
     lookup = Lookup(result)
@@ -119,7 +125,7 @@ def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | No
     texts = {f"tables/{name}": text for name, text in paper.latex_tables(lookup).items()}
     section = None
     if sensitivity:
-        write_csv(sensitivity.table, folder / "sensitivity.csv")
+        write_csv(flagged(sensitivity.table, result.failed_checks), folder / "sensitivity.csv")
         curve = specification.specification_curve(sensitivity)
         for suffix in FORMATS:
             save_figure(curve, folder / "figures" / f"sensitivity.{suffix}")
@@ -144,13 +150,14 @@ def save_figures(
     names: Sequence[str] | None,
     formats: Sequence[str] | None,
     by: str,
+    measure: str | None = None,
     **shown: Sequence[str] | None,
 ) -> list[Path]:
     suffixes = chosen("format", [suffix.lower() for suffix in formats or ()], FORMATS)
     lookup, written = Lookup(result), []
     with staging(out) as scratch:
-        for name in names or available_figures(result):
-            figure = draw(lookup, name, by, **shown)
+        for name in names or [own for own in available_figures(result) if not measure or own in OF_ANY_MEASURE]:
+            figure = draw(lookup, name, by, measure=measure, **shown)
             for suffix in suffixes:
                 written.append(f"{name}{'_by_benchmark' * (by == 'benchmark' and name in BY_LEVEL)}.{suffix}")
                 save_figure(figure, scratch / written[-1])

@@ -1,29 +1,29 @@
 """`report.html`: one file that works offline."""
 
 from base64 import b64encode
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 from markupsafe import Markup
 
-from refcal_bayes.analysis.explain import rank_items, rankable
+from refcal_bayes.analysis.explain import rankable, ranked_items
 from refcal_bayes.measures.readings import FAULTS
 from refcal_bayes.reporting.answers import ranked_items_table
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.design import design_lines, size_of
 from refcal_bayes.reporting.design_tables import design_tables
-from refcal_bayes.reporting.findings import design_lines, findings, size_of
+from refcal_bayes.reporting.effects import effects_by, effects_table
+from refcal_bayes.reporting.findings import findings
+from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.tables import (
-    Lookup,
+    accuracy_table,
     checks_table,
     denominators_table,
-    effects_by,
-    effects_table,
     interval_note,
     masking_table,
-    rate_name,
 )
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
@@ -43,13 +43,12 @@ class Section:
 def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section | None = None) -> str:
     """`figures` maps each PNG file to its caption."""
     result, study, checks = lookup.result, lookup.study, lookup.result.checks
-    tables = [replace(effects_table(lookup), title=f"{rate_name(study)}, pooled"), masking_table(lookup)]
-    tables += design_tables(lookup).values()
+    tables = [effects_table(lookup), accuracy_table(lookup), masking_table(lookup), *design_tables(lookup).values()]
     several = {"model": len(study.models) > 1, "benchmark": len(study.benchmarks) > 1}
     several["cell"] = all(several.values()) and study.n_cells * len(study.conditions) <= _MOST_CELL_ROWS
     tables += [effects_by(lookup, kind) for kind, wanted in several.items() if wanted]
     if isinstance(result, Fit) and rankable(study):
-        tables.append(ranked_items_table(rank_items(result).head(_TOP_ITEMS)))
+        tables.append(ranked_items_table(ranked_items(result).head(_TOP_ITEMS)))
     return render(
         "report.html",
         "html",
@@ -59,7 +58,7 @@ def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section |
         warnings=list(checks["detail"][checks["status"] == "warn"]),
         findings=findings(lookup),
         figures={path.stem: _embedded(path.read_bytes(), caption) for path, caption in figures.items()},
-        tables=[table for table in tables if table.rows],
+        tables=[table.after(result.failed_checks) for table in tables if table.rows],
         sensitivity=sensitivity,
         design=design_lines(study),
         denominators=denominators_table(result),

@@ -1,28 +1,33 @@
 """What goes into the paper: LaTeX tables, and the methods in Markdown and LaTeX."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 from importlib.resources import files
 
 from markupsafe import Markup
 
+from refcal_bayes.checks.convergence import judged_rows
 from refcal_bayes.measures.definitions import headline
-from refcal_bayes.measures.verdicts import ADDS, FEWER
 from refcal_bayes.outcomes.kinds import BINARY, outcome_name
-from refcal_bayes.outcomes.table import FACTOR, FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.outcomes.study import DIRECTIONS
+from refcal_bayes.outcomes.table import ALL, FACTOR, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.design import size_of
 from refcal_bayes.reporting.design_tables import design_tables
-from refcal_bayes.reporting.findings import findings, size_of
+from refcal_bayes.reporting.effects import effects_by, effects_table
+from refcal_bayes.reporting.findings import findings
+from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.robustness import robustness_sentences, what_was_varied
-from refcal_bayes.reporting.tables import Lookup, effects_by, effects_table, masking_table, rate_name
+from refcal_bayes.reporting.tables import accuracy_table, level_name, masking_table
 from refcal_bayes.reporting.wording import count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.sensitivity import Sensitivity
 from refcal_bayes.spec import SCORE_WIDENING
 
 _ROWS_A_FLOAT = 32
-_WRAP_ABOVE = 22  # characters in a column of names
+_WRAP_ABOVE = 16  # characters in a column of names
+_CROWDED_FROM = 6  # columns
 _CITATIONS = {
     "abrilpla2023": "Abril-Pla et al., 2023",
     "hoffman2014": "Hoffman and Gelman, 2014",
@@ -35,7 +40,8 @@ _CITATIONS = {
 def latex_table(table: TextTable, label: str) -> str:
     names = [index for index in range(len(table.header)) if index not in table.numeric]
     wrapped = [index for index in names if any(len(row[index]) > _WRAP_ABOVE for row in table.rows)]
-    paragraph = rf">{{\raggedright\arraybackslash}}p{{{0.4 / max(len(wrapped), 2):.2f}\linewidth}}"
+    room = 0.4 if len(table.header) < _CROWDED_FROM else 0.28  # of the line, for all of them
+    paragraph = rf">{{\raggedright\arraybackslash}}p{{{room / max(len(wrapped), 2):.2f}\linewidth}}"
     columns = [
         "r" if index in table.numeric else paragraph if index in wrapped else "l" for index in range(len(table.header))
     ]
@@ -45,17 +51,22 @@ def latex_table(table: TextTable, label: str) -> str:
 
 def latex_tables(lookup: Lookup) -> dict[str, str]:
     study = lookup.study
-    tables = {"effects": replace(effects_table(lookup), title=f"{rate_name(study)}, pooled over models and benchmarks")}
-    tables |= {"masking": masking_table(lookup)} | design_tables(lookup)
+    tables = {"effects": effects_table(lookup), "accuracy": accuracy_table(lookup), "masking": masking_table(lookup)}
+    tables |= design_tables(lookup)
     for kind, levels in (("model", study.models), ("benchmark", study.benchmarks)):
         if len(levels) > 1:
             tables[f"by_{kind}"] = effects_by(lookup, kind)
-    return {f"{name}.tex": latex_table(table, name.replace("_", "-")) for name, table in tables.items() if table.rows}
+    return {
+        f"{name}.tex": latex_table(table.after(lookup.result.failed_checks), name.replace("_", "-"))
+        for name, table in tables.items()
+        if table.rows
+    }
 
 
 def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | None = None) -> str:
     """The methods and the findings of this fit, as `md` or `tex`."""
     study, checks = fit.study, fit.checks
+    missing = fit.missing_calls.drop_duplicates(["model", "condition"]) if len(fit.missing_calls) else None
 
     def cite(key: str) -> Markup:
         return Markup(rf"\cite{{{key}}}" if language == "tex" else f"({_CITATIONS[key]})")
@@ -63,9 +74,9 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
     def named(status: str) -> str:
         return series([name.replace("_", " ") for name in checks["check"][checks["status"] == status]], 20)
 
-    kinds = {REPEAT: "verbatim repeat", FORMAT: "content-preserving format", PERTURBATION: "perturbation"}
+    kinds = {REPEAT: "verbatim repeat", FORMAT: "format", PERTURBATION: "perturbation"}
     conditions = [
-        count(len(names), noun) + f" ({series(names, 12)})" * (family != REPEAT)
+        count(len(names), noun) + f" ({series(names, len(names))})"
         for family, noun in kinds.items()
         if (names := study.names_in(family))
     ]
@@ -75,14 +86,18 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
         study=study,
         size=size_of(study),
         conditions=series(conditions),
-        sticky="stickiness_intercept" in fit.tree["posterior"].dataset,
+        terms=set(map(str, fit.tree["posterior"].dataset)),
+        answers=_answers(lookup),
+        missing=0 if missing is None else missing.loc[missing["model"] == ALL, ["empty", "absent"]].to_numpy().sum(),
+        was_checked=set(checks["check"][checks["status"] != "unavailable"]),
+        series=series,
         headline=headline(study),
         is_binary=study.kind is BINARY,
         outcome=outcome_name(study.table),
         rate="new-failure rate" if study.kind is BINARY else study.kind.harm,
         score_sd=SCORE_WIDENING * fit.spec.priors.family_sd,
-        adds=fit.rule.words(ADDS, ""),
-        fewer=fit.rule.words(FEWER, ""),
+        level=level_name(study),
+        ess_tail=f"{tail:,.0f}" if (tail := judged_rows(fit.summary)["ess_tail"].min()) > 0 else "",
         factors=series([name.removeprefix(FACTOR) for name in study.factors]),
         runs=round((study.calls / study.pair_weight[:, None]).max()),
         priors=fit.spec.priors,
@@ -105,6 +120,22 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
     )
     # Each paragraph becomes one line, for pasting into a manuscript.
     return "\n\n".join(re.sub(r"\s*\n\s*", " ", paragraph).strip() for paragraph in text.split("\n\n")) + "\n"
+
+
+def _answers(lookup: Lookup) -> dict[str, str]:
+    """For each direction, how many answers stand behind a condition's pooled rate, and behind one model's."""
+
+    def span(measure: str, models: Sequence[str]) -> str:
+        sizes = [
+            row["n"] for name in lookup.study.conditions for own in models if (row := lookup.row(name, measure, own))
+        ]
+        return " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)})) if sizes else ""
+
+    return {
+        f"{direction}{suffix}": span(direction, models)
+        for direction in DIRECTIONS
+        for suffix, models in (("", [ALL]), ("_by_model", lookup.study.models))
+    }
 
 
 def bibliography() -> str:

@@ -5,7 +5,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from refcal_bayes.reporting.console import TextTable
-from refcal_bayes.reporting.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PAGE_WIDTH, PURPLE, SKY, legend, style
+from refcal_bayes.reporting.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PAGE_WIDTH,
+    PURPLE,
+    SKY,
+    legend,
+    stamp,
+    style,
+)
 from refcal_bayes.reporting.wording import count, points
 from refcal_bayes.results.plan import Plan
 
@@ -20,6 +32,11 @@ def plan_sentences(plan: Plan) -> list[str]:
         f"{count(given.perturbations, 'perturbation')}, and {points(given.background)}% new failures from {reference}, "
         f"of which {points(given.overlap)}% recur under another such call."
     )
+    if given.cluster_size > 1:
+        assumed += (
+            f" Items come in clusters of {given.cluster_size:.3g}, whose correlation of "
+            f"{given.cluster_correlation:.2f} multiplies the variance by {given.design_effect:.1f}."
+        )
     targets = (
         [f"{points(plan.power)}% power to detect {points(given.effect)} points beyond {reference}"]
         if plan.power
@@ -62,7 +79,7 @@ def plan_table(plan: Plan) -> TextTable:
     ]
     header = ["Items", "Repeats", "Formats", "Calls", "Width (points)", "Power (%)", ""]
     note = "Items are counted over all benchmarks. Beside formats, repeats show the resend's part but add no power."
-    return TextTable("Designs", header, rows, range(6), note)
+    return TextTable("Designs", header, rows, range(6), note).after(plan.failed_checks)
 
 
 def plan_figure(plan: Plan) -> Figure:
@@ -91,4 +108,4 @@ def plan_figure(plan: Plan) -> Figure:
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.xaxis.set_minor_formatter(NullFormatter())
         legend(figure, dict(sorted(entries.items(), key=lambda entry: not entry[0][0].isdigit())))
-    return figure
+        return stamp(figure, plan.failed_checks)

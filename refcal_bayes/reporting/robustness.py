@@ -20,17 +20,17 @@ from refcal_bayes.reporting.wording import (
 )
 from refcal_bayes.results.sensitivity import HOLDS, TURNS, UNCONFIRMED, Sensitivity
 
+_MOST_ONE_BY_ONE = 4
+
 
 def robustness_sentences(analysis: Sensitivity) -> list[str]:
     conclusions = analysis.conclusions
-    sentences = [_conclusion(analysis, row) for row in conclusions[conclusions["model"] == ALL].to_dict("records")]
-    if len(own := conclusions[(conclusions["model"] != ALL) & conclusions["verdict"].notna()]):
-        turned = [f"{row['condition']} for {row['model']}" for row in own[own["status"] == TURNS].to_dict("records")]
-        rest = f"; at least one variant turns {series(turned, 6)}" * bool(turned)
-        held = (own["status"] == HOLDS).sum()
-        sentences.append(
-            f"Of the {count(len(own), 'verdict')} for single models, {held} held under every variant{rest}."
-        )
+    pooled, own = conclusions[conclusions["model"] == ALL], conclusions[conclusions["model"] != ALL]
+    if len(pooled) <= _MOST_ONE_BY_ONE or pooled["reading"].isna().all():
+        sentences = [_conclusion(analysis, row) for row in pooled.to_dict("records")]
+    else:
+        sentences = _tally(pooled, pooled["condition"].map(condition_name), "pooled over models")
+    sentences += _tally(own, own["condition"].map(condition_name) + " for " + own["model"], "for single models")
     if analysis.unconverged:
         sentences.append(f"These did not converge, and do not count as agreement: {series(analysis.unconverged)}.")
     return sentences
@@ -41,29 +41,57 @@ def what_was_varied(analysis: Sensitivity) -> list[str]:
     return [noun for kind, noun in nouns.items() if kind in set(analysis.table["kind"])]
 
 
+def _tally(rows: pd.DataFrame, names: pd.Series, which: str) -> list[str]:
+    if not (judged := rows["reading"].count()):
+        return []
+    turned = list(names[rows["reading_status"] == TURNS])
+    rest = f"; at least one variant turns {series(turned, 6)}" * bool(turned)
+    held = (rows["reading_status"] == HOLDS).sum()
+    return [f"Of the {count(judged, 'reading')} {which}, {held} held under every variant{rest}."]
+
+
 def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
-    name, signed = condition_name(row["condition"]), is_signed(row["measure"])
-    span = f"its estimate ranges from {points(row['least'], signed)} to {points(row['most'], signed)} points"
+    name = condition_name(row["condition"])
     if pd.isna(row["least"]):
         return f"Nothing can be said of {name}, since no fit converged."
-    if pd.isna(row["verdict"]):
-        return f"For {name} there is no attribution to test. Over {count(row['variants'], 'variant')}, {span}."
+    span = f"its estimate ranges from {_span(row, '', row['measure'])} points"
+    sentences = []
+    if pd.notna(row["reading"]) and pd.notna(row["net_least"]):
+        fate = _fate(analysis, row, "reading", "reading_")
+        net = f"its net effect ranges from {_span(row, 'net_', 'net_')} points"
+        sentences.append(f"The reading “{row['reading']}” for {name} {fate}; {net}.")
+    if pd.notna(row["verdict"]):
+        way = "narrower" if row["verdict"] == WITHIN else "wider"
+        band = f"A negligible band {way} than ±{points(row['rope_turns_at'])} points would turn it."
+        fate = _fate(analysis, row, "verdict", "")
+        sentences.append(f"The verdict “{row['verdict']}” for {name} {fate}; {span}. {band}")
+    return (
+        " ".join(sentences)
+        or f"For {name} there is no attribution to test. Over {count(row['variants'], 'variant')}, {span}."
+    )
+
+
+def _span(row: dict[Any, Any], prefix: str, measure: str) -> str:
+    ends = [row[prefix + end] for end in ("least", "most")]
+    return NO_VALUE if pd.isna(ends[0]) else " to ".join(points(end, is_signed(measure)) for end in ends)
+
+
+def _fate(analysis: Sensitivity, row: dict[Any, Any], column: str, prefix: str) -> str:
     table = analysis.table
-    turning = table[
-        (table["model"] == ALL) & (table["condition"] == row["condition"]) & table["variant"].isin(row["turned_by"])
-    ]
+    own = table[(table["model"] == ALL) & (table["condition"] == row["condition"])]
     turns = [
-        f"to “{verdict}” under {series([f'[{name}]' for name in own['variant']], 5)}"
-        for verdict, own in turning.groupby("verdict")
+        f"to “{word}” under {series([f'[{name}]' for name in rows['variant']], 5)}"
+        for word, rows in own[own["variant"].isin(row[f"{prefix}turned_by"])].groupby(column)
     ]
-    outcome = {
+    return {
         HOLDS: f"is robust: it holds under {'all ' * (row['variants'] > 1)}{count(row['variants'], 'variant')}",
         UNCONFIRMED: "is unconfirmed: no variant turns it, but not all converged",
         TURNS: f"turns {', and '.join(turns)}",
-    }[row["status"]]
-    turn = points(row["rope_turns_at"])
-    band = f"A negligible band {'narrower' if row['verdict'] == WITHIN else 'wider'} than ±{turn} points would turn it."
-    return f"The verdict “{row['verdict']}” for {name} {outcome}; {span}. {band}"
+    }[row[f"{prefix}status"]]
+
+
+def _word(word: object) -> str:
+    return word if isinstance(word, str) else NO_VALUE
 
 
 def conclusions_table(analysis: Sensitivity, most_named: int = 3) -> TextTable:
@@ -71,20 +99,24 @@ def conclusions_table(analysis: Sensitivity, most_named: int = 3) -> TextTable:
         [
             group_name(row["model"], "model"),
             condition_name(row["condition"]),
-            NO_VALUE if pd.isna(row["verdict"]) else row["verdict"],
-            " to ".join(points(row[end], is_signed(row["measure"])) for end in ("least", "most")),
-            points(row["rope_turns_at"]),
-            series(row["turned_by"], most_named)
-            or {HOLDS: "none", UNCONFIRMED: UNCONFIRMED}.get(row["status"], NO_VALUE),
+            _word(row["reading"]),
+            _span(row, "net_", "net_"),
+            _span(row, "", row["measure"]),
+            series(row["reading_turned_by"], most_named)
+            or {HOLDS: "none", UNCONFIRMED: UNCONFIRMED}.get(row["reading_status"], NO_VALUE),
         ]
         for row in analysis.conclusions.to_dict("records")
     ]
-    note = (
-        f"{measure_name(analysis.table['measure'].iloc[0])} over {count(len(analysis.variants), 'variant')}, in "
-        "percentage points. With a negligible band of at least the given half-width, the verdict is within background."
-    )
-    header = ["Model", "Condition", "Verdict", "Range", "Band", "Turned by"]
-    return TextTable("Sensitivity of each conclusion", header, rows, (3, 4), note)
+    note = f"The least and greatest estimates over {count(len(analysis.variants), 'variant')}, in percentage points."
+    header = [
+        "Model",
+        "Condition",
+        "Reading",
+        "Net effect",
+        measure_name(analysis.table["measure"].iloc[0]),
+        "Turned by",
+    ]
+    return TextTable("Sensitivity of each reading", header, rows, (3, 4), note).after(analysis.failed_checks)
 
 
 def variants_table(analysis: Sensitivity) -> TextTable:
@@ -93,16 +125,21 @@ def variants_table(analysis: Sensitivity) -> TextTable:
             row["variant"],
             row["method"],
             condition_name(row["condition"]),
+            _word(row["reading"]) if row["converged"] else "not converged",
+            with_interval([row["net_mean"], row["net_lower"], row["net_upper"]], signed=True),
             with_interval([row["mean"], row["lower"], row["upper"]], is_signed(row["measure"])),
-            "not converged" if not row["converged"] else NO_VALUE if pd.isna(row["verdict"]) else row["verdict"],
+            _word(row["verdict"]),
         ]
         for row in analysis.table[analysis.table["model"] == ALL].to_dict("records")
     ]
     note = "Posterior means with 95% credible intervals, in percentage points."
-    return TextTable(
-        "Pooled estimates under each variant",
-        ["Variant", "Method", "Condition", "Estimate", "Verdict"],
-        rows,
-        (3,),
-        note,
-    )
+    header = [
+        "Variant",
+        "Method",
+        "Condition",
+        "Reading",
+        "Net effect",
+        measure_name(analysis.table["measure"].iloc[0]),
+    ]
+    table = TextTable("Pooled estimates under each variant", [*header, "Verdict"], rows, (4, 5), note)
+    return table.after(analysis.failed_checks)

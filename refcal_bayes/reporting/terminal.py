@@ -1,12 +1,20 @@
-"""A study and its results on the terminal."""
+"""A study and its results on the terminal, in about one screen. The report has the rest."""
 
+from refcal_bayes.measures.definitions import main_conditions
+from refcal_bayes.measures.readings import HARMS, HELPS
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.console import say, show_list, show_tables
+from refcal_bayes.outcomes.table import FORMAT
+from refcal_bayes.reporting.console import TextTable, say, show_list, show_tables
+from refcal_bayes.reporting.design import design_lines
 from refcal_bayes.reporting.design_tables import design_tables
-from refcal_bayes.reporting.findings import design_lines, masking_sentences
-from refcal_bayes.reporting.tables import Lookup, effects_table, interval_note
+from refcal_bayes.reporting.effects import Effects, background_of, pooled_title, worst_first
+from refcal_bayes.reporting.lookup import Lookup
+from refcal_bayes.reporting.summary import opposite_sentences, summary_sentences
+from refcal_bayes.reporting.wording import failure_notice, series
 from refcal_bayes.results.report import Report
+
+_MOST_EDITS, _MOST_FORMATS, _MOST_BY_MODEL, _MOST_FURTHER_ROWS = 8, 3, 9, 12
+_STATUSES = ("fail", "warn", "pass", "unavailable")
 
 
 def show_design(study: Study, stderr: bool = False) -> None:
@@ -14,18 +22,53 @@ def show_design(study: Study, stderr: bool = False) -> None:
 
 
 def show_result(result: Report) -> None:
-    lookup, models = Lookup(result), result.study.models
-    show_tables((effects_table(lookup, model) for model in [*models, *[ALL] * (len(models) > 1)]), notes=False)
-    say(interval_note(result), "dim")
-    say("".join(f"{sentence}\n" for sentence in masking_sentences(result)))
-    show_tables(design_tables(lookup).values())
-    checks = result.checks
-    counts = checks["status"].value_counts()
-    say(
-        "Checks: "
-        + ", ".join(
-            f"{counts[status]} {status}" for status in ("fail", "warn", "pass", "unavailable") if status in counts
-        ),
-        "bold",
-    )
-    show_list((row["status"], row["detail"]) for row in checks[checks["status"] != "unavailable"].to_dict("records"))
+    lookup, failed = Lookup(result), result.failed_checks
+    if failed:
+        say(failure_notice(failed), "bold red")
+    if sentences := [*opposite_sentences(lookup, ("model",)), *summary_sentences(lookup)]:
+        say("\n".join(sentences) + "\n")
+    effects = Effects(lookup, is_brief=True)
+    tables = [_pooled(effects), *[_by_model(effects)] * (len(result.study.models) > 1)]
+    further = list(design_tables(lookup).values())
+    brief = [table for table in further if len(table.rows) <= _MOST_FURTHER_ROWS][:2]
+    show_tables((table.after(failed) for table in (*tables, *brief) if table.rows), notes=False)
+    say(tables[0].note, "dim")
+    if rest := [table.title for table in further if table not in brief]:
+        say(f"The report also has: {series([title[0].lower() + title[1:] for title in rest])}.", "dim")
+    _show_checks(result)
+
+
+def _pooled(effects: Effects) -> TextTable:
+    lookup, edits = effects.lookup, main_conditions(effects.lookup.study)
+    formats = worst_first(lookup, [name for name in lookup.study.names_in(FORMAT) if name not in edits])
+    extremes = formats * (len(formats) > 1) if len(formats) <= _MOST_FORMATS else [formats[0], formats[-1]]
+    largest = sorted(edits, key=lambda name: -abs(lookup.damage(name)))[:_MOST_EDITS]
+    rows = effects.rows(list(dict.fromkeys([*background_of(lookup), *extremes, *worst_first(lookup, largest)])))
+    cuts = [f"the {len(largest)} largest of {len(edits)} effects"] * (len(largest) < len(edits))
+    cuts += [f"the worst and best of {len(formats)} formats"] * (len(formats) > _MOST_FORMATS)
+    return effects.table(pooled_title(lookup) + f" ({series(cuts)})" * bool(cuts), [], rows)
+
+
+def _by_model(effects: Effects) -> TextTable:
+    """Where not all fit, those that the pooled reading would hide come first, and then the largest."""
+    lookup = effects.lookup
+    places = [(model, name) for model in lookup.study.models for name in worst_first(lookup)]
+    places = [(model, name) for model, name in places if lookup.row(name, effects.measures[0], model)]
+
+    def interest(place: tuple[str, str]) -> tuple[bool, float]:
+        model, name = place
+        is_hidden = lookup.reading(name, model) in {HARMS, HELPS} - {lookup.reading(name)}
+        return is_hidden, abs(lookup.damage(name, model))
+
+    shown = set(sorted(places, key=interest)[-_MOST_BY_MODEL:])
+    rows = [
+        [model, *row] for model, name in places if (model, name) in shown for row in effects.rows([name], model)[:1]
+    ]
+    title = "By model" + f" ({len(shown)} of {len(places)}, the most notable)" * (len(shown) < len(places))
+    return effects.table(title, ["Model"], rows)
+
+
+def _show_checks(result: Report) -> None:
+    checks, counts = result.checks, result.checks["status"].value_counts()
+    say(f"\nChecks: {', '.join(f'{counts[status]} {status}' for status in _STATUSES if status in counts)}", "bold")
+    show_list((status, detail) for status in _STATUSES[:2] for detail in checks["detail"][checks["status"] == status])

@@ -15,6 +15,11 @@ MEASURE_NAMES = {
     "masked_share": "Masked share",
     "beyond_repeat": "Beyond repeats",
     "beyond_format": "Beyond formatting",
+    "beyond_new_format": "Beyond a new format",
+    "net_beyond_repeat": "Net against repeats",
+    "net_beyond_format": "Net against formats",
+    "net_beyond_new_format": "Net against a new format",
+    "net_loss": "Net loss",
     "attributable_share": "Attributable share",
     "step_change": "Change from last step",
 }
@@ -49,6 +54,10 @@ def group_name(name: str, kind: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def failure_notice(failed_checks: Sequence[str]) -> str:
+    return f"A check failed ({', '.join(failed_checks)}), so do not rely on these results." * bool(failed_checks)
 
 
 def series(names: Sequence[str], most: int = 8) -> str:

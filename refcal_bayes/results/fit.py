@@ -1,5 +1,6 @@
 """A fitted model. All of it follows from the DataTree that `posterior.nc` stores."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -136,3 +137,10 @@ def load(
     except (LookupError, ValueError, TypeError) as error:
         raise InputError(f"The saved fit at {source} has lost or changed parts ({error}). Copy it again.") from error
     return load(fit, rope=rope, applied_only=applied_only, margin=margin)
+
+
+def load_with_warning(source: FitSource) -> Fit:
+    """For functions whose tables would not show that a check failed."""
+    if (fit := load(source)).failed_checks:
+        logging.getLogger("refcal_bayes").warning("This fit failed a check (%s).", ", ".join(fit.failed_checks))
+    return fit

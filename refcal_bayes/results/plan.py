@@ -1,5 +1,6 @@
 """A study plan, and what it assumes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -18,10 +19,17 @@ class Assumptions:
     sharing: float  # the correlation between two models' paired differences on an item
     models: int
     perturbations: int
+    cluster_size: float = 1.0  # items
+    cluster_correlation: float = 0.0  # between the effects on two items of a cluster
 
     @property
     def background(self) -> float:
         return self.repeat_rate if self.format_rate is None else self.format_rate
+
+    @property
+    def design_effect(self) -> float:
+        """How many times clusters multiply the variance."""
+        return 1 + (self.cluster_size - 1) * self.cluster_correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,7 @@ class Plan:
     designs: pd.DataFrame  # items, repeats, formats, calls, width, power, meets_target, recommended
     power: float | None
     width: float | None
+    failed_checks: Sequence[str] = ()  # of the pilot
 
     @property
     def recommended(self) -> pd.Series | None:

@@ -36,7 +36,7 @@ class SimulatedStudy:
         fit = fit_study(study, load_spec(self.spec, seed=seed))
         rows = scored_rows(fit, _with_true_readings(fit, simulation.truth).assign(truth_variance=0.0))
         further = [_arm_contrasts(fit, simulation), _model_differences(fit, simulation)]
-        checks = rows[["failed_checks", "warned_checks"]].iloc[0].to_dict()
+        checks = {name: rows[name].iloc[0] for name in ("failed_checks", "warned_checks")}
         further = [own.assign(**checks, n=1, truth_variance=0.0) for own in further if len(own)]
         rows = pd.concat([rows, *(own[own.columns.intersection(rows.columns)] for own in further)], ignore_index=True)
         return rows.assign(scenario=self.scenario, study=self.number, mechanism=mechanism)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import filled, ratio
+from refcal_bayes.arrays import filled, ratio, sum_by
+from refcal_bayes.outcomes.clusters import effective_count
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.results.fit import Fit
@@ -25,7 +26,7 @@ def pilot_rates(fit: Fit) -> dict[str, float]:
     }
     known |= {"accuracy": pooled("accuracy", study.baseline), "models": len(study.models)}
     known["perturbations"] = max(len(study.names_in(PERTURBATION)), 1)
-    return known | (_dependence(study) if study.reference else {})
+    return known | (_dependence(study) | _clustering(study) if study.reference else {})
 
 
 def _dependence(study: Study) -> dict[str, float]:
@@ -51,6 +52,24 @@ def _dependence(study: Study) -> dict[str, float]:
         if (sharing := _sharing(study, right, study.in_family(PERTURBATION), filled(ratio(flips, calls)))) is not None:
             known["sharing"] = sharing
     return known
+
+
+def _clustering(study: Study) -> dict[str, float]:
+    """The size of an item's own cluster, on average, and the correlation in it of the effects summed over models."""
+    if not study.is_clustered:
+        return {}
+    right, is_reference = study.pair_direction == FAILURE, study.in_family(str(study.reference))
+    effects = ratio(study.flips, study.calls)[right]
+    if PERTURBATION in study.families:
+        background = ratio(study.flips[right] @ is_reference, study.calls[right] @ is_reference)
+        effects = effects[:, study.in_family(PERTURBATION)] - background[:, None]
+    frame = pd.DataFrame(effects)
+    residuals = filled((frame - frame.groupby(study.pair_cell[right]).transform("mean")).to_numpy())
+    by_item = sum_by(study.pair_item[right], residuals, len(study.items))
+    by_cluster = sum_by(study.item_cluster, by_item, study.n_clusters)
+    size = len(study.items) / effective_count(study.item_cluster)
+    design_effect = filled(ratio(np.square(by_cluster).sum(), np.square(by_item).sum()), 1)
+    return {"cluster_size": size, "cluster_correlation": float(np.clip((design_effect - 1) / (size - 1), 0, 1))}
 
 
 def _sharing(study: Study, right: np.ndarray, edits: np.ndarray, background: np.ndarray) -> float | None:

@@ -1,6 +1,7 @@
 """How many calls to pay for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.verdicts import ADDS, verdict
+from refcal_bayes.outcomes.clusters import LEAST_CLUSTERS
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import FAILURE
 from refcal_bayes.results.fit import FitSource, load
@@ -39,6 +41,8 @@ def plan(
     format_rate: float | None = None,
     overlap: float | None = None,
     sharing: float | None = None,
+    cluster_size: float | None = None,
+    cluster_correlation: float | None = None,
     check: int = 0,
     rope: float | None = None,
     seed: int | None = None,
@@ -57,6 +61,7 @@ def plan(
     settings = load_spec(fit.spec if fit else None, rope=rope, seed=seed)
     stated = {"models": models, "perturbations": perturbations, "accuracy": accuracy, "repeat_rate": repeat_rate}
     stated |= {"format_rate": format_rate, "overlap": overlap, "sharing": sharing}
+    stated |= {"cluster_size": cluster_size, "cluster_correlation": cluster_correlation}
     known = (pilot_rates(fit) if fit else {}) | {name: value for name, value in stated.items() if value is not None}
     if formats is not None and not any(formats):
         known.pop("format_rate", None)
@@ -68,7 +73,7 @@ def plan(
     designs = _designs(
         given, items, _layouts(given, repeats, formats), power or 0, width or np.inf, settings.analysis.rope
     )
-    result = Plan(given, designs, power, width)
+    result = Plan(given, designs, power, width, fit.failed_checks if fit else ())
     if not check or (best := result.recommended) is None:
         return result
     layout = Layout(int(best["items"]), int(best["repeats"]), int(best["formats"]))
@@ -80,12 +85,8 @@ def plan(
     found = np.mean(verdict(trials["lower"].to_numpy(), trials["upper"].to_numpy(), settings.analysis.rope) == ADDS)
     checked = {"simulated_width": (trials["upper"] - trials["lower"]).mean(), "simulated_power": found}
     checked["simulated_power_se"] = np.sqrt(found * (1 - found) / check)
-    return Plan(
-        given,
-        designs.assign(**{name: np.where(designs["recommended"], value, np.nan) for name, value in checked.items()}),
-        power,
-        width,
-    )
+    columns = {name: np.where(designs["recommended"], value, np.nan) for name, value in checked.items()}
+    return replace(result, designs=designs.assign(**columns))
 
 
 def _layouts(given: Assumptions, repeats: Sequence[int] | None, formats: Sequence[int] | None) -> list[tuple[int, int]]:
@@ -125,6 +126,8 @@ def _designs(
         }
         frames.append(pd.DataFrame(columns).astype({"items": int, "calls": int}))
     table = pd.concat(frames, ignore_index=True)
+    if (table := table[np.isfinite(table["width"])]).empty:
+        raise InputError(f"So few items make under {LEAST_CLUSTERS} clusters, which is too few to fit.")
     table["meets_target"] = (table["power"] >= power) & (table["width"] <= width)
     cheapest = table[table["meets_target"]].drop_duplicates(["repeats", "formats"]).sort_values("calls", kind="stable")
     table["recommended"] = table.index.isin(cheapest.index[:1])
@@ -154,6 +157,10 @@ def _assumptions(effect: float, known: dict[str, float], from_pilot: bool) -> As
         raise InputError(
             "Background plus effect must be below 1, overlap and sharing within 0 to 1, and counts 1 or more."
         )
+    if ("cluster_size" in own) != ("cluster_correlation" in own):
+        raise InputError("Clusters need both --cluster-size and --cluster-correlation, or a pilot that has clusters.")
+    if not (1 <= own.get("cluster_size", 1) < np.inf and 0 <= own.get("cluster_correlation", 0) <= 1):
+        raise InputError("The cluster size must be at least 1, and the cluster correlation within 0 to 1.")
     overlap = max(own["overlap"], background)
     # At most, the edit keeps every background failure and strikes other answers at random.
     at_most = overlap + (1 - overlap) * effect / (1 - background)
@@ -168,4 +175,6 @@ def _assumptions(effect: float, known: dict[str, float], from_pilot: bool) -> As
         sharing=own.get("sharing", _USUAL_SHARING),
         models=int(own.get("models", 1)),
         perturbations=int(own.get("perturbations", 1)),
+        cluster_size=own.get("cluster_size", 1.0),
+        cluster_correlation=own.get("cluster_correlation", 0.0),
     )

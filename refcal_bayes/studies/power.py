@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from refcal_bayes.arrays import Floats
 from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.clusters import LEAST_CLUSTERS
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.table import ALL, BASELINE, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.results.plan import Assumptions
@@ -33,15 +34,24 @@ def width_and_power(given: Assumptions, items: Floats, references: int, rope: fl
     reference_square = rate * (1 + (references - 1) * given.overlap) / references
     variance = rate + effect + reference_square - 2 * rate * given.edit_overlap - effect**2
     answers = items * given.models * given.accuracy / (1 + (given.models - 1) * given.sharing * given.accuracy)
-    error = np.sqrt(variance / answers)
+    answers = answers / given.design_effect
+    error, z = np.sqrt(variance / answers), _critical_value(given, items)
     # Near zero an interval's lower limit follows the spread under no effect, which is smaller than under the effect.
     # With no effect, the perturbation's extra flips would have been spread over it and the references alike.
     null_error = np.sqrt((variance + effect**2 - effect * (references - 1) / (references + 1)) / answers)
     # The posterior behaves like a test on the square roots of the two discordant rates, which is a little keener.
     lost = max(variance + effect**2 - effect, 0) * references / (references + 1)
     null_error *= (np.sqrt(lost + effect) + np.sqrt(lost)) / np.sqrt(2 * (2 * lost + effect))
-    needed = np.maximum(_Z * null_error, rope - _Z * error)
-    return 2 * _Z * error, ndtr((effect - needed) / error)
+    needed = np.maximum(z * null_error, rope - z * error)
+    return 2 * z * error, ndtr((effect - needed) / error)
+
+
+def _critical_value(given: Assumptions, items: Floats) -> Floats:
+    """Student's for the number of clusters, and endless where they are too few to fit."""
+    if given.cluster_size == 1:
+        return np.full(len(items), _Z)
+    clusters = items / given.cluster_size
+    return np.where(clusters < LEAST_CLUSTERS, np.inf, stdtrit(np.maximum(clusters - 1, 1), 0.975))
 
 
 @dataclass(frozen=True)
@@ -78,8 +88,13 @@ def simulate_planned(given: Assumptions, layout: Layout, rng: np.random.Generato
     # The spare model is a template, which the others copy on some items. That is what correlates them.
     copies = rng.random((given.models, layout.items, 1)) < np.sqrt(given.sharing)
     correct = right[1:] ^ np.where(copies, flips[:1], flips[1:])
+    # Likewise, some items of a cluster are copies of one.
+    cluster = (np.arange(layout.items) // given.cluster_size).astype(int)
+    if given.cluster_size > 1:
+        copying = rng.random(layout.items) < np.sqrt(given.cluster_correlation)
+        leaders = np.flatnonzero(copying)[np.unique(cluster[copying], return_index=True)[1]]
+        correct[:, copying] = correct[:, leaders[np.searchsorted(cluster[leaders], cluster[copying])]]
     model, item, call = np.indices(correct.shape).reshape(3, -1)
     condition, family = np.array([(BASELINE, BASELINE), *calls], object)[call].T
-    return pd.DataFrame(
-        {"model": model, "item_id": item, "condition": condition, "family": family, "correct": correct.ravel()}
-    )
+    table = pd.DataFrame({"model": model, "item_id": item, "condition": condition, "family": family})
+    return table.assign(correct=correct.ravel(), cluster=cluster[item])

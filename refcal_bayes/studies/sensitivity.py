@@ -59,20 +59,20 @@ def sensitivity(
             labelled = rows.assign(variant=variant.name, kind=variant.kind, converged=rows.get("converged", sound))
             # A refit that has lost its whole reference answers another question.
             frames.append(labelled[(labelled["measure"] == main_measure(fit.study)) | (variant.kind == "reference")])
-    return Sensitivity.judged(pd.concat(frames), fit.rule)
+    return Sensitivity.judged(pd.concat(frames), fit.rule, fit.failed_checks)
 
 
 def _most_influential(
     fit: Fit, fitted: pd.DataFrame, variants: list[Variant], results: dict[str, pd.DataFrame | None]
 ) -> list[str]:
-    """The benchmark and the model whose omission turns most pooled verdicts, or else moves them furthest.
+    """The benchmark and the model whose omission turns most pooled conclusions, or else moves them furthest.
 
     Re-pooled draws still carry what the other cells borrowed from the omitted ones. A refit does not.
     """
 
     def pooled(rows: pd.DataFrame) -> pd.DataFrame:
         table = Sensitivity.judged(rows.assign(converged=True), fit.rule).table
-        return table[table["model"] == ALL].set_index("condition").fillna({"verdict": ""})
+        return table[table["model"] == ALL].set_index("condition").fillna({"verdict": "", "reading": ""})
 
     before = pooled(fitted)
     influence: dict[str, dict[str, tuple[int, float]]] = {}
@@ -81,7 +81,7 @@ def _most_influential(
             own = before.loc[after.index]
             shift = ((after["mean"] - own["mean"]).abs() / own["sd"]).max()
             influence.setdefault(variant.omits, {})[variant.name] = (
-                int((after["verdict"] != own["verdict"]).sum()),
+                int((after[["verdict", "reading"]] != own[["verdict", "reading"]]).any(axis=1).sum()),
                 shift,
             )
     return [max(scores, key=scores.__getitem__) for scores in influence.values()]

@@ -15,10 +15,11 @@ from refcal_bayes.measures.definitions import headline, main_measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.rates import Rates, backgrounds
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
+from refcal_bayes.outcomes.gaps import missing_as_wrong
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.pairing import pair_calls
-from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE
-from refcal_bayes.outcomes.table import BASELINE, FORMAT, REPEAT, pair_key, tidied
+from refcal_bayes.outcomes.study import BASELINE_RUNS
+from refcal_bayes.outcomes.table import BASELINE, FORMAT, REPEAT, tidied
 from refcal_bayes.results.fit import Fit, load
 from refcal_bayes.spec import READY_PRIORS, Priors, Spec, load_spec
 from refcal_bayes.studies.runner import Table, task_seed
@@ -58,8 +59,8 @@ class Variant:
 def repooled(
     fit: Fit, measure: str | None = None, rates: Rates | None = None, cells: Bools | None = None
 ) -> pd.DataFrame:
-    own = fit.measure(measure or main_measure(fit.study), rates)
-    return summarise_main(fit.study, own, fit.spec.sampler.chains, cells).assign(method="re-pooled")
+    own = fit.measure_with_companions(measure or main_measure(fit.study), rates)
+    return summarise_main(fit.study, own, fit.spec, cells).assign(method="re-pooled")
 
 
 def standard_variants(fit: Fit) -> list[Variant]:
@@ -85,7 +86,8 @@ def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
     if not pareto_k <= _MOST_PARETO_K or 1 / (weights @ weights) < _LEAST_WEIGHTED_DRAWS:
         return None
     chosen = np.searchsorted(weights.cumsum(), (np.arange(len(weights)) + 0.5) / len(weights))
-    rows = summarise_main(fit.study, fit.measure(main_measure(fit.study), fit.rates.take(chosen)))
+    own = fit.measure_with_companions(main_measure(fit.study), fit.rates.take(chosen))
+    rows = summarise_main(fit.study, own, fit.spec, in_chain_order=False)
     return rows.assign(method="reweighted", pareto_k=float(pareto_k))
 
 
@@ -105,8 +107,8 @@ def _against(fit: Fit, formats: set[str]) -> pd.DataFrame:
     """On the items of a partial edit, the background is taken to shift as it does on all items."""
     study, flip_rate = fit.study, fit.rates.flip_rate.copy()
     flip_rate[:, :, study.in_family(FORMAT) & ~np.isin(study.conditions, list(formats))] = np.nan
-    shift = backgrounds(study, flip_rate[FAILURE]) - backgrounds(study, fit.rates.flip_rate[FAILURE])
-    rates = replace(fit.rates, flip_rate=flip_rate, edited_background=fit.rates.edited_background + shift[:, :, None])
+    shift = backgrounds(study, flip_rate) - backgrounds(study, fit.rates.flip_rate)
+    rates = replace(fit.rates, flip_rate=flip_rate, edited_background=fit.rates.edited_background + shift[..., None, :])
     return repooled(fit, rates=rates).dropna(subset="mean")
 
 
@@ -150,31 +152,12 @@ def _data(fit: Fit) -> Iterator[Variant]:
         yield Variant(
             "applied rows only" if only else "all rows", "data", partial(repooled, load(fit, applied_only=only))
         )
-    if study.unscored or study.unpaired or ((study.calls == 0) & study.was_run[study.pair_cell] & study.is_due).any():
+    if len(fit.missing_calls):
         worst = "wrong" if study.kind is BINARY else "a score of 0"
-        yield Variant(f"missing calls as {worst}", "data", table=partial(_missing_as_wrong, study.table))
+        yield Variant(
+            f"missing calls as {worst}", "data", table=partial(missing_as_wrong, study.table, study.declared.sampled)
+        )
 
 
 def _without(table: pd.DataFrame, column: str, level: str) -> pd.DataFrame:
     return table[table[column] != level]
-
-
-def _missing_as_wrong(table: pd.DataFrame) -> pd.DataFrame:
-    """Calls without a verdict fail, and so do items that have no row under a condition that their cell ran.
-
-    A track may end early, and a similarity means nothing without its baseline, so those stay as they are.
-    """
-    key, labels = (
-        pair_key(table),
-        list(table.columns.intersection(["condition", "family", "track", "expect", "outcome"])),
-    )
-    cell = [name for name in key if name != "item_id"]
-    run = table[table["track"] == ""] if "track" in table else table
-    due = table[key].drop_duplicates().merge(run[[*cell, *labels]].drop_duplicates(), on=cell)
-    whole = due.merge(table, how="outer", on=[*key, *labels])
-    for name in whole.columns.intersection(["domain", "prompt_hash", "run"]):
-        whole[name] = (
-            whole[name].cat.set_categories(pd.Index([""]).union(table[name].cat.categories, sort=False)).fillna("")
-        )
-    keep = (whole["family"] == BASELINE) & (kind_of(table) is DRIFT)
-    return whole.assign(correct=whole["correct"].mask(whole["correct"].isna() & ~keep, 0.0))

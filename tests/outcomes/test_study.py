@@ -2,7 +2,7 @@ import pandas as pd
 from helpers import table
 
 import refcal_bayes as rb
-from refcal_bayes.reporting.findings import design_lines
+from refcal_bayes.reporting.design import design_lines
 
 
 def test_calls_without_a_verdict_or_a_baseline_are_counted_and_shown():

@@ -6,33 +6,39 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.measures.definitions import headline, main_conditions, main_measure, without_reference
+from refcal_bayes.measures.definitions import headline, main_conditions, main_measure, net_measure, without_reference
 from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.table import ALL, PERTURBATION
-from refcal_bayes.reporting.figures import checks, doses, effects
+from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION
+from refcal_bayes.reporting.figures import checks, doses, effects, overview
 from refcal_bayes.reporting.figures.heatmap import heatmap
-from refcal_bayes.reporting.figures.style import style
-from refcal_bayes.reporting.tables import Lookup
+from refcal_bayes.reporting.figures.style import stamp, style
+from refcal_bayes.reporting.figures.view import View
+from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.results.fit import Fit, FitSource, load
 from refcal_bayes.results.report import Report
 
 CAPTIONS = {
+    "forest": "Each edit's effect, worst first, marked by its reading.",
+    "accuracy": "The level under each condition. Rows share items, so their differences are surer than they look.",
     "beyond_format": "The main estimate for each model. To test a difference between two, use the compare command.",
     "decomposition": "Each rate as a staircase: the background first, then what the perturbation adds.",
     "masking": "Answers that break are offset by answers that recover. The net change is what is left.",
     "heatmap": "The estimate for each model and benchmark, with its 95% interval.",
     "dose_response": "Each track's trajectory over its doses, starting from the background.",
     "flip_predictors": "Features of the edits that go with a flip. This is association, and not cause.",
-    "agreement": "The posterior against the item bootstrap. Pooling draws widths below the diagonal.",
+    "agreement": "The posterior against the bootstrap. Pooling draws widths below the diagonal.",
     "predictive": "Counts in studies that the fitted model replicates, against the real ones.",
     "ranks": "Rank plots of the estimates that mixed worst. Chains that agree stay near zero.",
 }
 BY_LEVEL = {
+    "forest": overview.forest,
+    "accuracy": overview.accuracy,
     "beyond_format": effects.densities,
     "decomposition": effects.decomposition,
     "masking": effects.masking,
     "dose_response": doses.trajectories,
 }
+OF_ANY_MEASURE = ("forest", "beyond_format", "heatmap")
 _OF_THE_FIT = {"agreement": checks.agreement, "predictive": checks.predictive, "ranks": checks.ranks}
 _MOST_LEVELS, _MOST_CONDITIONS, _MOST_TILES = 40, 36, 1500
 
@@ -41,6 +47,8 @@ def available_figures(result: Report) -> list[str]:
     study = result.study
     lacking = {"decomposition": not headline(study), "masking": not study.conditions or study.kind is DRIFT}
     lacking |= {
+        "forest": not study.conditions,
+        "accuracy": study.kind is DRIFT,
         "dose_response": not study.tracks,
         "flip_predictors": result.flip_predictors.empty or not result.flip_predictors["cohens_d"].count(),
     }
@@ -59,13 +67,15 @@ def plot(
     models: Sequence[str] | None = None,
     benchmarks: Sequence[str] | None = None,
     conditions: Sequence[str] | None = None,
+    measure: str | None = None,
 ) -> Figure:
     """Draw one figure, with a row for each model or, with `by="benchmark"`, for each benchmark.
 
     The three lists choose which rows and panels to show, and in what order. They change no estimate.
+    `forest`, `beyond_format` and `heatmap` can show any `measure` of the estimates.
     """
     lookup = Lookup(result if isinstance(result, Report) else load(result))
-    return draw(lookup, figure, by, models, benchmarks, conditions)
+    return draw(lookup, figure, by, models, benchmarks, conditions, measure)
 
 
 def draw(
@@ -75,16 +85,19 @@ def draw(
     models: Sequence[str] | None = None,
     benchmarks: Sequence[str] | None = None,
     conditions: Sequence[str] | None = None,
+    measure: str | None = None,
 ) -> Figure:
     result, study = lookup.result, lookup.study
     if chosen("figure", figure, list(CAPTIONS))[0] not in available_figures(result):
         raise InputError(f"This result has no {figure} figure. It has {', '.join(available_figures(result))}.")
+    if measure and figure not in OF_ANY_MEASURE:
+        raise InputError(f"The {figure} figure has its own measures. Choose one for {', '.join(OF_ANY_MEASURE)}.")
     usual = [
         name
         for name in main_conditions(study)
-        if figure == "masking" or name not in without_reference(study) or not headline(study)
+        if figure in ("masking", "accuracy") or name not in without_reference(study) or not headline(study)
     ]
-    full = effects.View(
+    full = View(
         lookup,
         chosen("way to split", by, ["model", "benchmark"])[0],
         chosen("model", models, study.models),
@@ -92,8 +105,9 @@ def draw(
         chosen(
             "condition to show",
             study.with_track_means(conditions) or usual,
-            list(dict.fromkeys([*usual, *study.names_in(PERTURBATION)])),
+            list(dict.fromkeys([*usual, *study.names_in(FORMAT, PERTURBATION)])),
         ),
+        result.measure(measure).name if measure else None,
     )
     if figure in BY_LEVEL and (benchmarks if by == "model" else models):
         other = "benchmark" if by == "model" else "model"
@@ -101,17 +115,18 @@ def draw(
     names = [*study.models, *study.strata["name"], *study.conditions, *study.pools, *study.table, study.baseline]
     with style(names):
         if isinstance(result, Fit) and figure in _OF_THE_FIT:
-            return _OF_THE_FIT[figure](result)
-        view = _trimmed(full, figure == "heatmap")
+            return stamp(_OF_THE_FIT[figure](result), result.failed_checks)
+        by_net = figure == "forest" and not measure
+        view = _trimmed(full, figure == "heatmap", net_measure(study) if by_net else full.measure)
         drawn = (BY_LEVEL | {"heatmap": heatmap, "flip_predictors": doses.predictors})[figure](view)
         if (view.models, view.benchmarks, view.conditions) != (full.models, full.benchmarks, full.conditions):
             drawn.text(0, 0, " Largest effects only", va="bottom", fontstyle="italic", fontsize=6)
-        return drawn
+        return stamp(drawn, result.failed_checks)
 
 
-def _trimmed(view: effects.View, tiled: bool) -> effects.View:
+def _trimmed(view: View, tiled: bool, by_measure: str | None) -> View:
     """Past a size that anyone could read, keep the rows and panels with the largest effects."""
-    measure, conditions = main_measure(view.lookup.study), view.conditions
+    measure, conditions = by_measure or main_measure(view.lookup.study), view.conditions
 
     def largest(names: list[str], most: int, keys: list[list[tuple[str, str, str]]]) -> list[str]:
         if len(names) <= most:
@@ -131,4 +146,4 @@ def _trimmed(view: effects.View, tiled: bool) -> effects.View:
         )
     most = max(1, _MOST_TILES // (len(models) * len(benchmarks))) if tiled else _MOST_CONDITIONS
     conditions = largest(conditions, min(most, _MOST_CONDITIONS), [[(own, ALL, ALL)] for own in conditions])
-    return effects.View(view.lookup, view.by, models, benchmarks, conditions)
+    return View(view.lookup, view.by, models, benchmarks, conditions, view.measure)

@@ -12,7 +12,7 @@ from refcal_bayes.measures.doses import most_from_background
 from refcal_bayes.outcomes.table import ADAPT, ALL, FACTOR
 from refcal_bayes.outcomes.tracks import Track
 from refcal_bayes.reporting.figures import style
-from refcal_bayes.reporting.figures.effects import View
+from refcal_bayes.reporting.figures.view import View
 from refcal_bayes.reporting.wording import group_name, measure_name
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report

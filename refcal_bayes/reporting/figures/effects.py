@@ -1,21 +1,18 @@
 """The figures that go into a paper: what each perturbation adds, and what the net change hides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from refcal_bayes.arrays import Floats, ratio
-from refcal_bayes.measures.definitions import headline, main_measure
-from refcal_bayes.measures.groups import group_by
+from refcal_bayes.measures.definitions import is_signed, main_measure
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
 from refcal_bayes.outcomes.study import DIRECTIONS
-from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
+from refcal_bayes.outcomes.table import FORMAT, REPEAT
 from refcal_bayes.reporting.figures.style import (
     BLUE,
     GREY,
@@ -25,11 +22,12 @@ from refcal_bayes.reporting.figures.style import (
     SKY,
     VERMILION,
     legend,
-    row_panels,
     share_x,
+    share_x_about_zero,
 )
-from refcal_bayes.reporting.tables import Lookup, level_name, shown_conditions
-from refcal_bayes.reporting.wording import condition_name, group_name, measure_name
+from refcal_bayes.reporting.figures.view import View, intervals, layout
+from refcal_bayes.reporting.tables import level_name, shown_conditions
+from refcal_bayes.reporting.wording import measure_name
 from refcal_bayes.results.fit import Fit
 
 _RATE_LABELS = {
@@ -37,53 +35,6 @@ _RATE_LABELS = {
     GRADED: "Loss (% of the baseline's score)",
     DRIFT: "Drift (% of the greatest possible)",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class View:
-    """What a figure shows: these conditions, for these models or benchmarks and for all of them pooled."""
-
-    lookup: Lookup
-    by: str
-    models: list[str]
-    benchmarks: list[str]
-    conditions: list[str]
-
-    def levels(self, kind: str) -> list[str]:
-        study = self.lookup.study
-        chosen, known = (self.models, study.models) if kind == "model" else (self.benchmarks, study.benchmarks)
-        return [*chosen, *[ALL] * (len(known) > 1 and len(chosen) == len(known))]
-
-    def place(self, level: str) -> tuple[str, str]:
-        return (level, ALL) if self.by == "model" else (ALL, level)
-
-    def members(self) -> tuple[Floats, dict[str, int]]:
-        """The cells of every level and of all pooled, and each level's row among them."""
-        groups = group_by(self.lookup.study, [self.by], [])
-        return groups.members, {level: row for row, level in enumerate(groups.labels[self.by])}
-
-
-type _Rows = list[tuple[str, str]]  # condition and level of each row
-
-
-def _layout(
-    view: View, row_height: float, x_label: str, conditions: list[str], by_condition: bool = True
-) -> tuple[Figure, dict[Axes, _Rows]]:
-    """A panel for each condition, or with one level or `by_condition` off, a panel for each level."""
-    levels = view.levels(view.by)
-    names = [condition_name(name) for name in conditions], [group_name(level, view.by) for level in levels]
-    slots = [[(condition, level) for level in levels] for condition in conditions]
-    if len(levels) == 1 or not by_condition:
-        names, slots = names[::-1], [list(row) for row in zip(*slots, strict=True)]
-    figure, panels = row_panels(*names, row_height, x_label)
-    return figure, dict(zip(panels, slots, strict=True))
-
-
-def _intervals(axes: Axes, values: Floats, offset: float, colour: str, marker: str) -> Line2D:
-    rows = np.arange(len(values)) + offset
-    axes.hlines(rows, values[:, 1], values[:, 2], color=colour, zorder=3)
-    axes.plot(values[:, 0], rows, marker, color=colour, zorder=4)
-    return Line2D([], [], color=colour, marker=marker)
 
 
 def _bars(axes: Axes, start: Floats, end: Floats, offset: float, height: float, **look: object) -> None:
@@ -103,9 +54,9 @@ def _mark_empty(axes: Axes, empty: Sequence[bool]) -> None:
 
 def densities(view: View) -> Figure:
     """Each perturbation's effect beyond the background, with the bootstrap's interval under the posterior's."""
-    lookup, result, name = view.lookup, view.lookup.result, main_measure(view.lookup.study)
-    figure, panels = _layout(view, 0.3, f"{measure_name(name)} (percentage points)", view.conditions)
-    measure, rope = result.measure(name), 100 * result.spec.analysis.rope * bool(headline(lookup.study))
+    lookup, result, name = view.lookup, view.lookup.result, view.measure or main_measure(view.lookup.study)
+    figure, panels = layout(view, 0.3, f"{measure_name(name)} (percentage points)", view.conditions)
+    measure, rope = result.measure(name), 100 * result.spec.analysis.rope * is_signed(name)
     members, position = view.members()
     draws = 100 * measure.pooled(members)
     entries: dict[str, object] = {}
@@ -125,10 +76,12 @@ def densities(view: View) -> Figure:
                 if rows[index].get("n")
             ]
             axes.add_collection(PolyCollection(shapes, facecolor=SKY, alpha=0.55, linewidth=0, zorder=2), autolim=False)
-            entries["posterior, 95% interval"] = _intervals(axes, columns("mean", "lower", "upper"), 0.1, BLUE, "o")
+            entries["posterior, 95% interval"] = intervals(axes, columns("mean", "lower", "upper"), 0.1, BLUE, "o")
             extent += [value for shape in shapes for value in shape[[0, -1], 0]]
-        entries["bootstrap, 95% interval"] = _intervals(axes, resampled, 0.32 * isinstance(result, Fit), VERMILION, "D")
-        extent += list(resampled.ravel())
+        if not np.isnan(resampled[:, 1]).all():
+            offset = 0.32 * isinstance(result, Fit)
+            entries["bootstrap, 95% interval"] = intervals(axes, resampled, offset, VERMILION, "D")
+            extent += list(resampled.ravel())
         if rope:
             entries[f"negligible (±{rope:g})"] = axes.axvspan(-rope, rope, color=PALE, linewidth=0, zorder=0)
     share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
@@ -154,7 +107,7 @@ def decomposition(view: View) -> Figure:
         (REPEAT,): {"resend": GREY, "perturbation and formatting": ORANGE},
         (FORMAT,): {"resend and formatting": SKY, "perturbation": ORANGE},
     }[tuple(references)]
-    figure, panels = _layout(view, 0.34, _RATE_LABELS[lookup.study.kind], view.conditions)
+    figure, panels = layout(view, 0.34, _RATE_LABELS[lookup.study.kind], view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
     extent, names = [0.0], ["new_failure", *(f"beyond_{family}" for family in references)]
     for axes, slots in panels.items():
@@ -182,7 +135,7 @@ def decomposition(view: View) -> Figure:
             )
             if (end < start).any():
                 entries["negative part"] = Patch(facecolor="white", edgecolor=GREY, hatch="//////")
-        marker = _intervals(axes, total, 0.33, INK, "o")
+        marker = intervals(axes, total, 0.33, INK, "o")
         extent += [*total.ravel(), *np.ravel(steps)]
     share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
     legend(figure, entries | {"total, 95% interval": marker})
@@ -194,7 +147,7 @@ def masking(view: View) -> Figure:
     lookup, result = view.lookup, view.lookup.result
     conditions, kind = shown_conditions(lookup, view.conditions), lookup.study.kind
     by_condition = len(view.levels(view.by)) > 2 * len(conditions)
-    figure, panels = _layout(
+    figure, panels = layout(
         view,
         0.19,
         f"Change in {level_name(lookup.study)} (percentage points)",
@@ -214,9 +167,9 @@ def masking(view: View) -> Figure:
             _bars(axes, 0 * share[index], share[index], 0, 0.7, color=colour)
             extent += list(share[index])
         net = 100 * np.array([lookup.values(condition, "net_change", *view.place(level)) for condition, level in slots])
-        marker = _intervals(axes, net, 0, INK, "o")
+        marker = intervals(axes, net, 0, INK, "o")
         extent += list(net.ravel())
-    share_x(list(panels), np.nanmin(extent), np.nanmax(extent))
+    share_x_about_zero(list(panels), np.nanmin(extent), np.nanmax(extent))
     legend(
         figure,
         {

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from refcal_bayes.arrays import Floats
 from refcal_bayes.measures.definitions import is_signed, main_measure
-from refcal_bayes.reporting.figures.effects import View
 from refcal_bayes.reporting.figures.style import COLUMN_WIDTH, INK, PAGE_WIDTH, PALE, labels
+from refcal_bayes.reporting.figures.view import View
 from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points
 
 _MOST_COLUMNS = 10
@@ -22,7 +22,11 @@ _ROW_HEIGHT = 0.3
 
 def heatmap(view: View) -> Figure:
     """With one benchmark, the conditions take the columns."""
-    name, models, benchmarks = main_measure(view.lookup.study), view.levels("model"), view.levels("benchmark")
+    name, models, benchmarks = (
+        view.measure or main_measure(view.lookup.study),
+        view.levels("model"),
+        view.levels("benchmark"),
+    )
     if len(benchmarks) > 1:
         sheets = [
             (condition_name(own), [(own, level, group_name(level, "benchmark")) for level in benchmarks])
@@ -44,7 +48,9 @@ def heatmap(view: View) -> Figure:
     ]
     most = max(0.01, *(np.nan_to_num(np.abs(grid[..., 0])).max() for grid in grids))
     signed = is_signed(name)
-    scale = ScalarMappable(Normalize(-100 * most * signed, 100 * most), colormaps["RdBu_r" if signed else "Oranges"])
+    # Red is the bad side.
+    colours = ("RdBu" if name.startswith(("net_", "recovery", "gain")) else "RdBu_r") if signed else "Oranges"
+    scale = ScalarMappable(Normalize(-100 * most * signed, 100 * most), colormaps[colours])
 
     rows = labels([group_name(model, "model") for model in models], 20)
     figure_width = float(np.clip(1.6 + 0.8 * width, COLUMN_WIDTH, PAGE_WIDTH))

@@ -5,7 +5,18 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.figures.style import BLUE, GREY, INK, PALE, VERMILION, legend, row_panels, share_x, style
+from refcal_bayes.reporting.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    VERMILION,
+    legend,
+    row_panels,
+    share_x,
+    stamp,
+    style,
+)
 from refcal_bayes.reporting.wording import condition_name, measure_name
 from refcal_bayes.results.sensitivity import AS_FITTED, Sensitivity
 
@@ -13,7 +24,7 @@ CAPTION = "Pooled estimates under each variant of the analysis, sorted by the si
 _LOOKS = {
     AS_FITTED: (INK, "s"),
     "agrees": (BLUE, "o"),
-    "turns the verdict": (VERMILION, "D"),
+    "turns a conclusion": (VERMILION, "D"),
     "not converged": (GREY, "x"),
 }
 _MOST_PANELS = 12
@@ -27,10 +38,11 @@ def specification_curve(analysis: Sensitivity) -> Figure:
     order = list(
         dict.fromkeys([*pooled[pooled["condition"] == shown[0]].sort_values("mean")["variant"], *pooled["variant"]])
     )
-    turns = pooled["verdict"].notna() & (pooled["verdict"] != pooled["condition"].map(fitted["verdict"]))
+    words = pooled[["reading", "verdict"]].fillna("")
+    turns = (words != fitted.loc[pooled["condition"], words.columns].fillna("").to_numpy()).any(axis=1)
     look = np.select(
         [~pooled["converged"], pooled["variant"] == AS_FITTED, turns],
-        ["not converged", AS_FITTED, "turns the verdict"],
+        ["not converged", AS_FITTED, "turns a conclusion"],
         "agrees",
     )
     band = 100 * analysis.rope * pooled["rope_turns_at"].notna().any()
@@ -52,4 +64,4 @@ def specification_curve(analysis: Sensitivity) -> Figure:
             if name in look
         }
         legend(figure, entries | ({f"negligible (±{band:g})": shade} if band else {}))
-    return figure
+        return stamp(figure, analysis.failed_checks)

@@ -15,7 +15,7 @@ import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from refcal_bayes.errors import printable
 
@@ -142,6 +142,24 @@ def share_x(panels: Sequence[Axes], low: float, high: float) -> None:
     margin = 0.05 * (high - low) or 1
     for axes in panels:
         axes.set_xlim(low - margin, high + margin)
+
+
+def share_x_about_zero(panels: Sequence[Axes], low: float, high: float) -> None:
+    """With a labelled tick on each side of zero, however little lies there."""
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high if high > low else low + 1)
+    step = ticks[1] - ticks[0]
+    low, high = min(low, -step), max(high, step)
+    share_x(panels, low, high)
+    for axes in panels:
+        axes.xaxis.set_major_locator(MultipleLocator(step))
+
+
+def stamp(figure: Figure, failed_checks: Sequence[str]) -> Figure:
+    """A figure travels without its report, so it says itself that a check failed."""
+    if failed_checks:
+        look: dict[str, Any] = {"color": VERMILION, "alpha": 0.3, "fontweight": "bold", "rotation": 15}
+        figure.text(0.5, 0.5, "CHECK FAILED", ha="center", va="center", fontsize=6 * figure.get_figwidth(), **look)
+    return figure
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:

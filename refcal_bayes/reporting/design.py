@@ -1,0 +1,109 @@
+"""The design as it was understood, in plain words."""
+
+import numpy as np
+
+from refcal_bayes.outcomes.declared import RANDOM
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED, outcome_name
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
+from refcal_bayes.reporting.wording import count, points, series
+
+
+def size_of(study: Study) -> str:
+    return (
+        f"{count(len(study.models), 'model')} on {count(len(study.benchmarks), 'benchmark')}, "
+        f"{count(len(study.item_ids), 'item')}{f' in {study.n_clusters:,} clusters' * study.is_clustered} and "
+        f"{count(len(study.table), 'call')}"
+    )
+
+
+def design_lines(study: Study) -> list[tuple[str, str]]:
+    """The design as it was understood, with what is missing."""
+    steps = {study.conditions[step] for step in np.flatnonzero(study.is_step)}
+    families = [
+        (
+            f"{family.capitalize()}s",
+            series([name for name in study.names_in(family) if name not in steps]) or "none",
+        )
+        for family in (REPEAT, FORMAT, PERTURBATION)
+        if not steps.issuperset(study.names_in(family) or [""])
+    ]
+    edits = [index for index, keep in enumerate(study.in_family(FORMAT, PERTURBATION)) if keep]
+    shares = [
+        f"{study.conditions[index]} {points(1 - study.unedited_calls[:, index].sum() / study.calls[:, index].sum())}%"
+        for index in study.partial
+    ]
+    applied = (
+        series([*shares, *["the rest 100%"] * (len(shares) < len(edits))]) if shares else "100% of each edit's calls"
+    )
+    return [
+        ("Study", size_of(study)),
+        ("Baseline", study.baseline),
+        *families,
+        *((label, text) for label, text in _optional_lines(study).items() if text),
+        *[("Applied", applied)] * bool(edits),
+        ("Missing", series(_gaps(study)) or "nothing"),
+        ("Reference", reference_sentence(study)),
+    ]
+
+
+def _optional_lines(study: Study) -> dict[str, str]:
+    name = outcome_name(study.table)
+    tracks = [
+        f"{track.name} ({count(len(track.steps), 'dose')} up to {track.doses[-1]:g}"
+        f"{', stopping at the first failure' * track.stops})"
+        for track in study.tracks
+    ]
+    by_track = {
+        study.conditions[step]
+        for track in study.tracks
+        if track.mean_name in study.expectations
+        for step in track.steps
+    }
+    expected = {
+        own: [name for name, value in study.expectations.items() if value == own and name not in by_track]
+        for own in EXPECTATIONS
+    }
+    factors = {own: f"{own.removeprefix(FACTOR)} ({series(list(study.strata[own].unique()))})" for own in study.factors}
+    declared = {
+        "calls are missing at random": study.declared.missing == RANDOM,
+        "absent rows were not sampled": study.declared.sampled,
+        f"harmless: {series(study.declared.harmless)}": bool(study.declared.harmless),
+    }
+    return {
+        "Outcome": {BINARY: "", GRADED: f"{name}, a graded score", DRIFT: f"drift, which is 1 less {name}"}[study.kind],
+        "Tracks": series(tracks),
+        "Expect": "; ".join(f"{own}: {series(names)}" for own, names in expected.items() if names),
+        "Arms": series([text for own, text in factors.items() if own in study.arms]),
+        "Item factors": series([text for own, text in factors.items() if own not in study.arms]),
+        "Declared": series([text for text, is_so in declared.items() if is_so]),
+        "Features": series([own.removeprefix(FEATURE) for own in columns_of(study.table, FEATURE)]),
+    }
+
+
+def reference_sentence(study: Study) -> str:
+    if PERTURBATION not in study.families:
+        return (
+            f"There are no perturbations, so only {'the background' if study.conditions else 'accuracy'} is estimated."
+        )
+    return {
+        FORMAT: "Perturbations are held against the formats.",
+        REPEAT: "There are no formats, so perturbations are held against the repeats.",
+        None: "There are no repeats or formats, so nothing can be attributed to a perturbation.",
+    }[study.reference]
+
+
+def _gaps(study: Study) -> list[str]:
+    absent_cells = len(study.models) * len(study.strata) - study.n_cells
+    lost = [*study.lost_conditions, *study.lost_models]
+    missing = np.count_nonzero((study.calls == 0) & study.is_due)
+    gaps = {
+        f"{count(absent_cells, 'model-benchmark cell')} not run": absent_cells,
+        f"{missing:,} of {np.count_nonzero(study.is_due):,} item-condition outcomes": missing,
+        f"{count(study.unscored, 'row')} without a verdict (not counted as wrong)": study.unscored,
+        f"{count(study.unpaired, 'call')} with no baseline to pair with (left out)": study.unpaired,
+        f"{count(study.past_failure, 'call')} after a first failure (left out)": study.past_failure,
+        f"any paired call of {series(lost)}": lost,
+        f"{count(study.counted_wrong, 'call')} (counted as wrong)": study.counted_wrong,
+    }
+    return [gap for gap, present in gaps.items() if present]

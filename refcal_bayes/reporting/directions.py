@@ -1,0 +1,40 @@
+"""Where a pooled figure would mislead: edits that credibly help in one place and harm in another."""
+
+from typing import NamedTuple
+
+from refcal_bayes.checks.check import critical_z
+from refcal_bayes.measures.definitions import net_measure
+from refcal_bayes.measures.readings import HARMS, HELPS
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.reporting.lookup import Lookup
+
+_FALSE_ALARMS = 0.1  # of either kind. It takes one of each to mislead
+_Z = critical_z(1, 0.05)
+
+
+class Split(NamedTuple):
+    """Models or benchmarks, the most affected first."""
+
+    helped: list[str]
+    harmed: list[str]
+
+
+def place_of(kind: str, level: str) -> tuple[str, str]:
+    return (level, ALL) if kind == "model" else (ALL, level)
+
+
+def opposite_ways(lookup: Lookup, condition: str, kind: str = "model") -> Split | None:
+    """Among many levels some look helped and some harmed by chance, so the number of looks is allowed for."""
+    levels = lookup.study.models if kind == "model" else lookup.study.benchmarks
+    limit = critical_z(len(levels), _FALSE_ALARMS)
+
+    def is_credible(level: str) -> bool:
+        mean, lower, upper = lookup.values(condition, str(net_measure(lookup.study)), *place_of(kind, level))
+        return abs(mean) * _Z >= limit * (mean - lower if mean > 0 else upper - mean)
+
+    ordered = sorted(levels, key=lambda level: -abs(lookup.damage(condition, *place_of(kind, level))))
+    helped, harmed = (
+        [level for level in ordered if lookup.reading(condition, *place_of(kind, level)) == way and is_credible(level)]
+        for way in (HELPS, HARMS)
+    )
+    return Split(helped, harmed) if helped and harmed else None

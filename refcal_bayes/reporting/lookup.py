@@ -1,0 +1,70 @@
+"""The estimates by their key, as numbers and as text."""
+
+from typing import Any
+
+import numpy as np
+
+from refcal_bayes.measures.definitions import is_signed, net_measure, reading_measure
+from refcal_bayes.measures.readings import CHURNS
+from refcal_bayes.measures.summary import KEY
+from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.reporting.wording import NO_VALUE, with_interval
+from refcal_bayes.results.report import Report
+
+NO_DATA = "no data"
+
+
+class Lookup:
+    """The rows of `estimates.csv` by their key. Every number in a table or a sentence comes through here."""
+
+    def __init__(self, result: Report) -> None:
+        self.result, self.study = result, result.study
+        self._rows = {
+            key: place for place, key in enumerate(zip(*(result.estimates[name].tolist() for name in KEY), strict=True))
+        }
+        self._columns = {name: column.tolist() for name, column in result.estimates.items()}
+
+    def row(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> dict[Any, Any]:
+        place = self._rows.get((model, benchmark, condition, self.study.kind.named(measure)))
+        return {} if place is None else {name: column[place] for name, column in self._columns.items()}
+
+    def values(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> list[float]:
+        """The point estimate and the two limits."""
+        row = self.row(condition, measure, model, benchmark)
+        return [row.get(column, np.nan) for column in self.result.point_and_interval]
+
+    def text(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> str:
+        row = self.row(condition, measure, model, benchmark)
+        text = with_interval(self.values(condition, measure, model, benchmark), is_signed(measure))
+        return f"({text})" if text != NO_VALUE and row["n"] == 0 else text
+
+    def reading(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
+        row = self.row(condition, reading_measure(self.study) + suffix, model, benchmark)
+        return NO_DATA if row.get("n") == 0 else _word(row, "reading")
+
+    def stands_out(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
+        return _word(self.row(condition, reading_measure(self.study) + suffix, model, benchmark), "stands_out")
+
+    def may_harm(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> bool:
+        """A loss of accuracy past the negligible band is not ruled out."""
+        lower = self.values(condition, f"{net_measure(self.study)}{suffix}", model, benchmark)[1]
+        return not lower >= -self.result.spec.analysis.rope
+
+    def qualified_reading(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
+        """Churn is never left to read as harmless."""
+        reading = self.reading(condition, model, benchmark, suffix)
+        is_doubtful = reading == CHURNS and self.may_harm(condition, model, benchmark, suffix)
+        return reading + ", harm not ruled out" * is_doubtful
+
+    def damage(self, condition: str, model: str = ALL, benchmark: str = ALL) -> float:
+        """What sorts the worst edit first: its net loss, or failing that what it adds to its rate."""
+        candidates = (
+            -self.values(condition, str(net_measure(self.study)), model, benchmark)[0],
+            self.values(condition, reading_measure(self.study), model, benchmark)[0],
+            self.values(condition, "new_failure", model, benchmark)[0],
+        )
+        return next((value for value in candidates if not np.isnan(value)), 0.0)
+
+
+def _word(row: dict[Any, Any], column: str) -> str:
+    return word if isinstance(word := row.get(column), str) else ""
