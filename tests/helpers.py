@@ -42,6 +42,16 @@ def flipped(right, model="m", benchmark="b", unedited=None, **flips):
     return table(model, benchmark, **marks)
 
 
+def counted(right, wrong, model="m", seed=0, **conditions):
+    """So many items right and wrong at baseline. Each condition has exactly (new failures, recoveries), at random."""
+    rng = np.random.default_rng(seed)
+    flips = {
+        name: np.r_[rng.permutation(right) < lost, rng.permutation(wrong) < gained]
+        for name, (lost, gained) in conditions.items()
+    }
+    return flipped(np.arange(right + wrong) < right, model, **flips)
+
+
 def _family(name):
     return {"baseline": "baseline", "repeat": "repeat", "fmt": "format"}.get(name.split("_")[0], "perturbation")
 

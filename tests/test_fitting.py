@@ -18,7 +18,7 @@ def summary_row(fit, condition, measure):
 def test_one_rate_has_the_posterior_that_a_grid_gives():
     fit = rb.fit(table(baseline="1" * 40, edit="0" * 6 + "1" * 34), draws=2000)
     rate = special.expit(np.linspace(-10, 4, 4001))
-    mass = stats.norm.pdf(special.logit(rate), -3, 1.5) * stats.binom.pmf(6, 40, rate)
+    mass = stats.norm.pdf(special.logit(rate), -2, 2.5) * stats.binom.pmf(6, 40, rate)
     lower, upper = np.interp([0.025, 0.975], mass.cumsum() / mass.sum(), rate)
     estimate = row(fit, "edit", "new_failure")
     assert estimate["mean"] == pytest.approx(np.average(rate, weights=mass), abs=0.003)
@@ -93,7 +93,7 @@ def test_calls_lost_on_wrong_answers_do_not_bias_the_net_change():
     outcomes = flipped(right, edit=rng.random(2000) < 0.2)
     lost = (outcomes["condition"] == "edit") & np.tile(~right & (rng.random(2000) < 0.6), 2)
     change = row(rb.fit(outcomes[~lost]), "edit", "net_change")
-    assert change["observed"] < -0.05
+    assert abs(change["observed"]) < 3 * change["sd"]
     assert abs(change["mean"]) < 3 * change["sd"]
 
 

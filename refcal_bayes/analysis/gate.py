@@ -77,7 +77,7 @@ def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[
         others = [name for name in names if name not in ignorable]
         raise InputError(f"{listed(others)} may rightly change the answer, so the gate does not judge it.")
     everyone = list(table["model"].unique())
-    wanted = chosen("model", models or [ALL] * (len(everyone) > 1) + everyone, [ALL, *everyone])
+    wanted = chosen("model", models, [ALL, *everyone])
     return pd.MultiIndex.from_product([wanted, ignorable], names=_PLACE).to_frame(index=False)
 
 

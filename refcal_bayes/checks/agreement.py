@@ -15,7 +15,7 @@ from refcal_bayes.outcomes.table import ALL
 
 _LEAST_EVENTS = 20
 _NARROWEST, _WIDEST = 0.65, 2.5
-_NARROWEST_TOTAL = 0.85  # counting every call twice gives 0.71
+_NARROWEST_TOTAL, _NARROWEST_TYPICAL = 0.8, 0.89  # counting every call twice gives 0.71
 _NOISE = 2.0  # over the root of the events: how far the two SDs of a total may differ by chance
 _POOLED_LIMIT = 1.25  # standard errors
 
@@ -33,7 +33,6 @@ def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
     )
     rows = summary.assign(
         is_count=is_rate & ((study.kind is BINARY) | (summary["measure"] == "identical")),
-        cluster_size=len(study.items) / study.n_clusters,
         is_pool=summary["condition"].isin(list(study.pools)),
     )
     return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0) & summary["boot_sd"].notna()]
@@ -57,7 +56,8 @@ def family_totals(
                 if (own := measure.of([name for name in conditions if name in measure.conditions])).conditions:
                     answers = own.denominator.sum(axis=(0, 1))
                     total = ratio(own.numerator.sum(axis=(0, 1)), answers)
-                    yield (measure.name, family), total, answers / len(own.conditions)
+                    runs = 1 if family == study.baseline else _runs(study, own.conditions)
+                    yield (measure.name, family), total, answers / (len(own.conditions) * runs)
 
     rows = [
         (*key, *map(float, mean_and_sd(draws)), seen[0], float(mean_and_sd(resamples)[1]), answers[0])
@@ -67,9 +67,13 @@ def family_totals(
     ]
     table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
     is_count = (table["measure"] != headline(study)) & (study.kind is BINARY)
-    return table.assign(is_count=is_count, cluster_size=len(study.items) / study.n_clusters)[
-        (table["n"] > 0) & (table["sd"] > 0)
-    ]
+    return table.assign(is_count=is_count)[(table["n"] > 0) & (table["sd"] > 0)]
+
+
+def _runs(study: Study, conditions: list[str]) -> float:
+    """How often an item was put to each of these. Further runs add flips, but little evidence."""
+    calls = study.calls[:, np.isin(study.conditions, conditions)] / study.pair_weight[:, None]
+    return float(calls.sum() / np.count_nonzero(calls))
 
 
 def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
@@ -81,7 +85,7 @@ def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     run = study.was_run[study.pair_cell] & study.is_due
     lacking = ratio((run & (study.calls == 0)).sum(axis=0), run.sum(axis=0))
     wide = critical_z(len(rows))
-    tight = min(_POOLED_LIMIT + wide * np.sqrt(np.nanmax(lacking)), wide)
+    tight = min(_POOLED_LIMIT + 2 * np.sqrt(np.nanmax(lacking)), wide)
 
     pooled = rows[(rows["model"] == ALL) & (rows["benchmark"] == ALL) & ~rows["is_pool"]]
     family = pooled["condition"].map(dict(zip(study.conditions, study.families, strict=True))).fillna("")
@@ -118,24 +122,25 @@ def _gap(rows: pd.DataFrame, data: pd.Series, least_error: pd.Series | float = 0
 
 
 def _events(rows: pd.DataFrame) -> pd.Series:
-    """About the count of the rarer outcome. Flips that come in clusters are worth fewer."""
-    return (rows["n"] * rows["boot_sd"]) ** 2 / rows["cluster_size"]
+    """About the count of the rarer outcome."""
+    return (rows["n"] * rows["boot_sd"]) ** 2
 
 
-def _has_enough_events(rows: pd.DataFrame) -> pd.Series:
+def _has_enough_events(rows: pd.DataFrame, cluster_size: float = 1) -> pd.Series:
+    """Flips that come in clusters say less of their own spread."""
     counted = rows["n"] * rows["observed"].where(rows["is_count"], 1)
-    return (_events(rows) >= _LEAST_EVENTS) & (counted >= _LEAST_EVENTS)
+    return (_events(rows) / cluster_size >= _LEAST_EVENTS) & (counted >= _LEAST_EVENTS)
 
 
-def width(rows: pd.DataFrame, totals: pd.DataFrame) -> Check:
+def width(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     """Pooling narrows an interval, but never past that of all the data it could have drawn on."""
-    rows = rows[rows["benchmark"] == ALL]
+    cluster_size = len(study.items) / study.n_clusters
+    rows, totals = rows[rows["benchmark"] == ALL], totals[_has_enough_events(totals, cluster_size)]
     lenders = [rows["measure"], rows["model"] == ALL]
     available = _events(rows).where(~rows["is_pool"], 0).groupby(lenders).transform("sum")
-    own_part = (_events(rows) / available).clip(upper=1)
-    least_of_totals = (1 - _NOISE / np.sqrt(_events(totals))).clip(_NARROWEST, _NARROWEST_TOTAL)
-    compared = pd.concat([rows.assign(least=_NARROWEST * np.sqrt(own_part)), totals.assign(least=least_of_totals)])
-    if (compared := compared[_has_enough_events(compared)]).empty:
+    rows = rows.assign(least=_NARROWEST * np.sqrt((_events(rows) / available).clip(upper=1)))
+    parts = [rows[_has_enough_events(rows, cluster_size)], *_total_limits(totals, cluster_size)]
+    if (compared := pd.concat(parts)).empty:
         return Check("bootstrap_width", "unavailable", "Too few flips for the bootstrap to give a standard error.")
     ratios = compared["sd"] / compared["boot_sd"]
     slack = ratios / compared["least"]
@@ -153,3 +158,16 @@ def width(rows: pd.DataFrame, totals: pd.DataFrame) -> Check:
             )
     detail = f"Posterior SDs are {ratios.min():.2f} to {ratios.max():.2f} times the bootstrap's, as pooling allows."
     return Check("bootstrap_width", "pass", detail)
+
+
+def _total_limits(totals: pd.DataFrame, cluster_size: float) -> Iterator[pd.DataFrame]:
+    """Each total, and their geometric mean, with the least ratio of SDs that it may have. Few events make it noisy."""
+    if totals.empty:
+        return
+    events = _events(totals) / cluster_size
+    typical = np.exp(np.log(totals[["sd", "boot_sd"]]).mean()).to_frame().T
+    for rows, count, most in (
+        (totals, events, _NARROWEST_TOTAL),
+        (typical.assign(measure="typical total", condition="all families"), events.sum(), _NARROWEST_TYPICAL),
+    ):
+        yield rows.assign(least=np.clip(1 - _NOISE / np.sqrt(count), _NARROWEST, most))

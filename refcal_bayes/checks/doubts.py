@@ -55,7 +55,9 @@ class Conclusions:
         )
         clearness = pd.concat([self._clearness(resampled, doubted, part) for part in _PARTS[:2]], axis=1).max(axis=1)
         clearness = clearness.reset_index(drop=True)
-        turns = before.join(after, rsuffix="_doubted").assign(clearness=clearness)[differs & (is_new | (clearness > 1))]
+        turns = before.join(after.add_suffix("_doubted")).assign(clearness=clearness)[
+            differs & (is_new | (clearness > 1))
+        ]
         turns = turns.assign(is_pooled=turns["model"] == ALL, is_reading=turns["reading"] != turns["reading_doubted"])
         return turns.sort_values(["is_reading", "is_pooled", "clearness"], ascending=False)
 

@@ -88,6 +88,7 @@ def gate(folder: Path, margin: float, as_json: bool, **among: Any) -> None:
     inconclusive or cannot be judged.
     """
     from refcal_bayes.analysis.gate import EXCEEDED, PASS
+    from refcal_bayes.outcomes.table import ALL
     from refcal_bayes.reporting import answers, console
     from refcal_bayes.reporting.lookup import Lookup
 
@@ -97,8 +98,11 @@ def gate(folder: Path, margin: float, as_json: bool, **among: Any) -> None:
     if as_json:
         common.print_json(passed=passed, margin=margin, estimates=judged)
     else:
-        console.show_tables([answers.gate_table(judged, margin, Lookup(result)).after(result.failed_checks)])
-        for sentence in answers.gate_sentences(judged):
+        shown = judged[
+            (judged["model"] != ALL) | bool(among["models"]) | (judged["model"].nunique() > 2)
+        ]  # one model is its own pool
+        console.show_tables([answers.gate_table(shown, margin, Lookup(result)).after(result.failed_checks)])
+        for sentence in answers.gate_sentences(shown):
             console.say(sentence)
     common.warn_if_unsound(result)
     if not passed:

@@ -96,7 +96,8 @@ def pooled_title(lookup: Lookup) -> str:
     study = lookup.study
     pooled = [noun for noun, levels in (("models", study.models), ("benchmarks", study.benchmarks)) if len(levels) > 1]
     what = f"drift (1 less {outcome_name(study.table)})" if study.kind is DRIFT else level_name(study)
-    return f"What each edit does to {what}" + f", over all {' and '.join(pooled)}" * bool(pooled)
+    whose = f" of {study.models[0]}" if len(study.models) == 1 and study.models[0] != "model" else ""
+    return f"What each edit does to the {what}{whose}" + f", over all {' and '.join(pooled)}" * bool(pooled)
 
 
 def effects_table(lookup: Lookup) -> TextTable:

@@ -53,7 +53,7 @@ def group_name(name: str, kind: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def failure_notice(failed_checks: Sequence[str]) -> str:

@@ -111,7 +111,7 @@ class Fit(Report):
             convergence.ess_tail(self.summary),
             convergence.divergences(self.provenance),
             agreement.location(compared, totals, self.study),
-            agreement.width(compared, totals),
+            agreement.width(compared, totals, self.study),
             predictive.flips(self.study, self.tree),
             predictive.flips_per_item(self.tree),
             predictive.overlap(self.study, self.tree),

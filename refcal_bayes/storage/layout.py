@@ -98,11 +98,11 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
     for reference, added in excess(study, rates).items():
         dim, families = ("edit", (FORMAT, PERTURBATION)) if reference == REPEAT else ("perturbation", (PERTURBATION,))
         shown[f"beyond_{reference}"] = variable(added[FAILURE][:, study.in_family(*families)], dim)
-    if rates.new_format_rate is not None:
-        shown[NEW_FORMAT] = variable(rates.new_format_rate.swapaxes(0, 1), "direction")
     rest = {name: variable(getattr(rates, name).swapaxes(0, 1), *dims) for name, dims in _POOLING.items()}
     for direction, name in enumerate(_EDITED_BACKGROUNDS):
         rest[name] = variable(rates.edited_background[:, direction].swapaxes(0, 1), "reference", "partial_edit")
+    if rates.new_format_rate is not None:
+        rest[NEW_FORMAT] = variable(rates.new_format_rate.swapaxes(0, 1), "direction")
     rest["items"] = variable(rates.items)
     return labelled(shown, coordinates(study)), labelled(rest, coordinates(study))
 
@@ -129,7 +129,7 @@ def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
         flip_rate=flip_rate,
         edited_background=np.stack(edited_background, axis=1),
         identical=identical,
-        new_format_rate=off_grid(study, posterior[NEW_FORMAT]).swapaxes(0, 1) if NEW_FORMAT in posterior else None,
+        new_format_rate=pooling_part(NEW_FORMAT) if NEW_FORMAT in pooling else None,
         **{name: pooling_part(name) for name in _POOLING},
     )
 

@@ -25,12 +25,17 @@ def test_two_perturbations_differ_by_their_two_estimates(example):
     assert 0.75 < contrast["sd_ratio"] < 1.25
 
 
-def test_two_models_on_one_benchmark_differ_by_their_draws(example):
-    draws = example.tree["posterior"]["beyond_format"].sel(benchmark="benchmark_2", perturbation="typos_k3")
-    difference = (draws.sel(model="simulated_3") - draws.sel(model="simulated_1")).to_series()
+def test_two_models_are_not_drawn_together(example):
     contrast = rb.compare(example, models=["simulated_3", "simulated_1"]).set_index(["benchmark", "condition"])
-    own = contrast.loc["benchmark_2", "typos_k3"]
-    assert [own["mean"], own["upper"]] == pytest.approx([difference.mean(), difference.quantile(0.975)], abs=1e-6)
+    first, second = (row(example, "typos_k3", "beyond_format", f"simulated_{n}", "benchmark_2") for n in (3, 1))
+    assert contrast.loc["benchmark_2", "typos_k3"]["mean"] == pytest.approx(first["observed"] - second["observed"])
+    assert contrast.loc["(all)"]["sd_ratio"].between(1, 1.1).all()
+
+
+def test_two_models_without_a_flip_are_not_called_equal():
+    fit = rb.fit(pd.concat(flipped(np.arange(100) < right, str(right), edit=np.zeros(100, bool)) for right in (50, 60)))
+    difference = overall(rb.compare(fit, models=["50", "60"]))
+    assert difference["upper"] - difference["lower"] > 0.06
 
 
 def test_neither_a_lacking_benchmark_nor_the_mix_of_benchmarks_makes_a_difference():

@@ -27,9 +27,9 @@ def folder(tmp_path_factory):
 def test_a_model_without_the_reference_is_named_and_cannot_pass_the_gate(folder):
     assert status(rb.load(folder), "reference_run") == "warn"
     assert "Where formats were run too" in (folder / "methods.md").read_text("utf-8")
-    with pytest.raises(rb.InputError, match="edit for bare"):
-        rb.gate(folder, 0.01, perturbations=["edit"])
-    assert not rb.gate(folder, 0.01, models=["whole"], perturbations=["edit"])["exceeds"].any()
+    judged = rb.gate(folder, 0.5).set_index(["model", "condition"])["status"]
+    assert set(judged[["bare", "hopeless"]]) == {judged["whole", "idle"]} == {"unjudgeable"}
+    assert judged["whole", "edit"] == "pass"
 
 
 def test_an_edit_that_never_applied_gets_no_verdict(folder):

@@ -6,6 +6,8 @@ import pytest
 from helpers import SHARED, flipped, needs_shared, status, table
 
 import refcal_bayes as rb
+from refcal_bayes.checks import convergence
+from refcal_bayes.measures.diagnostics import diagnose
 
 NO_SHARING = rb.load_spec(shared_items=False)
 
@@ -59,8 +61,32 @@ def test_identical_models(first, second, expected):
     assert status(rb.report(outcomes), "distinct_models") == expected
 
 
-@pytest.mark.parametrize(("fmt", "expected"), [("1" * 100, "warn"), ("." * 30 + "1" * 70, "pass")])
-def test_missing_calls_warn_only_where_they_cluster(fmt, expected):
-    assert (
-        status(rb.report(table(baseline="1" * 100, fmt_a=fmt, edit="1" * 70 + "." * 30)), "missing_calls") == expected
-    )
+@pytest.mark.parametrize(("scenario", "sizes"), [("readings", {}), ("small", {"items": 200}), ("clusters-50", {})])
+def test_a_posterior_that_is_too_sure_or_too_large_fails(scenario, sizes):
+    fit = rb.fit(rb.simulate(scenario, seed=4, **sizes).outcomes)
+    assert fit.passed
+
+    narrow = fit.tree.copy(deep=True)
+    for name in ("baseline_accuracy", "new_failure", "recovery"):
+        draws = narrow["posterior"][name]
+        narrow["posterior"][name] = 0.6 * draws + 0.4 * draws.mean(["chain", "draw"])
+    assert status(rb.Fit(fit.study, fit.spec, narrow), "bootstrap_width") == "fail"
+
+    large = fit.tree.copy(deep=True)
+    added = large["posterior"]["beyond_format"].rename(perturbation="condition")
+    large["posterior"]["new_failure"] += 0.5 * added.reindex(condition=large["posterior"]["condition"], fill_value=0)
+    assert status(rb.Fit(fit.study, fit.spec, large), "bootstrap_location") == "fail"
+
+
+@pytest.mark.parametrize("scenario", ["readings", "small"])
+def test_counting_every_call_twice_fails(scenario):
+    fit = rb.fit(rb.simulate(scenario, seed=4).outcomes, spec=rb.load_spec(likelihood_power=2))
+    assert status(fit, "bootstrap_width") == "fail"
+
+
+def test_tails_that_mix_badly_fail_though_the_bulk_is_fine():
+    rng = np.random.default_rng(0)
+    draws = rng.normal(size=(4, 1000))
+    draws[:, 100:130] = -3 - rng.random((4, 30))  # each chain visits the lower tail once, and stays there a while
+    summary = pd.DataFrame(diagnose(draws.reshape(1, -1), 4)).assign(measure="beyond_format", condition="edit", sd=1)
+    assert (convergence.ess(summary).status, convergence.ess_tail(summary).status) == ("pass", "fail")

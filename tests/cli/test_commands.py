@@ -14,15 +14,15 @@ EXAMPLE = ROOT / "data" / "example.csv"
 COMMAND = [sys.executable, "-m", "refcal_bayes"]
 
 
-def test_fit_prints_the_design_a_table_for_each_model_and_the_checks(tmp_path):
+def test_fit_prints_the_design_the_readings_each_model_and_the_checks(tmp_path):
     done = run("fit", EXAMPLE, "--out", tmp_path, "--models", "simulated_1,simulated_3", "--benchmarks", "benchmark_1")
     assert done.exit_code == 0
     assert re.search(
-        r"(?s)2 models on 1 benchmark.*simulated_1:.*Repeats.*Formats.*typos_k3.*simulated_3:.*Checks", done.stdout
+        r"(?s)2 models on 1 benchmark.* harm.*Repeats.*Formats.*typos_k3.*simulated_1.*simulated_3.*Checks", done.stdout
     )
     assert "Sampling" in done.stderr
     header = "model,benchmark,condition,measure,mean,sd,lower,upper,p_positive,verdict,"
-    header += "observed,boot_lower,boot_upper,n,ess,r_hat"
+    header += "observed,boot_lower,boot_upper,n,ess,r_hat,ess_tail,reading,stands_out"
     assert (tmp_path / "estimates.csv").read_text().splitlines()[0] == header
     assert list(pd.read_csv(tmp_path / "checks.csv")) == ["check", "status", "detail"]
 
@@ -53,11 +53,12 @@ def test_bad_input_exits_2_with_a_message(arguments, tmp_path, monkeypatch):
     assert "Error: " in done.stderr
 
 
-def test_the_gate_turns_at_the_largest_lower_limit(example_folder, example):
-    largest = example.estimates.query("measure == 'beyond_format' and benchmark == '(all)'")["lower"].max()
-    assert run("gate", example_folder, "--margin", largest - 1e-4).exit_code == 4
-    done = run("gate", example_folder, "--margin", largest + 1e-4, "--json")
-    assert (done.exit_code, json.loads(done.stdout)["passed"]) == (0, True)
+def test_the_gate_turns_at_the_largest_limits(example_folder, example):
+    lower, upper = example.estimates.query("measure == 'beyond_format' and benchmark == '(all)'")[
+        ["lower", "upper"]
+    ].max()
+    margins = [lower - 1e-4, lower + 1e-4, upper - 1e-4, upper + 1e-4]
+    assert [run("gate", example_folder, "--margin", margin).exit_code for margin in margins] == [4, 5, 5, 0]
 
 
 def test_only_sampling_imports_a_sampler(example_copy, tmp_path):

@@ -35,12 +35,20 @@ def estimates(example_folder):
 def test_the_prose_gives_the_numbers_of_the_estimates(example_folder, estimates, name):
     text = plain((example_folder / name).read_text("utf-8"))
     pooled = estimates["(all)", "(all)"]
-    expected = [pooled["baseline", "accuracy"], pooled["(repeat)", "new_failure"], pooled["(format)", "new_failure"]]
-    for edit in ("drop_stopwords", "sequence_spaces", "typos_k3"):
+    expected = []
+    for edit in ("drop_stopwords", "typos_k3", "sequence_spaces"):
         excess = pooled[edit, "beyond_format"]
         adds = excess[1] > 0 and excess[2] > 1
-        expected += [pooled[edit, "new_failure"], excess, *[pooled[edit, "attributable_share"]] * int(adds)]
-    assert triples(text[text.index("Baseline accuracy was") : text.index("Recoveries fully masked")]) == expected
+        measures = [
+            "accuracy",
+            "net_beyond_format",
+            "new_failure",
+            "beyond_format",
+            *["attributable_share"] * int(adds),
+        ]
+        expected += [pooled[edit, measure] for measure in (*measures, "beyond_new_format")]
+    expected += [pooled["baseline", "accuracy"], pooled["(repeat)", "new_failure"], pooled["(format)", "new_failure"]]
+    assert triples(text[text.index("drop_stopwords harms") : text.index("Recoveries fully masked")]) == expected
 
 
 @pytest.mark.parametrize("name", ["effects", "by_model", "by_benchmark", "masking"])
@@ -55,7 +63,7 @@ def test_the_latex_tables_give_the_numbers_of_the_estimates(example_folder, esti
         wanted = (
             ["new_failure", "recovery", "net_change", "masked_share"]
             if name == "masking"
-            else ["new_failure", "beyond_format"]
+            else ["net_beyond_format", "new_failure", "beyond_format"]
         )
         own = estimates[(*place, condition)]
         assert triples(line) == [own[measure] for measure in wanted if measure in own]
@@ -128,8 +136,9 @@ def test_a_failed_check_tops_the_page(tmp_path):
 
 
 PROBE = """<iframe src="report.html" style="width:%dpx;height:900px;border:0" onload="
-  const page = this.contentDocument, head = page.querySelectorAll('th')[1];
-  const column = () => [...head.closest('table').tBodies[0].rows].map(row => parseFloat(row.cells[1].textContent));
+  const page = this.contentDocument, head = page.querySelectorAll('th')[2];
+  const column = () => [...head.closest('table').tBodies[0].rows].map(row => parseFloat(row.cells[2].textContent))
+    .filter(value => !isNaN(value));
   head.click(); const up = column(); head.click();
   document.body.textContent = JSON.stringify({
     up, down: column(), overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
@@ -155,4 +164,4 @@ def test_the_page_in_a_browser(hostile_folder, tmp_path, width):
     output = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     seen = json.loads(re.search(r"\{\"up\".*\}", output)[0])
     assert seen["up"] == sorted(seen["up"]) == seen["down"][::-1]
-    assert (seen["overflow"], seen["images"], seen["bold"]) == (0, 7, 0)
+    assert (seen["overflow"], seen["images"], seen["bold"]) == (0, 9, 0)

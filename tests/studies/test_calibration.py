@@ -53,4 +53,4 @@ def test_studies_from_the_prior_are_recovered(tmp_path):
     tables = json.loads(done.stdout)
     assert pd.DataFrame(tables["prior_ranks"])["rank"].between(0.025, 0.975).mean() > 0.8
     medians = pd.DataFrame(tables["prior_predictive"]).set_index("quantity")["50.0%"]
-    assert medians["new_failure, format"] == pytest.approx(0.047, abs=0.01)
+    assert medians["new_failure, format"] == pytest.approx(0.119, abs=0.025)  # the logistic of −2
