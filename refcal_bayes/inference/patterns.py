@@ -71,8 +71,9 @@ def shape_basis(fragility: Floats) -> Floats:
 
 
 def quadrature_nodes(most_calls: int) -> Floats:
-    """An even grid. More calls pin an item's fragility more tightly, and so need a finer one."""
-    count = 32 * int(np.clip(np.ceil(np.sqrt(most_calls) / 4), 1, 6))  # whole SIMD blocks
+    """An even grid. More calls pin an item's fragility more tightly, and too coarse a grid then makes false modes."""
+    blocks = 1 if most_calls <= 16 else np.clip(np.ceil(np.sqrt(most_calls) / 4), 4, 6)
+    count = 32 * int(blocks)  # whole SIMD blocks
     fragility = np.linspace(LOWEST_NODE, HIGHEST_NODE, count)
     return np.vstack([fragility, -0.5 * fragility**2, shape_basis(fragility)])
 
