@@ -13,8 +13,8 @@ from refcal_bayes.errors import InputError
 from refcal_bayes.inference.export import item_group, posterior_groups, predictive_groups
 from refcal_bayes.inference.model import Draws, Model, prepare_model
 from refcal_bayes.inference.sampling import ever_better_draws
-from refcal_bayes.measures.definitions import main_measure
 from refcal_bayes.measures.posterior import summarise_main
+from refcal_bayes.measures.roles import main_measure
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent

@@ -75,6 +75,7 @@ def test_the_column_can_have_any_name_and_gaps_and_its_text_is_not_stored(tmp_pa
         (ONCE["condition"], {}, "has two clusters"),
         (ONCE["item_id"].str.len(), {}, "has 3 clusters"),
         (ONCE["item_id"].where(ONCE["item_id"].str.len() < 4, "big"), {}, "by their sizes are worth"),
+        ("", {"cluster": "cluster"}, "is empty"),
         (ONCE["item_id"], {"cluster": "clustr"}, "Did you mean 'cluster'"),
     ],
 )

@@ -9,10 +9,11 @@ import pandas as pd
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.contrasts import on_one_mix
-from refcal_bayes.measures.definitions import SHARES, Measure, in_the_data, main_conditions, main_measure, net_measure
+from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import describe_draws
+from refcal_bayes.measures.roles import SHARES, in_the_data, main_conditions, main_measure, net_measure
 from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.results.fit import Fit, FitSource, load_with_warning

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed
-from refcal_bayes.measures.definitions import BEYOND, headline, net_measure, reading_measure, without_reference
+from refcal_bayes.measures.roles import BEYOND, headline, net_measure, reading_measure, without_reference
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, IGNORE, PERTURBATION
 from refcal_bayes.results.fit import Fit, FitSource, load

@@ -1,14 +1,13 @@
 """The posterior against the bootstrap, for estimates pooled over models, benchmarks or both."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Floats, ratio
+from refcal_bayes.arrays import ratio
 from refcal_bayes.checks.check import Check, critical_z, name_estimate
-from refcal_bayes.measures.definitions import BEYOND, Measure, headline
-from refcal_bayes.measures.summary import mean_and_sd
+from refcal_bayes.measures.roles import BEYOND
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import DIRECTIONS, Study
 from refcal_bayes.outcomes.table import ALL
@@ -36,44 +35,6 @@ def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
         is_pool=summary["condition"].isin(list(study.pools)),
     )
     return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0) & summary["boot_sd"].notna()]
-
-
-def family_totals(
-    study: Study, posterior: Iterable[Measure], observed: Iterable[Measure], resampled: Iterable[Measure]
-) -> pd.DataFrame:
-    """Baseline accuracy, and each family's rates and headline, over all its conditions and all cells.
-
-    Pooling has nothing to draw these towards, so the posterior must give what the bootstrap does.
-    """
-    names = [*map(study.kind.named, ("accuracy", *DIRECTIONS)), headline(study)]
-    members = {f"({family})": study.names_in(family) for family in dict.fromkeys(study.families)}
-
-    def totals(chosen: Iterable[Measure]) -> Iterator[tuple[tuple[str, str], Floats, Floats]]:
-        for measure in (own for own in chosen if own.name in names):
-            for family, conditions in (
-                {study.baseline: [study.baseline]} if measure.name == names[0] else members
-            ).items():
-                if (own := measure.of([name for name in conditions if name in measure.conditions])).conditions:
-                    answers = own.denominator.sum(axis=(0, 1))
-                    total = ratio(own.numerator.sum(axis=(0, 1)), answers)
-                    runs = 1 if family == study.baseline else _runs(study, own.conditions)
-                    yield (measure.name, family), total, answers / (len(own.conditions) * runs)
-
-    rows = [
-        (*key, *map(float, mean_and_sd(draws)), seen[0], float(mean_and_sd(resamples)[1]), answers[0])
-        for (key, draws, _), (_, seen, answers), (_, resamples, _) in zip(
-            totals(posterior), totals(observed), totals(resampled), strict=True
-        )
-    ]
-    table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
-    is_count = (table["measure"] != headline(study)) & (study.kind is BINARY)
-    return table.assign(is_count=is_count)[(table["n"] > 0) & (table["sd"] > 0)]
-
-
-def _runs(study: Study, conditions: list[str]) -> float:
-    """How often an item was put to each of these. Further runs add flips, but little evidence."""
-    calls = study.calls[:, np.isin(study.conditions, conditions)] / study.pair_weight[:, None]
-    return float(calls.sum() / np.count_nonzero(calls))
 
 
 def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:

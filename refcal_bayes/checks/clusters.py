@@ -7,7 +7,7 @@ from refcal_bayes.arrays import Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.checks.check import Check
 from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
 from refcal_bayes.errors import listed
-from refcal_bayes.measures.definitions import headline, main_conditions
+from refcal_bayes.measures.roles import headline, main_conditions
 from refcal_bayes.outcomes.clusters import are_too_few, cluster_numbers
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.study import FAILURE, Study

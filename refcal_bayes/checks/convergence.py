@@ -3,7 +3,7 @@
 import pandas as pd
 
 from refcal_bayes.checks.check import Check, name_estimate
-from refcal_bayes.measures.definitions import is_signed
+from refcal_bayes.measures.roles import is_signed
 from refcal_bayes.storage.netcdf import Provenance
 
 MOST_R_HAT = 1.01

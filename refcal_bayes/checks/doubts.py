@@ -7,9 +7,9 @@ import pandas as pd
 
 from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import listed
-from refcal_bayes.measures.definitions import main_conditions, reading_measure
 from refcal_bayes.measures.groups import concluding_groups
 from refcal_bayes.measures.readings import STATISTICS, data_intervals, read, with_companions
+from refcal_bayes.measures.roles import main_conditions, reading_measure
 from refcal_bayes.measures.summary import summarise_data
 from refcal_bayes.measures.verdicts import Rule
 from refcal_bayes.outcomes.study import Study

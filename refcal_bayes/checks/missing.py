@@ -8,10 +8,10 @@ import pandas as pd
 from refcal_bayes.checks.check import Check
 from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
 from refcal_bayes.errors import listed
-from refcal_bayes.measures.definitions import headline, main_measure, net_measure
 from refcal_bayes.measures.groups import concluding_groups
+from refcal_bayes.measures.roles import headline, main_measure, net_measure
 from refcal_bayes.measures.summary import summarise_observed
-from refcal_bayes.outcomes.declared import RANDOM, WRONG
+from refcal_bayes.outcomes.declared import RANDOM, WRONG, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong, missing_counts
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.study import Study
@@ -45,14 +45,15 @@ def missing_calls(conclusions: Conclusions) -> Check:
     study = conclusions.study
     if study.declared.missing == WRONG:
         return Check(_NAME, "pass", f"{study.counted_wrong:,} missing calls count as wrong, as declared.")
-    counts = _counts(study)
+    table = _without_lost(study)
+    counts = _counts(table, study.declared.sampled)
     overall = counts[counts["model"] == ALL].sum(numeric_only=True)
     if not overall["missing"]:
         return Check(_NAME, "pass", "No call that was due lacks a verdict.")
     amount = f"{overall['missing']:,} of {overall['calls']:,} calls are missing"
     if study.declared.missing == RANDOM:
         return Check(_NAME, "pass", f"{amount}, at random as declared.")
-    if (uneven := _uneven(study, counts)).empty:
+    if (uneven := _uneven(counts)).empty:
         return Check(_NAME, "pass", f"{amount}, and no condition lacks credibly more than the others.")
     worst = uneven.iloc[0]
     place = listed([worst["condition"]]) + f" for {listed([worst['model']])}" * (worst["model"] != ALL)
@@ -63,16 +64,18 @@ def missing_calls(conclusions: Conclusions) -> Check:
     )
     mend = "Pass --missing wrong if the prompt caused them, as with refusals, or --missing random if it did not."
     mend += " If the absent rows were never meant to be asked, pass --sampled." * bool(uneven["absent"].any())
-    return conclusions.verdict_on(_NAME, _as_wrong(study), cause, "With missing calls taken as wrong", mend)
+    return conclusions.verdict_on(
+        _NAME, _as_wrong(table, study.declared), cause, "With missing calls taken as wrong", mend
+    )
 
 
 def missing_table(conclusions: Conclusions) -> pd.DataFrame:
     study = conclusions.study
-    if not (counts := _counts(study))["missing"].any():
+    if not (counts := _counts(study.table, study.declared.sampled))["missing"].any():
         return pd.DataFrame()
     names = dict.fromkeys(filter(None, [net_measure(study), headline(study) or main_measure(study)]))
     tables = []
-    for own, column in ((study, "observed"), (_as_wrong(study), "if_wrong")):
+    for own, column in ((study, "observed"), (_as_wrong(study.table, study.declared), "if_wrong")):
         rows = summarise_observed(own, concluding_groups(own), conclusions.settings.applied_only)
         rows = rows[rows["measure"].isin(list(names))].set_index(["model", "condition", "measure"])
         tables.append(rows["observed"].rename(column))
@@ -80,26 +83,32 @@ def missing_table(conclusions: Conclusions) -> pd.DataFrame:
     return counts.drop(columns=["family", "missing"]).merge(estimates, how="left")
 
 
-def _as_wrong(study: Study) -> Study:
-    return pair_calls(missing_as_wrong(study.table, study.declared.sampled), study.declared)
+def _without_lost(study: Study) -> pd.DataFrame:
+    """What is wholly lost has a check of its own."""
+    table = study.table
+    is_lost = table["model"].isin(study.lost_models) | table["condition"].isin(study.lost_conditions)
+    return table if is_lost.all() else table[~is_lost]
 
 
-def _counts(study: Study) -> pd.DataFrame:
+def _as_wrong(table: pd.DataFrame, declared: Declared) -> Study:
+    return pair_calls(missing_as_wrong(table, declared.sampled), declared)
+
+
+def _counts(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
     """Pooled, and for each model if there are several."""
-    counts = missing_counts(study.table, study.declared.sampled).astype({"model": str, "condition": str})
+    counts = missing_counts(table, sampled).astype({"model": str, "condition": str})
     counts["missing"] = counts["empty"] + counts["absent"]
     pooled = counts.groupby(["condition", "family"], observed=True, sort=False).sum(numeric_only=True).reset_index()
     several = counts["model"].nunique() > 1
     return pd.concat([pooled.assign(model=ALL)[counts.columns], *[counts] * several], ignore_index=True)
 
 
-def _uneven(study: Study, counts: pd.DataFrame) -> pd.DataFrame:
+def _uneven(counts: pd.DataFrame) -> pd.DataFrame:
     """Each condition is held against the other families, so that edits which are all refused cannot hide each other.
 
     A repeat sends the baseline's prompt, so the prompt cannot be why it alone is missing.
     """
     counts = counts[counts["family"] != REPEAT]
-    counts = counts[~counts["condition"].isin(study.lost_conditions) & ~counts["model"].isin(study.lost_models)]
     sizes = ["missing", "calls"]
     of_model, of_family = (
         counts.groupby(key, observed=True)[sizes].transform("sum") for key in (["model"], ["model", "family"])

@@ -18,15 +18,16 @@ from refcal_bayes.measures.rates import (
     family_mean,
     on_edited_items,
 )
+from refcal_bayes.measures.roles import (
+    ADAPTING,
+    APPLIED,
+    BEYOND,
+    headline,
+    without_reference,
+)
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
 from refcal_bayes.outcomes.table import ADAPT, FORMAT, IGNORE, PERTURBATION, REPEAT
-
-SHARES = ("masked_share", "attributable_share")
-BEYOND = tuple(f"beyond_{family}" for family in (*REFERENCES, NEW_FORMAT))
-APPLIED = "_applied"  # the suffix of a measure taken on the edited items alone
-ADAPTING = f"({ADAPT})"
-_MOST_MAIN_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,67 +50,6 @@ class Measure:
         index = [self.conditions.index(name) for name in conditions]
         parts = self.numerator[:, index], self.denominator[:, index], self.defined[:, index]
         return Measure(self.name, conditions, *parts, self.most)
-
-
-def is_signed(measure: str) -> bool:
-    return measure.startswith(("net_", "step_change", "selective_robustness")) or "beyond_" in measure
-
-
-def in_the_data(measure: str) -> str:
-    """The measure that estimates this one without a model. For a new format, that is the mean of those run."""
-    return measure.replace(f"beyond_{NEW_FORMAT}", f"beyond_{FORMAT}")
-
-
-def headline(study: Study) -> str | None:
-    """The measure that answers "did the perturbation do that?" in this design, if any can."""
-    return f"beyond_{study.reference}" if study.reference and PERTURBATION in study.families else None
-
-
-def main_measure(study: Study) -> str:
-    """The headline, or the nearest thing to it where there is nothing to attribute."""
-    return headline(study) or study.kind.named("new_failure" if study.conditions else "accuracy")
-
-
-def reading_measure(study: Study) -> str:
-    """The measure in whose rows the readings stand."""
-    return headline(study) or "net_change"
-
-
-def companions(study: Study, measure: str) -> dict[str, str]:
-    """The measures that complete this one's reading, by their roles. Drift has no accuracy, and so none."""
-    if study.kind is DRIFT or not study.conditions:
-        return {}
-    if not measure.startswith(BEYOND):
-        return {"net": "net_change"}
-    return {"net": f"net_{measure}", "recovery": study.kind.named(f"recovery_{measure}")}
-
-
-def net_measure(study: Study) -> str | None:
-    """The change in accuracy that a reading rests on."""
-    return companions(study, reading_measure(study)).get("net")
-
-
-def without_reference(study: Study) -> list[str]:
-    """By step k of a track that stops, an answer has had k chances to fail, and a reference call gives it one."""
-    stopping = [track for track in study.tracks if track.stops]
-    return [study.conditions[step] for track in stopping for step in track.steps[1:]]
-
-
-def main_conditions(study: Study) -> list[str]:
-    """The perturbations, failing those the formats, and so on down to the baseline.
-
-    A track stands for its steps where those are many. One that stops is represented by its first and last.
-    """
-    steps = {study.conditions[step] for step in np.flatnonzero(study.is_step)}
-    if len(steps) <= _MOST_MAIN_STEPS:
-        steps = set()
-    steps -= {study.conditions[track.steps[end]] for track in study.tracks if track.stops for end in (0, -1)}
-    perturbations = [name for name in study.names_in(PERTURBATION) if name not in steps]
-    return (
-        [*perturbations, *(track.mean_name for track in study.tracks if not track.stops)]
-        or study.names_in(FORMAT)
-        or [f"({REPEAT})" if study.conditions else study.baseline]
-    )
 
 
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:

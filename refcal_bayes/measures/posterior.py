@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, ratio
-from refcal_bayes.measures.definitions import SHARES, Measure, is_signed, main_conditions
+from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.groups import Groups, concluding_groups
 from refcal_bayes.measures.readings import with_companions
+from refcal_bayes.measures.roles import SHARES, is_signed, main_conditions
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
 from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import FAILURE, Study

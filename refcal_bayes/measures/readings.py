@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Array
-from refcal_bayes.measures.definitions import APPLIED, BEYOND, companions, reading_measure
+from refcal_bayes.measures.roles import APPLIED, BEYOND, companions, reading_measure
 from refcal_bayes.measures.verdicts import ADAPTS, ADDS, STALE, UNCLEAR, WITHIN, Rule, verdict
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, AMBIGUOUS

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Array
-from refcal_bayes.measures.definitions import BEYOND
+from refcal_bayes.measures.roles import BEYOND
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, AMBIGUOUS
 

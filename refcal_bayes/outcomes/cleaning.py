@@ -66,7 +66,10 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
     if outcome in SIMILARITIES or (outcome != "correct" and table["correct"].between(0, 1, "neither").any()):
         table["outcome"] = constant(outcome, len(table))
     if "cluster" in text and not layout.ignores_clusters:
-        table["cluster"] = numbered(text["cluster"])
+        if ((cluster := numbered(text["cluster"])) != "").any():
+            table["cluster"] = cluster
+        elif "cluster" in layout.renamed:
+            raise InputError(f"The column `{layout.source_of('cluster')}` is empty, so it names no clusters.")
     table = _without(table, layout.without)
     faults = Faults(text.loc[table.index], table, labels, layout.source_of("correct"))
     if found := faults.found():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.analysis.gate import INCONCLUSIVE, NET_LOSS
-from refcal_bayes.measures.definitions import BEYOND, net_measure
+from refcal_bayes.measures.roles import BEYOND, net_measure
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from refcal_bayes.measures.definitions import ADAPTING, headline, main_conditions, net_measure
+from refcal_bayes.measures.roles import ADAPTING, headline, main_conditions, net_measure
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.lookup import Lookup

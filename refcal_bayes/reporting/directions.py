@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from refcal_bayes.checks.check import critical_z
-from refcal_bayes.measures.definitions import net_measure
 from refcal_bayes.measures.readings import HARMS, HELPS
+from refcal_bayes.measures.roles import net_measure
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.lookup import Lookup
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from refcal_bayes.measures.definitions import APPLIED, headline, is_signed, main_conditions, net_measure
 from refcal_bayes.measures.groups import group_by
+from refcal_bayes.measures.roles import APPLIED, headline, is_signed, main_conditions, net_measure
 from refcal_bayes.outcomes.kinds import DRIFT, outcome_name
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refcal_bayes.measures.definitions import ADAPTING, APPLIED, headline, net_measure
 from refcal_bayes.measures.readings import CHURNS
+from refcal_bayes.measures.roles import ADAPTING, APPLIED, headline, net_measure
 from refcal_bayes.measures.verdicts import ADDS, UNCLEAR
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT

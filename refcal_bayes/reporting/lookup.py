@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from refcal_bayes.measures.definitions import is_signed, net_measure, reading_measure
 from refcal_bayes.measures.readings import CHURNS
+from refcal_bayes.measures.roles import is_signed, net_measure, reading_measure
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.wording import NO_VALUE, with_interval

@@ -7,7 +7,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from refcal_bayes.checks.convergence import judged_rows
-from refcal_bayes.measures.definitions import headline
+from refcal_bayes.measures.roles import headline
 from refcal_bayes.outcomes.kinds import BINARY, outcome_name
 from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import ALL, FACTOR, FORMAT, PERTURBATION, REPEAT

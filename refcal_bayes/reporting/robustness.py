@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from refcal_bayes.measures.definitions import is_signed
+from refcal_bayes.measures.roles import is_signed
 from refcal_bayes.measures.verdicts import WITHIN
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable

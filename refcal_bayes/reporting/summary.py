@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from refcal_bayes.measures.definitions import headline, main_conditions, net_measure
 from refcal_bayes.measures.readings import CHANGES, CHURNS, DRIFTS, HARMS, HELPS, NO_CHANGE
+from refcal_bayes.measures.roles import headline, main_conditions, net_measure
 from refcal_bayes.measures.verdicts import ADAPTS, STALE, UNCLEAR, WITHIN
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.measures.definitions import main_conditions
 from refcal_bayes.measures.groups import group_by
+from refcal_bayes.measures.roles import main_conditions
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT

@@ -1,7 +1,7 @@
 """A study and its results on the terminal, in about one screen. The report has the rest."""
 
-from refcal_bayes.measures.definitions import main_conditions
 from refcal_bayes.measures.readings import HARMS, HELPS
+from refcal_bayes.measures.roles import main_conditions
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FORMAT
 from refcal_bayes.reporting.console import TextTable, say, show_list, show_tables

@@ -15,14 +15,15 @@ import xarray as xr
 from refcal_bayes.arrays import Floats
 from refcal_bayes.checks import agreement, convergence, predictive
 from refcal_bayes.checks.check import Check
+from refcal_bayes.checks.totals import family_totals
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.contrasts import level_differences
-from refcal_bayes.measures.definitions import in_the_data
 from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import COLUMNS, describe_draws, summarise_posterior
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.readings import readings
+from refcal_bayes.measures.roles import in_the_data
 from refcal_bayes.measures.summary import INTERVAL, KEY
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.pairing import pair_calls
@@ -104,7 +105,7 @@ class Fit(Report):
     def _checks(self) -> list[Check]:
         compared = agreement.compared_rows(self.summary, self.study)
         sources = (self.rates, observed_rates(self.study), self.resampled_rates)
-        totals = agreement.family_totals(self.study, *map(self._measures, sources))
+        totals = family_totals(self.study, *map(self._measures, sources))
         return [
             convergence.r_hat(self.summary),
             convergence.ess(self.summary),

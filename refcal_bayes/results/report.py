@@ -17,13 +17,14 @@ from refcal_bayes.checks.formats import formats_harmless
 from refcal_bayes.checks.missing import lost_evidence, missing_calls, missing_table
 from refcal_bayes.errors import unknown_name
 from refcal_bayes.measures.contrasts import level_differences
-from refcal_bayes.measures.definitions import Measure, companions, fully_masked, measures
+from refcal_bayes.measures.definitions import Measure, fully_masked, measures
 from refcal_bayes.measures.descriptions import flip_predictors, model_agreement, score_spreads
 from refcal_bayes.measures.doses import describe_doses, dose_rows, first_doses, split_by_level
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.readings import data_intervals, readings
+from refcal_bayes.measures.roles import companions
 from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples, summarise_data
 from refcal_bayes.measures.verdicts import Rule
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.measures.definitions import BEYOND
 from refcal_bayes.measures.readings import read
+from refcal_bayes.measures.roles import BEYOND
 from refcal_bayes.measures.verdicts import Rule
 
 AS_FITTED = "as fitted"

@@ -8,8 +8,8 @@ import pandas as pd
 from refcal_bayes.analysis.compare import compare
 from refcal_bayes.errors import chosen
 from refcal_bayes.fitting import fit_study
-from refcal_bayes.measures.definitions import reading_measure
 from refcal_bayes.measures.readings import read, with_companions
+from refcal_bayes.measures.roles import reading_measure
 from refcal_bayes.outcomes.loading import read_outcomes
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.results.fit import Fit

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.measures.definitions import BEYOND, headline, net_measure
+from refcal_bayes.measures.roles import BEYOND, headline, net_measure
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.measures.verdicts import ADDS, FEWER, verdict
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED

@@ -6,7 +6,7 @@ import pandas as pd
 
 from refcal_bayes.checks.convergence import has_converged
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.measures.definitions import main_measure
+from refcal_bayes.measures.roles import main_measure
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.results.fit import Fit, FitSource, load
 from refcal_bayes.results.sensitivity import AS_FITTED, Sensitivity

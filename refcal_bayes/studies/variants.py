@@ -11,10 +11,10 @@ from arviz_stats.base import array_stats
 
 from refcal_bayes.arrays import Bools
 from refcal_bayes.fitting import fit_conclusions
-from refcal_bayes.measures.definitions import headline, main_measure
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.rates import Rates, backgrounds
+from refcal_bayes.measures.roles import headline, main_measure
 from refcal_bayes.outcomes.gaps import missing_as_wrong
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.pairing import pair_calls

@@ -133,7 +133,7 @@ def test_a_column_that_groups_the_effects_fails_only_if_it_turns_a_reading():
 def test_lost_evidence_fails_until_it_is_left_out(lost, message, options):
     outcomes = pd.concat([table(baseline="1101", edit="0101"), lost])
     assert message in detail(rb.report(outcomes), "lost_evidence")
-    assert not rb.report(outcomes).passed
+    assert rb.report(outcomes).failed_checks == ["lost_evidence"]
     assert rb.report(outcomes, **options).passed
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.measures.definitions import headline, main_conditions, main_measure, net_measure, without_reference
+from refcal_bayes.measures.roles import headline, main_conditions, main_measure, net_measure, without_reference
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION
 from refcal_bayes.reporting.figures import checks, doses, effects, overview

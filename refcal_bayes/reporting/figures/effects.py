@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from refcal_bayes.arrays import Floats, ratio
-from refcal_bayes.measures.definitions import is_signed, main_measure
+from refcal_bayes.measures.roles import is_signed, main_measure
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
 from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import FORMAT, REPEAT

@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from refcal_bayes.arrays import Floats
-from refcal_bayes.measures.definitions import is_signed, main_measure
+from refcal_bayes.measures.roles import is_signed, main_measure
 from refcal_bayes.reporting.figures.style import COLUMN_WIDTH, INK, PAGE_WIDTH, PALE, labels
 from refcal_bayes.reporting.figures.view import View
 from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from refcal_bayes.measures.definitions import BEYOND, is_signed, main_measure, net_measure
 from refcal_bayes.measures.readings import CHURNS, FAULTS, HELPS
+from refcal_bayes.measures.roles import BEYOND, is_signed, main_measure, net_measure
 from refcal_bayes.measures.verdicts import UNCLEAR
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL

@@ -1,0 +1,52 @@
+"""Totals: baseline accuracy, and each family's rates and headline, over all its conditions and all cells.
+
+Pooling has nothing to draw these towards, so the posterior must give what the bootstrap does.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.arrays import Floats, ratio
+from refcal_bayes.measures.definitions import Measure
+from refcal_bayes.measures.roles import headline
+from refcal_bayes.measures.summary import mean_and_sd
+from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.outcomes.study import DIRECTIONS, Study
+
+
+def family_totals(
+    study: Study, posterior: Iterable[Measure], observed: Iterable[Measure], resampled: Iterable[Measure]
+) -> pd.DataFrame:
+    rows = []
+    for (family, draws), (_, seen), (_, resamples) in zip(
+        *(_by_family(study, source) for source in (posterior, observed, resampled)), strict=True
+    ):
+        mean, sd = mean_and_sd(_total(draws))
+        boot_sd = mean_and_sd(_total(resamples))[1]
+        answers = seen.denominator.sum() / (1 if family == study.baseline else _calls_an_item(study, seen.conditions))
+        rows.append((seen.name, family, float(mean), float(sd), _total(seen)[0], float(boot_sd), answers))
+    table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
+    is_count = (table["measure"] != headline(study)) & (study.kind is BINARY)
+    return table.assign(is_count=is_count)[(table["n"] > 0) & (table["sd"] > 0)]
+
+
+def _by_family(study: Study, measures: Iterable[Measure]) -> Iterator[tuple[str, Measure]]:
+    for measure in measures:
+        if measure.name == study.kind.named("accuracy"):
+            yield study.baseline, measure.of([study.baseline])
+        elif measure.name in (*map(study.kind.named, DIRECTIONS), headline(study)):
+            for family in dict.fromkeys(study.families):
+                if conditions := [name for name in study.names_in(family) if name in measure.conditions]:
+                    yield f"({family})", measure.of(conditions)
+
+
+def _total(measure: Measure) -> Floats:
+    return ratio(measure.numerator.sum(axis=(0, 1)), measure.denominator.sum(axis=(0, 1)))
+
+
+def _calls_an_item(study: Study, conditions: list[str]) -> float:
+    """Under all of these together. Further conditions and runs add flips, but no items."""
+    calls = study.calls[:, np.isin(study.conditions, conditions)] / study.pair_weight[:, None]
+    return float(len(conditions) * calls.sum() / np.count_nonzero(calls))
