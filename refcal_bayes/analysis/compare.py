@@ -41,10 +41,19 @@ def compare(
     Give two `models`, two named `groups` of models, or two `perturbations` (any two conditions will
     do). The measure is the headline unless another is named. The paired bootstrap stands beside it.
     """
+    return differences(load_with_warning(fit), models, groups, perturbations, measure)
+
+
+def differences(
+    fit: Fit,
+    models: Sequence[str] | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    perturbations: Sequence[str] | None = None,
+    measure: str | None = None,
+) -> pd.DataFrame:
     given = [sides for sides in (models, groups, perturbations) if sides]
     if len(given) != 1 or isinstance(given[0], str) or len(set(given[0])) != 2 or len(given[0]) != 2:
         raise InputError("Compare exactly two different models, two groups of models, or two perturbations.")
-    fit = load_with_warning(fit)
     study, cells = fit.study, cell_labels(fit.study)
     posterior = fit.measure(measure or main_measure(study))
     observed = fit.measure(in_the_data(posterior.name), observed_rates(study))

@@ -13,6 +13,7 @@ from refcal_bayes.results.fit import Fit, FitSource, load
 
 PASS, EXCEEDED, INCONCLUSIVE, UNJUDGEABLE = "pass", "exceeded", "inconclusive", "unjudgeable"
 NET_LOSS = "net_loss"
+CHECK_FAILED = "a check failed"
 _PLACE = ["model", "condition"]
 _FOR_POWER = (1.96 + 0.84) / 1.96  # how much narrower an interval must be to clear the margin four times in five
 
@@ -41,7 +42,7 @@ def gate(
     # A model's quiet neighbours do not pass it while its own answers lie past the margin.
     is_under = (rows["upper"] < margin) & ~(rows["observed"] >= margin)
     reason = reason.mask(
-        (reason == "") & is_under & (not fit.passed), f"a check failed ({', '.join(fit.failed_checks)})"
+        (reason == "") & is_under & (not fit.passed), f"{CHECK_FAILED} ({', '.join(fit.failed_checks)})"
     )
     status = np.select([reason != "", rows["lower"] > margin, is_under], [UNJUDGEABLE, EXCEEDED, PASS], INCONCLUSIVE)
     judged = rows.assign(benchmark=ALL, measure=NET_LOSS if name.startswith("net_") else name, status=status)

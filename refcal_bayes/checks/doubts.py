@@ -9,7 +9,7 @@ from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import listed
 from refcal_bayes.measures.groups import concluding_groups
 from refcal_bayes.measures.readings import STATISTICS, data_intervals, read, with_companions
-from refcal_bayes.measures.roles import main_conditions, reading_measure
+from refcal_bayes.measures.roles import BEYOND, main_conditions, reading_measure
 from refcal_bayes.measures.summary import summarise_data
 from refcal_bayes.measures.verdicts import Rule
 from refcal_bayes.outcomes.study import Study
@@ -76,7 +76,8 @@ class Conclusions:
         shift, sd = (after[f"{part}mean"] - before[f"{part}mean"]).abs(), before[f"{part}sd"]
         moves = shift / (_CLEAR_SHIFT * sd).clip(lower=self.rule.rope)
         widens = after[f"{part}sd"] / sd / _CLEAR_WIDENING
-        is_comparable = (before["measure"] == after["measure"]) | bool(part)
+        is_attributed = before["measure"].isin(BEYOND) & after["measure"].isin(BEYOND)  # if to another reference
+        is_comparable = is_attributed | bool(part) | (before["measure"] == after["measure"])
         return pd.concat([moves, widens], axis=1).max(axis=1).where(is_comparable)
 
 

@@ -6,8 +6,9 @@ import pandas as pd
 from refcal_bayes.checks.check import Check, critical_z
 from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
 from refcal_bayes.errors import listed
+from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.pairing import pair_calls
-from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.study import RECOVERY, Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT, tidied
 
 _NAME = "formats_harmless"
@@ -15,6 +16,7 @@ _NAME = "formats_harmless"
 _FROM_THE_TYPICAL = 0.03  # in accuracy, or in new failures
 _FROM_A_RESEND = 0.10  # in accuracy
 _TIMES_THE_OTHERS = 3  # in new failures
+_GROSSLY_MORE = 0.25  # new failures than the best format, or than a resend where accuracy cannot be judged
 _GROSS = 0.5  # of the largest departure
 _MOST_NAMED = 6
 
@@ -27,7 +29,8 @@ def formats_harmless(conclusions: Conclusions) -> Check:
         vouched = f", but for {listed(study.declared.harmless)}, declared harmless" * bool(study.declared.harmless)
         return Check(_NAME, "pass", f"No format credibly stands apart from the background{vouched}.")
     # A gross fault is named alone, if that is enough to turn a conclusion.
-    gross = suspects[suspects["departure"] >= _GROSS * suspects["departure"].max()]
+    is_alike = (suspects[["is_pooled", "is_net"]] == suspects[["is_pooled", "is_net"]].iloc[0]).all(axis=1)
+    gross = suspects[is_alike & (suspects["departure"] >= _GROSS * suspects["departure"].iloc[0])]
     check = _worked_out(conclusions, gross)
     return check if check.status == "fail" or len(gross) == len(suspects) else _worked_out(conclusions, suspects)
 
@@ -44,8 +47,8 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
         theirs = own[own.index.isin(formats)]
         if measure == "net_change":
             found += _accuracy_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
-        elif measure == study.kind.named("new_failure") and len(theirs) > 1:
-            found.append(_rate_departures(theirs, limit))
+        elif measure == study.kind.named("new_failure") and len(theirs):
+            found += _rate_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
     if not found:
         return pd.DataFrame()
     suspects = pd.concat(found, ignore_index=True)
@@ -73,12 +76,20 @@ def _accuracy_departures(study: Study, formats: pd.DataFrame, resend: pd.DataFra
     return found
 
 
-def _rate_departures(formats: pd.DataFrame, limit: float) -> pd.DataFrame:
+def _rate_departures(study: Study, formats: pd.DataFrame, resend: pd.DataFrame, limit: float) -> list[pd.DataFrame]:
     """A wrapper that turns answers into guesses can leave accuracy near where it was."""
-    typical = formats.sort_values("mean").iloc[(len(formats) - 1) // 2]
-    beyond = formats["mean"] - _TIMES_THE_OTHERS * typical["mean"] - _FROM_THE_TYPICAL
-    is_credible = beyond > limit * np.hypot(formats["sd"], _TIMES_THE_OTHERS * typical["sd"])
-    return formats.assign(departure=formats["mean"] - typical["mean"], usual=typical["mean"])[is_credible]
+    ranked = formats.sort_values("mean")[["mean", "sd"]]
+    anchors = [(ranked.iloc[(len(ranked) - 1) // 2], _TIMES_THE_OTHERS, _FROM_THE_TYPICAL)]
+    if study.kind is not DRIFT:
+        anchors.append((ranked.iloc[0], 1, _GROSSLY_MORE))
+        if not study.totals(study.calls)[RECOVERY][:, study.in_family(FORMAT)].any():
+            anchors.append((resend[["mean", "sd"]].sum(), 1, _GROSSLY_MORE))
+    found = []
+    for usual, times, tolerance in anchors:
+        beyond = formats["mean"] - times * usual["mean"] - tolerance
+        is_credible = beyond > limit * np.hypot(formats["sd"], times * usual["sd"])
+        found.append(formats.assign(departure=formats["mean"] - usual["mean"], usual=usual["mean"])[is_credible])
+    return found
 
 
 def _worked_out(conclusions: Conclusions, suspects: pd.DataFrame) -> Check:
@@ -103,4 +114,4 @@ def _fact(suspect: pd.Series) -> str:
     if suspect["is_net"]:
         verb = "costs" if suspect["mean"] < suspect["usual"] else "gains"
         return f"{name} {verb} {100 * suspect['departure']:.0f} points"
-    return f"{name} has a {suspect['measure']} rate of {suspect['mean']:.0%}, against a usual {suspect['usual']:.0%}"
+    return f"{name} has a {suspect['measure']} rate of {suspect['mean']:.0%}, against {suspect['usual']:.0%} otherwise"

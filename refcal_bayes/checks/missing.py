@@ -1,4 +1,4 @@
-"""Evidence that is lacking: whole models and conditions, and calls that one prompt loses more than others."""
+"""Whether one prompt loses more of its calls than the others, as an edit does that makes a model refuse."""
 
 import math
 
@@ -15,30 +15,9 @@ from refcal_bayes.outcomes.declared import RANDOM, WRONG, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong, missing_counts
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL, BASELINE, REPEAT
+from refcal_bayes.outcomes.table import ALL, REPEAT
 
 _NAME = "missing_calls"
-
-
-def lost_evidence(study: Study) -> Check:
-    """No other check can speak for what never reached the estimates."""
-    models, conditions = study.lost_models, study.lost_conditions
-    if not (models or conditions):
-        return Check("lost_evidence", "pass", "Every model and condition has verdicts that pair with a baseline.")
-    table, causes = study.table, []
-    for column, names, option in (("model", models, "--models"), ("condition", conditions, "--without")):
-        scored = set(table[column][table["correct"].notna() & (table["family"] != BASELINE)])
-        for own, cause, mend in (
-            ([name for name in names if name not in scored], "has no verdicts to compare", "Run those calls again"),
-            (
-                [name for name in names if name in scored],
-                "pairs with no baseline verdict",
-                "Check that the baseline was scored, under the same item ids",
-            ),
-        ):
-            if own:
-                causes.append(f"The {column} {listed(own)} {cause}. {mend}, or leave it out with {option}.")
-    return Check("lost_evidence", "fail", " ".join(causes))
 
 
 def missing_calls(conclusions: Conclusions) -> Check:

@@ -55,7 +55,7 @@ def sensitivity(
     if as_json:
         common.print_json(passed=result.passed, conclusions=analysis.conclusions, sensitivity=analysis.table)
     else:
-        console.show_tables([robustness.conclusions_table(analysis)])
+        console.show_tables([robustness.conclusions_table(analysis).cut_to(24, lambda row: row[-1] != "none")])
         console.say("\n".join(robustness.robustness_sentences(analysis)))
         console.say(f"\nOpen {out / 'report.html'}. Every number is in {out / 'sensitivity.csv'}.")
     common.warn_if_unsound(result)

@@ -1,87 +1,94 @@
 """Calls that should have a verdict and have none: rows that are empty, and rows that are absent."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Bools, Ints, sum_by
+from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.outcomes.kinds import DRIFT, kind_of
 from refcal_bayes.outcomes.table import BASELINE, FEATURE, columns_of, number_groups, pair_key, tidied
 
 _BY_CHANCE = 0.001
+_STRAYS = 0.1  # of the share that the other side of the baseline lacks
 _OF_A_CONDITION = ["condition", "family", "track", "dose", "expect"]
 
 
-@dataclass(frozen=True, eq=False)
-class Absences:
-    """One entry for each call that has no row, though its model was run under that condition on that benchmark."""
+def due_calls(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
+    """The calls that should have a verdict. Those that have no row get one, and are marked `absent`.
 
-    pair_row: Ints  # a row of the same model and item
-    condition_row: Ints  # a row of the same condition
-
-
-def absences(table: pd.DataFrame) -> Absences:
-    """A track may end early, and a design may ask less of the items that were right, or wrong, at baseline."""
-    key = pair_key(table)
-    pair, pair_row = number_groups(table, key)
+    A track may end early. And a design may leave out one side of the baseline, or ask wrong items less often.
+    """
+    pair, pair_row = number_groups(table, pair_key(table))
     condition, condition_row = number_groups(table, ["condition"])
-    present = np.zeros((len(pair_row), len(condition_row)), bool)
-    present[pair, condition] = True
-    if "track" in table:
-        present[:, (table["track"] != "").to_numpy()[condition_row]] = True
-    if present.all():
-        return Absences(np.empty(0, int), np.empty(0, int))
+    shape = (len(pair_row), len(condition_row))
+    rows, verdicts = (
+        np.bincount(pair * shape[1] + condition, weights, np.prod(shape)).reshape(shape).astype(float)
+        for weights in (None, table["correct"].notna())
+    )
+    if (verdicts == rows.max(axis=0)).all():
+        return table.assign(absent=False)
 
-    pairs = table.iloc[pair_row]
-    cell = number_groups(pairs, [name for name in key if name != "item_id"])[0]
-    due = (sum_by(cell, present, cell.max() + 1) > 0)[cell]
+    pairs, conditions = table.iloc[pair_row], table.iloc[condition_row]
+    due = rows if sampled else np.maximum(rows, _usual_rows(rows, pairs, conditions))
     is_baseline = (table["family"] == BASELINE).to_numpy()
-    due[:, is_baseline[condition_row]] = True
-    first_verdicts = table["correct"][is_baseline].groupby(pair[is_baseline]).first()
-    baseline = first_verdicts.reindex(range(len(pair_row))).to_numpy()
-    absent = due & ~present
-    absent &= ~_follow_the_baseline(absent, due, baseline, number_groups(pairs, ["model"])[0])
-    own_pair, own_condition = np.nonzero(absent)
-    return Absences(pair_row[own_pair], condition_row[own_condition])
+    baseline = table["correct"][is_baseline].groupby(pair[is_baseline]).first().reindex(range(shape[0])).to_numpy()
+    sides, model = np.stack([baseline >= 0.5, baseline < 0.5]), number_groups(pairs, ["model"])[0]
+    never_asked = _follow_the_baseline(due - verdicts, due, sides, model, may_be_thinned=False)
+    not_sent = never_asked | _follow_the_baseline(due - rows, due, sides, model, may_be_thinned=True)
+
+    absent = ((due - rows) * ~not_sent).astype(int)
+    own_pair, own_condition = (index.repeat(absent[absent > 0]) for index in np.nonzero(absent))
+    added = _blank_rows(pairs.iloc[own_pair], conditions.iloc[own_condition])
+    kept = table[~never_asked[pair, condition]].assign(absent=False)
+    return pd.concat([kept, added.assign(absent=True)], ignore_index=True)
 
 
 def missing_counts(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
     """For each model and condition, the `calls` that were due and how many are `empty` or `absent`."""
-    labels = table[["model", "condition", "family"]]
-    calls = [labels.assign(calls=1, empty=table["correct"].isna(), absent=False)]
-    if not sampled:
-        calls.append(_rows_of(absences(table), labels).assign(calls=1, empty=False, absent=True))
-    return pd.concat(calls).groupby(list(labels), observed=True).sum().reset_index()
+    due, labels = due_calls(table, sampled), ["model", "condition", "family"]
+    counts = due[labels].assign(calls=1, empty=due["correct"].isna() & ~due["absent"], absent=due["absent"])
+    return counts.groupby(labels, observed=True).sum().reset_index()
 
 
 def missing_as_wrong(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
     """Every missing call gets the verdict wrong. A similarity means nothing without its baseline, which stays."""
-    if not sampled:
-        added = _rows_of(absences(table), table)
-        blank = dict.fromkeys(["correct", "applied", *columns_of(table, FEATURE)], np.nan)
-        table = table.assign(prompt_hash=_with_empty_level(table["prompt_hash"]))
-        no_hash = pd.Categorical([""] * len(added), table["prompt_hash"].cat.categories)
-        table = pd.concat([table, added.assign(prompt_hash=no_hash, **blank)], ignore_index=True)
-    is_missing = table["correct"].isna() & ~((table["family"] == BASELINE) & (kind_of(table) is DRIFT))
-    return tidied(table.assign(correct=table["correct"].mask(is_missing, 0.0), counted_wrong=1.0 * is_missing))
+    due = due_calls(table, sampled)
+    levels = pd.Index([""], dtype="str").union(due["prompt_hash"].cat.categories, sort=False)
+    hashes = due["prompt_hash"].cat.set_categories(levels).mask(due.pop("absent"), "")
+    is_missing = due["correct"].isna() & ~((due["family"] == BASELINE) & (kind_of(table) is DRIFT))
+    correct = due["correct"].mask(is_missing, 0.0)
+    return tidied(due.assign(prompt_hash=hashes, correct=correct, counted_wrong=1.0 * is_missing))
 
 
-def _follow_the_baseline(absent: Bools, due: Bools, baseline: np.ndarray, model: Ints) -> Bools:
-    """(pair, condition): a model's absences all lie on one side of the baseline, and not by chance."""
-    sides = [(baseline >= 0.5)[:, None], (baseline < 0.5)[:, None]]
-    lacking, asked = (
-        np.stack([sum_by(model, calls & side, model.max() + 1) for side in sides]) for calls in (absent, due)
+def _usual_rows(rows: Floats, pairs: pd.DataFrame, conditions: pd.DataFrame) -> Floats:
+    """(pair, condition): as many runs as most items of that model and benchmark got, if it was put to any."""
+    cell = number_groups(pairs, [name for name in pair_key(pairs) if name != "item_id"])[0]
+    usual = pd.DataFrame(rows).where(rows > 0).groupby(cell).median().fillna(0).to_numpy().astype(int)
+    usual[:, (conditions["family"] == BASELINE).to_numpy()] = 1
+    if "track" in conditions:
+        usual[:, (conditions["track"] != "").to_numpy()] = 0
+    return np.asarray(usual[cell])
+
+
+def _follow_the_baseline(lacking: Floats, due: Floats, sides: Bools, model: Ints, may_be_thinned: bool) -> Bools:
+    """(pair, condition): this side of the baseline lacks all its calls, while the other has nearly all.
+
+    If the wrong side `may_be_thinned`, it need only lack far more than chance explains. The right side may not,
+    since that is just how refusals hide new failures.
+    """
+    lacks, asked = (
+        np.stack([sum_by(model, calls * side[:, None], model.max() + 1) for side in sides]) for calls in (lacking, due)
     )
-    chance = (asked / asked.sum(axis=0).clip(1)) ** lacking
-    by_design = (lacking[::-1] == 0) & (asked[::-1] > 0) & ((lacking == asked) | (chance < _BY_CHANCE))
-    return np.asarray((by_design[0, model] & sides[0]) | (by_design[1, model] & sides[1]))
+    share = filled(ratio(lacks, asked))
+    is_one_sided = (asked[::-1] > 0) & (share[::-1] < _STRAYS * share)
+    is_beyond_chance = (asked / asked.sum(axis=0).clip(1)) ** (lacks - lacks[::-1]).clip(0) < _BY_CHANCE
+    if may_be_thinned:
+        by_design = is_one_sided & ((share == 1) | (is_beyond_chance & np.array([False, True])[:, None, None]))
+    else:
+        by_design = is_one_sided & (share == 1) & is_beyond_chance
+    return np.asarray((by_design[:, model] & sides[..., None]).any(axis=0))
 
 
-def _rows_of(absent: Absences, table: pd.DataFrame) -> pd.DataFrame:
-    of_condition = table[table.columns.intersection(_OF_A_CONDITION)].iloc[absent.condition_row]
-    return table.iloc[absent.pair_row].assign(**{str(name): own.array for name, own in of_condition.items()})
-
-
-def _with_empty_level(column: pd.Series) -> pd.Series:
-    return column.cat.set_categories(pd.Index([""], dtype="str").union(column.cat.categories, sort=False))
+def _blank_rows(pairs: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
+    """For each of these items, a call under that condition of which nothing is known."""
+    labels = {str(name): own.array for name, own in conditions.filter(_OF_A_CONDITION).items()}
+    return pairs.assign(**labels, **dict.fromkeys(["correct", "applied", *columns_of(pairs, FEATURE)], np.nan))

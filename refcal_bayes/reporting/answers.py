@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.analysis.gate import INCONCLUSIVE, NET_LOSS
+from refcal_bayes.analysis.gate import CHECK_FAILED, EXCEEDED, INCONCLUSIVE, NET_LOSS, PASS, UNJUDGEABLE
 from refcal_bayes.measures.roles import BEYOND, net_measure
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, series, with_interval
 
 _HOPELESS = 1_000_000  # items
+_MOST_GATE_ROWS = 30
 
 
 def comparison_table(contrast: pd.DataFrame) -> TextTable:
@@ -148,7 +150,7 @@ def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable
         [
             group_name(row["model"], "model"),
             row["condition"],
-            lookup.qualified_reading(row["condition"], row["model"]),
+            shown_reading(lookup, row["condition"], row["model"]),
             *(lookup.text(row["condition"], name, row["model"]) for name in beside),
             with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
             row["status"],
@@ -158,7 +160,8 @@ def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable
     header = ["Model", "Perturbation", "Reading", *map(measure_name, [*beside, measure]), "Gate"]
     title = f"Gate on {measure_name(measure).lower()}, at a margin of {points(margin)} points"
     note = "A row passes only when its whole 95% interval lies under the margin."
-    return TextTable(title, header, rows, range(3, len(header) - 1), note)
+    table = TextTable(title, header, rows, range(3, len(header) - 1), note)
+    return table.cut_to(_MOST_GATE_ROWS, lambda row: (PASS, INCONCLUSIVE, UNJUDGEABLE, EXCEEDED).index(row[-1]))
 
 
 def gate_sentences(judged: pd.DataFrame) -> list[str]:
@@ -168,7 +171,8 @@ def gate_sentences(judged: pd.DataFrame) -> list[str]:
         f"Cannot judge {series(list(places[own.index]), 4)}: {reason}."
         for reason, own in judged.groupby("reason", sort=False)
     ]
-    sentences += ["Leave out what should not be gated with --models or --perturbations."] * bool(sentences)
+    can_be_left_out = any(not reason.startswith(CHECK_FAILED) for reason in judged["reason"].dropna())
+    sentences += ["Leave out what should not be gated with --models or --perturbations."] * can_be_left_out
     if len(needed := judged["items_needed"][judged["status"] == INCONCLUSIVE].fillna(np.inf)):
         size = f"about {needed.max():,.0f}" if needed.max() < _HOPELESS else f"over {_HOPELESS:,}"
         sentence = f"If the estimates hold, {size} items would settle every inconclusive row"

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -35,6 +35,14 @@ class TextTable:
     rows: list[list[str]]
     numeric: Sequence[int] = ()  # the columns to align right
     note: str = ""
+
+    def cut_to(self, most: int, urgency: Callable[[list[str]], int]) -> "TextTable":
+        """For the terminal: the most urgent rows, in their order."""
+        if len(self.rows) <= most:
+            return self
+        kept = sorted(sorted(range(len(self.rows)), key=lambda index: -urgency(self.rows[index]))[:most])
+        title = f"{self.title} (the {most} most urgent of {len(self.rows)} rows; --json gives all)"
+        return replace(self, title=title, rows=[self.rows[index] for index in kept])
 
     def after(self, failed_checks: Sequence[str]) -> "TextTable":
         """A table travels without its report, so it says itself that a check failed."""

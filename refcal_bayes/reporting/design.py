@@ -89,7 +89,7 @@ def reference_sentence(study: Study) -> str:
     return {
         FORMAT: "Perturbations are held against the formats.",
         REPEAT: "There are no formats, so perturbations are held against the repeats.",
-        None: "There are no repeats or formats, so nothing can be attributed to a perturbation.",
+        None: "There are no repeats or formats, so the flips include the background's, and none can be attributed.",
     }[study.reference]
 
 

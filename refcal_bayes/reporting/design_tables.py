@@ -7,6 +7,7 @@ import pandas as pd
 from refcal_bayes.measures.roles import ADAPTING, headline, main_conditions, net_measure
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.tables import interval_note
 from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points, with_interval
@@ -39,7 +40,7 @@ def _doses(lookup: Lookup) -> TextTable:
         [
             track.name + " (failed by)" * track.stops,
             f"{dose:g}",
-            lookup.qualified_reading(study.conditions[step]),
+            shown_reading(lookup, study.conditions[step]),
             *(lookup.text(study.conditions[step], name) for name in names),
         ]
         for track in study.tracks

@@ -38,3 +38,17 @@ def opposite_ways(lookup: Lookup, condition: str, kind: str = "model") -> Split 
         for way in (HELPS, HARMS)
     )
     return Split(helped, harmed) if helped and harmed else None
+
+
+def is_mixed(lookup: Lookup, condition: str) -> bool:
+    """The pooled figure is an average of help and harm."""
+    return any(opposite_ways(lookup, condition, kind) for kind in ("model", "benchmark"))
+
+
+def shown_reading(lookup: Lookup, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
+    """For a table, where a pooled row stands without the sentence that would explain it."""
+    if (model == ALL or len(lookup.study.models) == 1) and benchmark == ALL and not suffix:
+        for kind in ("model", "benchmark"):
+            if opposite_ways(lookup, condition, kind):
+                return f"{kind}s go opposite ways"
+    return lookup.qualified_reading(condition, model, benchmark, suffix)

@@ -10,7 +10,7 @@ from refcal_bayes.measures.roles import APPLIED, headline, is_signed, main_condi
 from refcal_bayes.outcomes.kinds import DRIFT, outcome_name
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable
-from refcal_bayes.reporting.directions import opposite_ways
+from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, interval_note, level_name
 from refcal_bayes.reporting.wording import condition_name, measure_name, points
@@ -72,9 +72,6 @@ class Effects:
 
     def _cells(self, condition: str, model: str, benchmark: str, suffix: str = "") -> list[str]:
         lookup, place = self.lookup, (model, benchmark)
-        reading = lookup.qualified_reading(condition, *place, suffix)
-        if model == ALL and benchmark == ALL and not suffix and opposite_ways(lookup, condition):
-            reading = "models go opposite ways"
 
         def number(measure: str) -> str:
             if not lookup.row(condition, measure + suffix, *place):
@@ -84,7 +81,7 @@ class Effects:
             return re.sub(r" \[.*\]", "", text) if is_bare else text
 
         stands_out = [lookup.stands_out(condition, *place, suffix)] * self.has_new_format
-        return [reading, *map(number, self.measures), *stands_out]
+        return [shown_reading(lookup, condition, *place, suffix), *map(number, self.measures), *stands_out]
 
 
 def background_of(lookup: Lookup) -> list[str]:

@@ -12,12 +12,13 @@ from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.outcomes.tracks import Track
 from refcal_bayes.reporting.design import reference_sentence
 from refcal_bayes.reporting.design_tables import dose_text
-from refcal_bayes.reporting.directions import opposite_ways
-from refcal_bayes.reporting.lookup import NO_DATA, Lookup
+from refcal_bayes.reporting.directions import is_mixed, opposite_ways
+from refcal_bayes.reporting.lookup import NET_UNKNOWN, Lookup
 from refcal_bayes.reporting.summary import (
     PREDICATES,
     against,
     in_telling_order,
+    is_contrary_to_baseline,
     opposite_sentences,
     reference_name,
     standing_out,
@@ -77,13 +78,15 @@ def _edit(lookup: Lookup, name: str, subject: str) -> str:
         return reason
     study, reading = lookup.study, lookup.reading(name)
     predicate = PREDICATES[reading][0] if reading in PREDICATES else "has no reading"
-    predicate += " on average" * bool(opposite_ways(lookup, name))
+    predicate += " on average" * is_mixed(lookup, name)
     text = f"{subject} {predicate}{', and harm is not ruled out' * (reading == CHURNS and lookup.may_harm(name))}"
     if lookup.row(name, net := str(net_measure(study))).get("n"):
         text += f": {level_name(study)} is {_percent(lookup, name, 'accuracy')}, a change of {lookup.text(name, net)}"
         text += f" points{against(lookup)}"
-    elif study.kind is not DRIFT and not lookup.row(name, "recovery").get("n"):
-        text += ": no answer that was wrong at baseline was put to it, so its net effect is unknown"
+        if is_contrary_to_baseline(lookup, name):
+            text += f", but of {lookup.text(name, 'net_change')} against the baseline"
+    elif reading == NET_UNKNOWN:
+        text += ", so its net effect is unknown"
     cause = _WORDS[study.kind].cause
     cause = cause.replace("broke", "changed") if name in study.expectations else cause
     text += f". It {cause.format(_percent(lookup, name, 'new_failure'))}"
@@ -115,14 +118,14 @@ def _by_model(lookup: Lookup, name: str) -> str:
     by_reading: dict[str, list[str]] = {}
     for model in lookup.study.models:
         by_reading.setdefault(lookup.reading(name, model), []).append(model)
-    clear = [reading for reading in PREDICATES if reading in by_reading and reading not in (UNCLEAR, NO_DATA)]
+    clear = [reading for reading in PREDICATES if reading in by_reading and reading not in (UNCLEAR, NET_UNKNOWN)]
     if len(lookup.study.models) < 2 or not clear or opposite_ways(lookup, name):
         return ""
     parts = [
-        f"{PREDICATES[reading][0]} for {'every model' if len(by_reading) == 1 else series(by_reading[reading], 5)}"
+        f"“{reading}” for {'every model' if len(by_reading) == 1 else series(by_reading[reading], 5)}"
         for reading in clear
     ]
-    return f" Taken one by one, it {', and '.join(parts)}."
+    return f" Taken one by one, the reading is {', and '.join(parts)}."
 
 
 def _background(lookup: Lookup) -> list[str]:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from refcal_bayes.measures.readings import CHURNS
-from refcal_bayes.measures.roles import is_signed, net_measure, reading_measure
+from refcal_bayes.measures.roles import headline, is_signed, net_measure, reading_measure
 from refcal_bayes.measures.summary import KEY
+from refcal_bayes.measures.verdicts import UNCLEAR
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.wording import NO_VALUE, with_interval
 from refcal_bayes.results.report import Report
 
-NO_DATA = "no data"
+NO_DATA, NET_UNKNOWN = "no data", "net effect unknown"
 
 
 class Lookup:
@@ -39,7 +40,14 @@ class Lookup:
         return f"({text})" if text != NO_VALUE and row["n"] == 0 else text
 
     def reading(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
+        """As in the estimates, but saying why if it is unclear for want of any wrong answers that could recover."""
         row = self.row(condition, reading_measure(self.study) + suffix, model, benchmark)
+        net, rate = (
+            self.row(condition, name, model, benchmark) for name in (str(net_measure(self.study)), "new_failure")
+        )
+        is_open = row.get("reading") == UNCLEAR or (row.get("n") == 0 and not headline(self.study))
+        if is_open and net.get("n") == 0 and rate.get("n"):
+            return NET_UNKNOWN
         return NO_DATA if row.get("n") == 0 else _word(row, "reading")
 
     def stands_out(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
@@ -53,6 +61,11 @@ class Lookup:
     def qualified_reading(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
         """Churn is never left to read as harmless."""
         reading = self.reading(condition, model, benchmark, suffix)
+        if (
+            reading == NET_UNKNOWN
+            and self.values(condition, f"{headline(self.study)}{suffix}", model, benchmark)[1] > 0
+        ):
+            return f"adds {self.study.kind.harm}, {reading}"
         is_doubtful = reading == CHURNS and self.may_harm(condition, model, benchmark, suffix)
         return reading + ", harm not ruled out" * is_doubtful
 

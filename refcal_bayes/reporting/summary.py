@@ -7,10 +7,10 @@ from refcal_bayes.measures.roles import headline, main_conditions, net_measure
 from refcal_bayes.measures.verdicts import ADAPTS, STALE, UNCLEAR, WITHIN
 from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
-from refcal_bayes.reporting.directions import opposite_ways, place_of
+from refcal_bayes.reporting.directions import is_mixed, opposite_ways, place_of
 from refcal_bayes.reporting.effects import worst_first
-from refcal_bayes.reporting.lookup import Lookup
-from refcal_bayes.reporting.tables import level_name
+from refcal_bayes.reporting.lookup import NET_UNKNOWN, Lookup
+from refcal_bayes.reporting.tables import level_name, rate_name
 from refcal_bayes.reporting.wording import condition_name, series
 
 # What is said of one edit and of several, in the order in which it is said.
@@ -21,6 +21,7 @@ PREDICATES = {
         "leaves answers as they were, though they should adapt",
         "leave answers as they were, though they should adapt",
     ),
+    NET_UNKNOWN: ("was put only to right answers", "were put only to right answers"),
     HELPS: ("helps", "help"),
     "less drift": ("gives less drift", "give less drift"),
     CHURNS: ("churns", "churn"),
@@ -29,14 +30,14 @@ PREDICATES = {
     "changes fewer answers": ("changes fewer answers than the background", "change fewer answers than the background"),
     WITHIN: ("is within the background", "are within the background"),
     NO_CHANGE: ("makes no net change", "make no net change"),
-    UNCLEAR: ("has no clear effect", "have no clear effect"),
+    UNCLEAR: ("has an unclear effect", "have unclear effects"),
 }
 _MOST_NAMED = 3
 
 
-def opposite_sentences(lookup: Lookup, kinds: tuple[str, ...] = ("model", "benchmark")) -> list[str]:
+def opposite_sentences(lookup: Lookup) -> list[str]:
     sentences, net = [], str(net_measure(lookup.study))
-    for kind in kinds:
+    for kind in ("model", "benchmark"):
         splits = {name: split for name in worst_first(lookup) if (split := opposite_ways(lookup, name, kind))}
         for name, split in list(splits.items())[:_MOST_NAMED]:
             helped, harmed = (
@@ -60,12 +61,15 @@ def in_telling_order(lookup: Lookup, conditions: list[str]) -> list[str]:
 
 def summary_sentences(lookup: Lookup, conditions: list[str] | None = None) -> list[str]:
     """One sentence for each reading, with its strongest cases. A unit is named once."""
-    judged = [name for name in conditions or main_conditions(lookup.study) if lookup.reading(name) in PREDICATES]
+    study = lookup.study
+    steps = {study.conditions[step] for track in study.tracks if not track.stops for step in track.steps}
+    judged = [name for name in conditions or main_conditions(study) if lookup.reading(name) in PREDICATES]
+    judged = [name for name in judged if name not in steps]  # their track's mean stands for them
     sentences, last_unit = [], ""
     for reading, group in groupby(in_telling_order(lookup, judged), lookup.reading):
         names, (measure, unit) = list(group), _measure_of(lookup, reading)
         predicate = PREDICATES[reading][len(names) > 1]
-        predicate += " on average" * any(opposite_ways(lookup, name) for name in names)
+        predicate += " on average" * any(is_mixed(lookup, name) for name in names)
         if len(names) == 1:
             text = f"{condition_name(names[0])} {predicate}: {lookup.text(names[0], measure)}"
             text += f" points {unit}." if unit != last_unit else " points."
@@ -84,13 +88,19 @@ def summary_sentences(lookup: Lookup, conditions: list[str] | None = None) -> li
 def _measure_of(lookup: Lookup, reading: str) -> tuple[str, str]:
     """The one that a reading rests on, and its unit."""
     study, beyond = lookup.study, headline(lookup.study)
+    if reading == NET_UNKNOWN:
+        unit = f"of {rate_name(study).lower()}"
+        return (beyond, f"{unit} beyond {reference_name(lookup)}") if beyond else ("new_failure", unit)
     if beyond and (reading in (ADAPTS, STALE, CHANGES) or study.kind is DRIFT):
         return beyond, f"beyond {reference_name(lookup)}"
     return str(net_measure(study)), f"of {level_name(study)}{against(lookup)}"
 
 
 def _caveats(lookup: Lookup, reading: str, names: list[str]) -> str:
-    text = ""
+    text = " Without recoveries, the net effect is unknown." * (reading == NET_UNKNOWN)
+    if contrary := [condition_name(name) for name in names if is_contrary_to_baseline(lookup, name)]:
+        side = "below" if reading == HELPS else "above"
+        text += f" Yet {level_name(lookup.study)} under {series(contrary, _MOST_NAMED)} is {side} the baseline's."
     if reading == CHURNS:
         doubtful = [name for name in names if lookup.may_harm(name)]
         who = "" if len(doubtful) == len(names) else f" for {series(list(map(condition_name, doubtful)), _MOST_NAMED)}"
@@ -99,6 +109,12 @@ def _caveats(lookup: Lookup, reading: str, names: list[str]) -> str:
         apart = [condition_name(name) for name in names if lookup.stands_out(name) == "yes"]
         text += f" {standing_out(apart, len(names))} from a new format."
     return text
+
+
+def is_contrary_to_baseline(lookup: Lookup, name: str) -> bool:
+    """An edit can beat a costly reference and still lose accuracy, or the reverse."""
+    _, lower, upper = lookup.values(name, "net_change")
+    return {HELPS: upper < 0, HARMS: lower > 0}.get(lookup.reading(name), False)
 
 
 def standing_out(apart: list[str], total: int) -> str:

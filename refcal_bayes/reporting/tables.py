@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.measures.groups import group_by
-from refcal_bayes.measures.roles import main_conditions
+from refcal_bayes.measures.roles import main_conditions, net_measure
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.study import FAILURE, Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.wording import (
     condition_name,
@@ -35,7 +36,8 @@ def rate_name(study: Study) -> str:
 def interval_note(result: Report) -> str:
     kind = "Posterior means with 95% credible" if isinstance(result, Fit) else "Observed values with 95% bootstrap"
     scope = " Edited items only." if result.spec.analysis.applied_only else ""
-    return f"{kind} intervals, in percentage points.{scope}"
+    allowance = "" if isinstance(result, Fit) else " Readings widen them for a few unseen flips."
+    return f"{kind} intervals, in percentage points.{scope}{allowance}"
 
 
 def shown_conditions(lookup: Lookup, conditions: Sequence[str] = ()) -> list[str]:
@@ -77,9 +79,10 @@ def accuracy_table(lookup: Lookup) -> TextTable:
 def masking_table(lookup: Lookup) -> TextTable:
     kind = lookup.study.kind
     names = [kind.named(name) for name in ("new_failure", "recovery", "net_change", "masked_share")]
+    names = list(dict.fromkeys([*names, str(net_measure(lookup.study))]))  # which the reading rests on
     shown = shown_conditions(lookup) * (kind is not DRIFT)
     rows = [
-        [condition_name(name), lookup.qualified_reading(name), *(lookup.text(name, measure) for measure in names)]
+        [condition_name(name), shown_reading(lookup, name), *(lookup.text(name, measure) for measure in names)]
         for name in shown
     ]
     meaning = (
@@ -91,7 +94,11 @@ def masking_table(lookup: Lookup) -> TextTable:
     )
     note = f"{interval_note(lookup.result)} {meaning}{', as a posterior median' * isinstance(lookup.result, Fit)}."
     return TextTable(
-        "What the net change hides", ["Condition", "Reading", *map(measure_name, names)], rows, range(2, 6), note
+        "What the net change hides",
+        ["Condition", "Reading", *map(measure_name, names)],
+        rows,
+        range(2, 2 + len(names)),
+        note,
     )
 
 

@@ -25,7 +25,7 @@ def show_result(result: Report) -> None:
     lookup, failed = Lookup(result), result.failed_checks
     if failed:
         say(failure_notice(failed), "bold red")
-    if sentences := [*opposite_sentences(lookup, ("model",)), *summary_sentences(lookup)]:
+    if sentences := [*opposite_sentences(lookup), *summary_sentences(lookup)]:
         say("\n".join(sentences) + "\n")
     effects = Effects(lookup, is_brief=True)
     tables = [_pooled(effects), *[_by_model(effects)] * (len(result.study.models) > 1)]

@@ -80,10 +80,11 @@ class Fit(Report):
 
     @property
     def failed_checks(self) -> list[str]:
-        """As stored, if that was under these settings. Checking again would take most of a quick command's time."""
+        """As stored, if these very checks gave that. Running them again would take most of a quick command's time."""
         run = self.provenance
-        is_stored = run.failed_checks is not None and run.spec == self.spec and "checks" not in vars(self)
-        return list(run.failed_checks or ()) if is_stored else super().failed_checks
+        if run.failed_checks is None or run.spec != self.spec or not run.is_of_this_release:
+            return super().failed_checks
+        return list(run.failed_checks)
 
     @cached_property
     def masking(self) -> pd.DataFrame:

@@ -14,7 +14,8 @@ from refcal_bayes.checks.check import Check
 from refcal_bayes.checks.clusters import unnamed_clusters
 from refcal_bayes.checks.doubts import Conclusions
 from refcal_bayes.checks.formats import formats_harmless
-from refcal_bayes.checks.missing import lost_evidence, missing_calls, missing_table
+from refcal_bayes.checks.lost import lost_evidence
+from refcal_bayes.checks.missing import missing_calls, missing_table
 from refcal_bayes.errors import unknown_name
 from refcal_bayes.measures.contrasts import level_differences
 from refcal_bayes.measures.definitions import Measure, fully_masked, measures

@@ -29,6 +29,10 @@ class Provenance(_Versioned, frozen=True):
     divergences: int
     failed_checks: tuple[str, ...] | None = None  # under `spec`, if they were run before saving
 
+    @property
+    def is_of_this_release(self) -> bool:
+        return self.versions[_LIBRARIES[0]] == version(_LIBRARIES[0])
+
 
 def new_provenance(spec: Spec, target_accept: float, draws: int, thin: int, divergences: int) -> Provenance:
     versions = {library: version(library) for library in _LIBRARIES}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from refcal_bayes.analysis.compare import compare
+from refcal_bayes.analysis.compare import differences
 from refcal_bayes.errors import chosen
 from refcal_bayes.fitting import fit_study
 from refcal_bayes.measures.readings import read, with_companions
@@ -60,7 +60,7 @@ def _model_differences(fit: Fit, simulation: Simulation) -> pd.DataFrame:
     """Of two models on one benchmark, where the truth is a plain difference."""
     if len(fit.study.models) != 2 or fit.study.n_cells != 2:
         return pd.DataFrame()
-    rows = compare(fit, models=fit.study.models).query("benchmark == @ALL")
+    rows = differences(fit, fit.study.models).query("benchmark == @ALL")
     truth = simulation.truth[
         (simulation.truth["benchmark"] == ALL) & (simulation.truth["measure"] == rows["measure"].iloc[0])
     ]

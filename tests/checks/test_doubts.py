@@ -137,6 +137,47 @@ def test_lost_evidence_fails_until_it_is_left_out(lost, message, options):
     assert rb.report(outcomes, **options).passed
 
 
+@pytest.mark.parametrize("missing", [None, "wrong"])
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [
+        (table("m", "y", baseline="1101    ", edit="    0001"), "benchmark 'y' pairs with no"),
+        (table("n", baseline="....", edit="...."), "model 'n' has no verdicts"),
+        (table("n", baseline="1101", fmt_a="1101", edit="    0001"), "condition 'n / b / edit' pairs with no"),
+        (
+            pd.concat([table("m", "y", baseline="..", edit=".."), table("n", "y", baseline="10", edit="11")]),
+            "benchmark 'm / y' has no verdicts",
+        ),
+    ],
+)
+def test_any_part_that_is_lost_fails_even_if_missing_calls_count_as_wrong(lost, message, missing):
+    report = rb.report(pd.concat([table(baseline="1101", edit="0101"), lost]), missing=missing)
+    assert (status(report, "lost_evidence"), message in detail(report, "lost_evidence")) == ("fail", True)
+
+
+@pytest.mark.parametrize("formats", [{"fmt_a": (30, 0), "fmt_b": (420, 0), "fmt_c": (450, 0)}, {"fmt_a": (600, 0)}])
+def test_broken_formats_are_found_where_only_right_answers_were_asked(formats):
+    outcomes = counted(1000, 400, repeat_1=(30, 0), **formats, edit=(120, 0))
+    is_asked = (outcomes["condition"] == "baseline") | (np.arange(len(outcomes)) % 1400 < 1000)
+    assert rb.report(outcomes[is_asked]).failed_checks == ["formats_harmless"]
+    assert rb.report(outcomes[np.arange(len(outcomes)) % 1400 < 1000]).failed_checks == ["formats_harmless"]
+
+
+def test_only_the_gaps_that_are_not_the_design_are_missing():
+    item, is_edit = np.arange(len(PLAIN)) % 1400, PLAIN["condition"] == "edit"
+    is_baseline = PLAIN["condition"] == "baseline"
+
+    def missing(outcomes):
+        return rb.read_outcomes(outcomes, missing="wrong").counted_wrong
+
+    assert missing(PLAIN[(is_baseline | (item < 1080)) & ~(is_edit & (item == 0))]) == 1
+    assert missing(PLAIN.assign(correct=PLAIN["correct"].where(is_baseline | (item < 1000)))) == 0
+    assert missing(PLAIN[~is_edit | (item >= 200)]) == 200
+    runs = pd.concat(PLAIN[~is_edit | (item % 10 != run)].assign(run=run) for run in range(3))
+    assert missing(runs) == 420
+    assert rb.report(runs).failed_checks == ["missing_calls"]
+
+
 @needs_shared
 def test_the_two_inverted_judge_prompts_are_named():
     families = {"human*": "format", "LLM*": "perturbation"}

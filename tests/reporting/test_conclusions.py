@@ -27,6 +27,26 @@ def test_opposite_models_come_before_any_pooled_figure(tmp_path):
     assert "models go opposite ways" in (tmp_path / "tables" / "effects.tex").read_text("utf-8")
 
 
+def test_so_do_opposite_benchmarks_and_the_gate_says_it_too(tmp_path):
+    parts = {"x": counted(600, 400, edit=(150, 30)), "y": counted(600, 400, edit=(30, 150))}
+    screen = printed(pd.concat(own.assign(benchmark=name) for name, own in parts.items()), tmp_path, "fit")
+    assert "The benchmarks go opposite ways under edit: it helps y" in screen
+    assert "benchmarks go opposite ways" in run("gate", tmp_path, "--margin", 0.05).stdout
+
+
+def test_an_unknown_net_effect_does_not_hide_the_failures(tmp_path):
+    outcomes = counted(400, 200, fmt_a=(16, 0), edit=(216, 0))
+    screen = printed(outcomes[(outcomes["condition"] == "baseline") | (np.arange(1800) % 600 < 400)], tmp_path)
+    assert "edit was put only to right answers: +50.0 [" in screen
+    assert "adds failures, net effect unknown" in screen
+
+
+def test_help_against_costly_formats_is_not_passed_off_as_a_gain(tmp_path):
+    formats = {f"fmt_{name}": (330, 60) for name in "abc"}
+    screen = printed(counted(2100, 900, **formats, edit=(180, 60)), tmp_path)
+    assert "Yet accuracy under edit is below the baseline's." in " ".join(screen.split())
+
+
 def test_many_edits_are_summed_up_and_all_are_in_the_methods(tmp_path):
     edits = {f"edit{n}": (150 + n, 10) if n < 9 else (10, 120) for n in range(13)}
     rb.fit(counted(400, 200, repeat_1=(10, 10), **edits), tmp_path)
@@ -40,7 +60,9 @@ def test_many_edits_are_summed_up_and_all_are_in_the_methods(tmp_path):
 def test_the_methods_claim_no_part_that_the_fit_lacked(tmp_path):
     rb.fit(counted(40, 20, edit=(5, 5)), tmp_path)
     text = (tmp_path / "methods.md").read_text("utf-8")
-    assert not [claim for claim in ("slope", "Student-t", "missing", "new format", "cluster") if claim in text]
+    assert not [
+        claim for claim in ("slope", "Student-t", "missing", "Not every", "new format", "cluster") if claim in text
+    ]
 
 
 def test_a_hundred_conditions_take_about_one_screen(tmp_path):

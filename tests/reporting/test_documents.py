@@ -61,7 +61,7 @@ def test_the_latex_tables_give_the_numbers_of_the_estimates(example_folder, esti
         place = {"by_model": (cells[0], "(all)"), "by_benchmark": ("(all)", cells[0])}.get(name, ("(all)", "(all)"))
         condition = cells[name.startswith("by_")].replace("Repeats", "(repeat)").replace("Formats", "(format)")
         wanted = (
-            ["new_failure", "recovery", "net_change", "masked_share"]
+            ["new_failure", "recovery", "net_change", "masked_share", "net_beyond_format"]
             if name == "masking"
             else ["net_beyond_format", "new_failure", "beyond_format"]
         )
