@@ -9,6 +9,9 @@ from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.table import FORMAT
 from refcal_bayes.spec import Priors
 
+# A few formats barely move the prior of their scale, so without this, formats that differ widely are covered too seldom.
+_ALLOWANCE = 1.3
+
 
 def new_format_rates(model: Model, draws: Draws, priors: Priors, seed: int) -> Floats:
     """(direction, cell, draw). The first format lends its place in the design."""
@@ -34,7 +37,7 @@ def _with_fresh_effects(model: Model, draws: Draws, prompt: int, rng: np.random.
                 scale = np.exp(design.log_median[own] + deviations @ design.scale_map[own].T)
                 shape = scale.shape
                 fresh = rng.standard_t(design.tail_df, shape) if block.term.heavy else rng.standard_normal(shape)
-                effects[:, own] = scale * fresh
+                effects[:, own] = _ALLOWANCE * scale * fresh
     return effects
 
 
