@@ -9,7 +9,7 @@ from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.table import FORMAT
 from refcal_bayes.spec import Priors
 
-# A few formats barely move the prior of their scale, so without this, formats that differ widely are covered too seldom.
+# A few formats barely move the prior of their scale. Without this, widely differing formats are covered too seldom.
 _ALLOWANCE = 1.3
 
 
