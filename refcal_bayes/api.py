@@ -5,7 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from refcal_bayes.outcomes.columns import Outcomes, TableOptions, paths_of
+from refcal_bayes.outcomes.columns import Outcomes, paths_of
+from refcal_bayes.outcomes.layout import TableOptions
 from refcal_bayes.outcomes.loading import read_outcomes
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent
@@ -67,9 +68,9 @@ def _saved[R: Report](
 ) -> R:
     if out is None:
         return make()
-    from refcal_bayes.reporting.folder import check_folder, save
+    from refcal_bayes.reporting.folder import check_folder, write_results
 
     check_folder(Path(out), is_fit, paths_of(source))
     result = make()
-    save(result, out, progress=progress)
+    write_results(result, Path(out), None, progress)
     return result

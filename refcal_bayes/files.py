@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -22,7 +23,9 @@ from refcal_bayes.errors import InputError
 _STAGING_PREFIX = ".refcal-bayes-"
 _FORMULA = r"^('*[=+\-@\t\r])"
 ESCAPED_FORMULA = "^'" + _FORMULA[1:]
-_MOST_LINE_BYTES = 256 * 2**20
+GZIP = b"\x1f\x8b"
+_MOST_DIGITS = 4000  # Python converts no more
+MOST_LINE_BYTES = 256 * 2**20
 
 
 @contextmanager
@@ -30,10 +33,14 @@ def opened(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
     """The bytes of a file or a stream, unzipped if they are gzipped."""
     try:
         with source.open("rb") if isinstance(source, Path) else io.BufferedReader(cast(Any, source)) as file:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == GZIP else file
     except (OSError, EOFError, zlib.error) as error:
         name = source if isinstance(source, Path) else "standard input"
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[object]) -> None:
@@ -59,10 +66,15 @@ def staging(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `path` only once it is whole."""
-    with staging(path.parent) as scratch:
+    """A path to write to, which becomes `path` only once it is whole. A link is followed, and the mode stays."""
+    target = path.resolve() if path.is_symlink() else path
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise InputError(f"Cannot write {path}: it is read-only, or not a plain file.")
+    with staging(target.parent) as scratch:
         yield scratch / path.name
-        (scratch / path.name).replace(path)
+        if target.exists():
+            shutil.copymode(target, scratch / path.name)
+        (scratch / path.name).replace(target)
 
 
 def move_in(scratch: Path, folder: Path, owned: Iterable[str] = ()) -> None:
@@ -88,10 +100,16 @@ def require_csv(path: Path) -> None:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
+    escaped(table).to_csv(path, index=False, float_format="%.10g")
+
+
+def escaped(table: pd.DataFrame) -> pd.DataFrame:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"])
-    safe = {name: column.astype("str").str.replace(_FORMULA, r"'\1", regex=True) for name, column in text.items()}
-    table.assign(**{str(name): column for name, column in safe.items()}).to_csv(path, index=False, float_format="%.10g")
+    safe = table.copy()
+    for name, column in text.items():
+        safe[name] = column.astype("str").str.replace(_FORMULA, r"'\1", regex=True)
+    return safe
 
 
 def read_csv(path: Path, text_columns: Iterable[str]) -> pd.DataFrame:
@@ -109,16 +127,21 @@ def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
+def parse_json(content: bytes | bytearray) -> Any:
+    """Python's harnesses write NaN, and integers of any length."""
+    return json.loads(content, parse_int=lambda digits: int(digits) if len(digits) < _MOST_DIGITS else digits)
+
+
 def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object. Only a newline ends a line, since the text may hold other breaks."""
     with opened(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(_MOST_LINE_BYTES), b""), 1):
+        for number, line in enumerate(iter(lambda: file.readline(MOST_LINE_BYTES), b""), 1):
             if not line.strip():
                 continue
             try:
-                if len(line) == _MOST_LINE_BYTES:
-                    raise ValueError(f"it is past the limit of {_MOST_LINE_BYTES >> 20} MB")
-                if not isinstance(record := json.loads(line), dict):
+                if len(line) == MOST_LINE_BYTES:
+                    raise ValueError(f"it is past the limit of {MOST_LINE_BYTES >> 20} MB")
+                if not isinstance(record := parse_json(line), dict):
                     raise ValueError("it is another kind of value")
             except (ValueError, RecursionError) as error:
                 raise InputError(

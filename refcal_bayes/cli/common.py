@@ -60,8 +60,11 @@ table_options = combined(
     names_option("--benchmarks", "Use only these benchmarks."),
     names_option("--models", "Use only these models."),
     names_option("--without", "Leave out these conditions."),
+    click.option("--outcome", metavar="COLUMN", help="The column of verdicts or scores.  [default: correct]"),
     click.option(
-        "--outcome", metavar="COLUMN", default="correct", show_default=True, help="The column of verdicts or scores."
+        "--outcome-kind",
+        type=click.Choice(["graded", "similarity"], case_sensitive=False),
+        help="Whether a score is against a gold answer, or against the baseline's response.",
     ),
     naming_options,
     names_option("--features", "Numeric columns that describe the edit, or none.  [default: those that seem to]"),
@@ -75,10 +78,11 @@ table_options = combined(
     ),
     click.option("--sampled", is_flag=True, default=None, help="Absent rows were never meant to be asked."),
     names_option("--harmless", "Formats that you vouch for, though they change the answers."),
+    names_option("--stops", "What ends at an item's first failure: TRACK, TRACK:MODEL, all, or none."),
 )
 TABLE_OPTIONS = (
     *("benchmarks", "models", "without", "outcome", "columns", "baseline", "families", "factors", "features"),
-    *("cluster", "missing", "sampled", "harmless"),
+    *("cluster", "missing", "sampled", "harmless", "stops", "outcome_kind"),
 )
 decision_options = combined(
     click.option("--rope", type=float, help="Effects within ± this proportion are negligible.  [default: 0.01]"),
@@ -92,6 +96,11 @@ sampler_options = combined(
     click.option("--tune", type=int, help="Warm-up iterations a chain.  [default: 200]"),
     click.option("--draws", type=int, help="Draws a chain, and more if they have not converged.  [default: 500]"),
 )
+
+
+def take_table_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove them from a command's options, and return those that were given."""
+    return {name: value for name in TABLE_OPTIONS if (value := options.pop(name))}
 
 
 def folder_of(saved: Path) -> Path:

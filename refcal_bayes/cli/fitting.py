@@ -15,7 +15,7 @@ _DEFAULT_OUT = Path("results")
 def _analyse(job: str, outcomes: tuple[Path, ...], out: Path, as_json: bool, options: dict[str, Any]) -> None:
     from refcal_bayes.reporting import console, folder, terminal
 
-    study = rb.read_outcomes(outcomes, **{name: options.pop(name) for name in common.TABLE_OPTIONS})
+    study = rb.read_outcomes(outcomes, **common.take_table_options(options))
     folder.check_folder(out, job == "fit", outcomes)
     terminal.show_design(study, stderr=as_json)
     with console.progress_display() as progress:
@@ -71,7 +71,7 @@ def report(sources: tuple[Path, ...], out: Path | None, as_json: bool, **options
 
     settings = {name: options.pop(name) for name in ("rope", "applied_only", "margin")}
     flags = {option.name: option.opts[0] for option in click.get_current_context().command.params}
-    if given := [flags[name] for name, value in options.items() if value not in (None, {}, "correct")]:
+    if given := [flags[name] for name, value in options.items() if value not in (None, {})]:
         raise InputError(f"{given[0]} needs a new fit, and cannot change a saved one.")
     result, out = rb.load(source, **settings), out or common.folder_of(source)
     terminal.show_design(result.study, stderr=as_json)

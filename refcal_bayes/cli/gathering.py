@@ -8,6 +8,8 @@ import click
 import refcal_bayes as rb
 from refcal_bayes.cli import common
 
+_KEEP_OR_MISSING = click.Choice(["keep", "missing"])
+
 
 @click.command("make-references")
 @click.argument("items", type=common.PATH)
@@ -31,6 +33,7 @@ from refcal_bayes.cli import common
 @click.option("--strip-examples", is_flag=True, help="Remove worked examples and constraints first.")
 @click.option("--features", is_flag=True, help="Add numbers that describe each edit.")
 @click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--replace", is_flag=True, help="Overwrite FILE even if it holds more than earlier prompts.")
 def make_references(items: Path, out: Path, perturbations: list[str] | None, template: Any, **options: Any) -> None:
     """Write each item of a JSONL file under the baseline, repeats, formats and perturbations.
 
@@ -63,6 +66,10 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
 @common.pairs_option("--choose", "choices", "KEY=VALUE", "Pick among what a log offers, such as metric=acc.")
 @click.option("--id-field", help="The field of the item, metadata or vars that holds its id.")
 @click.option("--partial", type=click.Choice(["wrong", "right", "missing"]), help="What partial credit counts as.")
+@click.option("--errors", type=_KEEP_OR_MISSING, help="What becomes of a verdict that has an error beside it.")
+@click.option("--other-models", type=_KEEP_OR_MISSING, help="What becomes of answers that another model gave.")
+@common.names_option("--same-items", "Conditions whose ids you vouch for, though their targets or texts differ.")
+@common.pairs_option("--arm", "arm", "COLUMN=VALUE", "The arm of these calls, such as arm=cot or temperature=1.")
 @click.option("--identifier", type=click.Choice(["visible", "masked"]), help="The arm, if the logs do not tell it.")
 @common.names_option("--keep", "Fields of the prompts to copy into the table, such as difficulty.")
 @click.option("--replace", is_flag=True, help="Overwrite calls that are in the table with another outcome.")
@@ -70,7 +77,7 @@ def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
     """Add a harness's logs to an outcomes table.
 
     LOG is a file, a folder or a glob, from lm-evaluation-harness, Inspect, EvalPlus, promptfoo or
-    HELM, or JSONL or CSV with an id and `correct`. End it in #KEY=VALUE to choose for it alone.
+    HELM, or JSON, JSONL or CSV with an id and `correct`. End it in #KEY=VALUE to choose for it alone.
     """
     from refcal_bayes.reporting.console import TextTable, show_tables
 
@@ -94,6 +101,7 @@ def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
 @click.option("--lists", type=click.Choice(["any", "all"]), help="Whether a list of references is choices or parts.")
 @click.option("--embedding-model", metavar="NAME", help="A sentence-transformers model, by name or folder.")
 @common.naming_options
+@click.option("--replace", is_flag=True, help="Overwrite FILE even if `score` did not write it as it is.")
 def score(responses: Path, out: Path, **options: Any) -> None:
     """Compare each free-text response with its baseline's, and write the outcomes table.
 

@@ -1,6 +1,6 @@
 """What the commands that take many fits share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,13 @@ runner_options = common.combined(
 
 
 @contextmanager
-def running(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[Any]:
+def running(out: Path, files: Iterable[str], jobs: int | None, scheduler: str | None) -> Iterator[Any]:
+    """A runner, once it is sure that these `files` can be written at the end."""
     from refcal_bayes.files import staging
     from refcal_bayes.reporting.console import progress_display
+    from refcal_bayes.reporting.ownership import refuse_foreign
 
+    refuse_foreign(out / name for name in files)
     with staging(out):
         pass
     with progress_display() as progress:
@@ -30,16 +33,17 @@ def running(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[Any]
 
 
 def publish(out: Path, tables: dict[str, Any], figures: dict[str, Any], shown: list[Any], as_json: bool) -> None:
-    from refcal_bayes.files import move_in, staging, write_csv
+    from refcal_bayes.files import staging, write_csv
     from refcal_bayes.reporting import console
     from refcal_bayes.reporting.figures.style import save_figure
+    from refcal_bayes.reporting.ownership import install
 
     with staging(out) as scratch:
         for name, table in tables.items():
             write_csv(table, scratch / f"{name}.csv")
         for name, figure in figures.items():
             save_figure(figure, scratch / f"{name}.png")
-        move_in(scratch, out)
+        install(scratch, out)
     if as_json:
         common.print_json(**tables)
     else:

@@ -1,6 +1,5 @@
 """`sensitivity` and `plan`."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 import refcal_bayes as rb
 from refcal_bayes.cli import common
-from refcal_bayes.cli.many_fits import RESUME_FOLDER, publish, runner_options, running
+from refcal_bayes.cli.many_fits import publish, runner_options, running
 from refcal_bayes.errors import InputError
 
 
@@ -36,7 +35,7 @@ def sensitivity(
     Run the same command again to resume after an interruption.
     """
     from refcal_bayes.reporting import console, robustness
-    from refcal_bayes.reporting.folder import refresh
+    from refcal_bayes.reporting.folder import check_documents, refresh
 
     result, out = rb.load(folder, **settings), common.folder_of(folder)
     if only_list:
@@ -48,10 +47,11 @@ def sensitivity(
         raise InputError(f"Give {folder} a results folder first: refcal-bayes report {folder} --out DIR")
     if len(named := {path.stem: path for path in specs}) < len(specs):
         raise InputError("Two --spec files have the same name. Their names label the variants, so rename one.")
-    with running(out, jobs, scheduler) as runner:
+    check_documents(out, with_sensitivity=True)
+    with running(out, (), jobs, scheduler) as runner:
         analysis = rb.sensitivity(result, variants, specs=named, runner=runner)
     refresh(result, out, analysis)
-    shutil.rmtree(out / RESUME_FOLDER, ignore_errors=True)
+    runner.forget()
     if as_json:
         common.print_json(passed=result.passed, conclusions=analysis.conclusions, sensitivity=analysis.table)
     else:
@@ -103,7 +103,7 @@ def plan(pilot: Path | None, out: Path, jobs: int | None, scheduler: str | None,
     from refcal_bayes.reporting import console, planning
     from refcal_bayes.reporting.folder import flagged
 
-    with running(out, jobs, scheduler) as runner:
+    with running(out, ["plan.csv", "plan.png"], jobs, scheduler) as runner:
         result = rb.plan(pilot, runner=runner, **options)
     console.say("\n".join(planning.plan_sentences(result)) + "\n", stderr=as_json)
     tables = {"plan": flagged(result.designs, result.failed_checks)}

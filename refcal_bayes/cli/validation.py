@@ -10,6 +10,9 @@ from refcal_bayes.cli import common
 from refcal_bayes.cli.many_fits import publish, runner_options, running
 from refcal_bayes.errors import InputError
 
+_OF_THE_PRIOR = ("prior_predictive.csv", "prior_summary.csv", "prior_ranks.csv", "prior_ranks.png")
+_OF_A_CALIBRATION = ("calibration.png", *(f"calibration{part}.csv" for part in ("", "_fits", "_claims", "_estimates")))
+
 
 @click.command()
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The outcomes table to write.")
@@ -24,28 +27,14 @@ from refcal_bayes.errors import InputError
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def simulate(out: Path, truth: Path | None, scenario: str, **options: Any) -> None:
     """Write a simulated study and its true rates. Sizes that are given replace the scenario's."""
-    from refcal_bayes.files import replacing, require_csv, write_csv
     from refcal_bayes.reporting.console import say
+    from refcal_bayes.simulation.saving import check_files, save_simulation
 
     truth = truth or out.with_name(f"{Path(out.name.removesuffix('.gz')).stem}-truth.csv")
-    if truth.resolve() == out.resolve():
-        raise InputError("--truth and --out name the same file.")
-    for path, mark in ((out, "simulated_1,"), (truth, "measure,truth")):
-        require_csv(path)
-        if path.is_file() and path.stat().st_size and mark not in _first_lines(path):
-            raise InputError(f"{path} exists, and is not from a simulation. Choose another name, or remove it.")
+    check_files(out, truth)
     study = rb.simulate(scenario, **options)
-    for table, path in ((study.outcomes, out), (study.truth, truth)):
-        with replacing(path) as whole:
-            write_csv(table, whole)
+    save_simulation(study, out, truth)
     say(f"Wrote {len(study.outcomes):,} simulated calls to {out}, and their true rates to {truth}.")
-
-
-def _first_lines(path: Path) -> str:
-    from refcal_bayes.files import opened
-
-    with opened(path) as file:
-        return str(file.read(200))
 
 
 class _ListingScenarios(click.Command):
@@ -93,13 +82,14 @@ def calibrate(
 
     if sum(map(bool, (outcomes, scenarios, prior))) > 1 or (fraction is not None and not outcomes):
         raise InputError("Choose one of OUTCOMES (with --fraction, if you like), --scenarios and --prior.")
-    layout = {name: settings.pop(name) for name in common.TABLE_OPTIONS}
-    if not outcomes and any(value not in (None, {}, "correct") for value in layout.values()):
+    layout = common.take_table_options(settings)
+    if layout and not outcomes:
         raise InputError("The options that describe a table need OUTCOMES.")
-    for name in ("calibration", "calibration_fits", "calibration_claims", "calibration_estimates"):
-        refuse_overwriting(out / f"{name}.csv", [outcomes])
+    files = _OF_THE_PRIOR if prior else _OF_A_CALIBRATION
+    for name in files:
+        refuse_overwriting(out / name, [outcomes])
     chosen = rb.load_spec(spec, **settings)
-    with running(out, jobs, scheduler) as runner:
+    with running(out, files, jobs, scheduler) as runner:
         if prior:
             checked = rb.check_prior(studies=studies or 200, spec=chosen, runner=runner)
         elif outcomes:

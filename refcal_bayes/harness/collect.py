@@ -9,17 +9,20 @@ import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.files import refuse_overwriting
-from refcal_bayes.harness.logs import find_logs, read_log
+from refcal_bayes.harness import identity
+from refcal_bayes.harness.design import with_all_families, with_column, with_told_families
+from refcal_bayes.harness.logs import find_files, read_logs
 from refcal_bayes.harness.prompts_file import with_prompts
 from refcal_bayes.harness.records import Record
-from refcal_bayes.harness.selection import PARTIAL_CREDIT, choose, verdicts
+from refcal_bayes.harness.selection import as_condition, choose, offers
 from refcal_bayes.harness.table_file import COLUMNS, add_to_table, validate
-from refcal_bayes.outcomes.table import BASELINE, FAMILIES, family_of_name
+from refcal_bayes.harness.verdicts import DOUBTFUL_CALLS, PARTIAL_CREDIT, verdicts
+from refcal_bayes.outcomes.table import ARMS, BASELINE, EDIT_FEATURES, PERTURBATION, PROVENANCE, family_of_name, heading
+from refcal_bayes.outcomes.values import UNREADABLE, as_text, binary_value, numbers
 
 type Source = str | PathLike[str]
 type Logs = Mapping[str, Source] | Iterable[tuple[str, Source]] | Source
 
-_CALL = ["item_id", "condition", "identifier", "run"]
 _log = logging.getLogger("refcal_bayes")
 
 
@@ -34,7 +37,11 @@ def collect(
     choices: Mapping[str, str] | None = None,
     id_field: str | None = None,
     partial: str | None = None,
+    errors: str | None = None,
+    other_models: str | None = None,
+    same_items: Sequence[str] | None = None,
     identifier: str | None = None,
+    arm: Mapping[str, str] | None = None,
     keep: Sequence[str] | None = None,
     replace: bool = False,
 ) -> pd.DataFrame:
@@ -43,56 +50,67 @@ def collect(
     `logs` maps each condition to a file, a folder or a glob, which may end in `#KEY=VALUE` to make
     a choice for that log alone. A log that names its own conditions needs none.
     """
-    if partial is not None:
-        chosen("policy for partial credit", partial, list(PARTIAL_CREDIT))
+    chosen("policy for partial credit", partial, list(PARTIAL_CREDIT))
+    chosen("policy", [own for own in (errors, other_models) if own], DOUBTFUL_CALLS)
     if not (model.strip() and benchmark.strip()):
         raise InputError("The model and the benchmark need names.")
     if keep and not prompts:
         raise InputError("--keep copies fields from the file of `make-references`, so name that with --prompts.")
-    table = _table(_read_all(logs, out, choices or {}, id_field, partial), identifier)
+    families, arms = families or {}, _arms(arm or {}, identifier)
+    sources = _read_all(logs, out, choices or {}, families, id_field)
+    calls = _as_frame([record for place, own in sources for record in verdicts(own, partial, errors, place)])
+
+    for name, level in arms.items():
+        calls = with_column(calls, name, pd.Series(level, calls.index), "the option")
+    calls = with_told_families(identity.with_distinct_ids(calls), families)
+    _refuse_unpaired(calls)
     if prompts:
-        table = with_prompts(table, Path(prompts), keep or ())
-    table = _with_families(table, families or {}).assign(model=model.strip(), benchmark=benchmark.strip())
-    unused = ["score", *["identifier"] * bool((table["identifier"] == "").all())]
-    table = table[[*COLUMNS, *table.columns.drop([*COLUMNS, *unused])]]
+        calls = with_prompts(calls, Path(prompts), keep or (), families)
+    calls = identity.of_one_model(_without_vouched_hashes(with_all_families(calls), same_items), other_models)
+    identity.refuse_other_items(calls)
+    identity.refuse_other_texts(calls)
+    identity.refuse_other_prompts(calls)
+
+    table = _as_table(calls.assign(model=model.strip(), benchmark=benchmark.strip()))
+    apart = list(dict.fromkeys([*table.columns.intersection(ARMS), *arms]))
     if out is None:
-        validate(table)
+        validate(table, apart)
     else:
         refuse_overwriting(Path(out), [prompts])
-        add_to_table(table, Path(out), replace)
+        add_to_table(table, Path(out), apart, replace)
     return table
 
 
+def _arms(arm: Mapping[str, str], identifier: str | None) -> dict[str, str]:
+    arms = {heading(name): str(level).strip() for name, level in arm.items()}
+    if taken := set(arms) & {*COLUMNS, *PROVENANCE, *Record._fields, ""} or not all(arms.values()):
+        raise InputError(f"An arm needs a column of its own and a value, as in arm=cot. It was given {arm or taken}.")
+    return arms | ({"identifier": identifier.strip()} if identifier else {})
+
+
 def _read_all(
-    logs: Logs,
-    out: Source | None,
-    choices: Mapping[str, str],
-    id_field: str | None,
-    partial: str | None,
-) -> list[Record]:
+    logs: Logs, out: Source | None, choices: Mapping[str, str], families: Mapping[str, str], id_field: str | None
+) -> list[tuple[str, list[Record]]]:
     named = {"": logs} if isinstance(logs, str | PathLike) else logs
-    sources = named.items() if isinstance(named, Mapping) else named
-    records, offered = [], set()
-    for condition, source in sources:
+    sources, offered = [], set[str]()
+    for condition, source in named.items() if isinstance(named, Mapping) else named:
         place, own_choices = _split_choices(str(source))
-        files = [
-            file
-            for file in find_logs(place)
-            if Path(place).is_file() or not out or file.resolve() != Path(out).resolve()
-        ]
+        files = find_files(place)
         if out:
+            files = [file for file in files if Path(place).is_file() or file.resolve() != Path(out).resolve()]
             refuse_overwriting(Path(out), files)
-        found = [record for file in files for record in read_log(file, id_field)]
-        own_keys = {key for own in {record.choices for record in found} for key, _ in own}
-        _refuse_unused(own_choices, own_keys)
+        found = read_logs(files, place, id_field)
+        _refuse_unused(own_choices, own_keys := set(offers(found)))
         offered |= own_keys
-        records += verdicts(
-            _as_condition(choose(found, {**choices, **own_choices}, place), condition, place), partial, place
+        family = families.get(condition) or family_of_name(condition)
+        sources.append(
+            (place, as_condition(choose(found, {**choices, **own_choices}, family, place), condition, place))
         )
+    if not sources:
+        raise InputError("There is no log to collect.")
     _refuse_unused(choices, offered)
-    if len(versions := {record.dataset for record in records}) > 1:
-        _log.warning("The logs come from different versions of the dataset: %s.", listed(sorted(versions)))
-    return records
+    _refuse_other_benchmarks([record for _, own in sources for record in own])
+    return sources
 
 
 def _split_choices(source: str) -> tuple[str, dict[str, str]]:
@@ -109,47 +127,58 @@ def _refuse_unused(choices: Mapping[str, str], offered: set[str]) -> None:
         )
 
 
-def _as_condition(records: list[Record], condition: str, source: str) -> list[Record]:
-    own = list(dict.fromkeys(record.condition for record in records))
-    if not condition and "" in own:
-        raise InputError(f"{source} does not say which condition its calls are from. Write CONDITION={source}.")
-    if condition and len(own) > 1:
-        chosen(f"condition in {source} called", condition, own)
-        return [record for record in records if record.condition == condition]
-    return [record._replace(condition=condition or record.condition) for record in records]
+def _refuse_other_benchmarks(records: list[Record]) -> None:
+    if len(names := offers(records).get("benchmark", [])) > 1:
+        raise InputError(f"The logs are of the benchmarks {listed(names)}. Collect each by itself.")
+    if len(versions := {record.dataset for record in records}) > 1:
+        _log.warning("The logs come from different versions of the dataset: %s.", listed(sorted(versions)))
 
 
-def _table(records: list[Record], identifier: str | None) -> pd.DataFrame:
-    table = pd.DataFrame(records, columns=list(Record._fields))[[*_CALL, "score", "prompt_hash"]]
-    table = table.assign(
-        correct=table["score"].astype(float).astype("Int8"), applied=pd.array([None] * len(table), "Int8"), family=""
-    )
-    if identifier:
-        table["identifier"] = table["identifier"].replace("", identifier.strip())
-    if len(twice := table[table.duplicated(_CALL)]):
+def _as_frame(records: list[Record]) -> pd.DataFrame:
+    """What the logs state becomes columns of text."""
+    calls = pd.DataFrame(records, columns=list(Record._fields))
+    codes, stated = calls["stated"].factorize()
+    columns = pd.DataFrame([dict(own) for own in stated], range(len(stated))).fillna("").iloc[codes]
+    return calls.assign(correct=calls["score"].astype(float).astype("Int8")).join(columns.set_axis(calls.index))
+
+
+def _refuse_unpaired(calls: pd.DataFrame) -> None:
+    if len(twice := calls[calls.duplicated(["item_id", "condition", "run", *calls.columns.intersection(ARMS)])]):
         raise InputError(
             f"{len(twice):,} calls appear twice, first item {twice['item_id'].iloc[0]!r} under "
             f"{twice['condition'].iloc[0]!r}. Narrow the logs to one run, or name a unique id with --id-field."
         )
-    examples = table.drop_duplicates("condition").set_index("condition")["item_id"]
-    paired = table["item_id"].isin(table["item_id"][table["condition"] == BASELINE])
-    if BASELINE in examples and len(apart := examples.index.difference(table["condition"][paired].unique())):
+    examples = calls.drop_duplicates("condition").set_index("condition")["item_id"]
+    paired = calls["item_id"].isin(calls["item_id"][calls["condition"] == BASELINE])
+    if BASELINE in examples and len(apart := examples.index.difference(calls["condition"][paired].unique())):
         raise InputError(
             f"{apart[0]!r} has no item in common with the baseline: their ids look like {examples[apart[0]]!r} and "
             f"{examples[BASELINE]!r}. Name the field that identifies an item with --id-field, such as doc_id."
         )
-    return table
 
 
-def _with_families(table: pd.DataFrame, families: Mapping[str, str]) -> pd.DataFrame:
-    for family in families.values():
-        chosen("family", family, FAMILIES)
-    told = {name: families.get(name) or family_of_name(name) for name in table["condition"].unique()}
-    table["family"] = table["family"].mask(
-        (table["family"] == "") | table["condition"].isin(families), table["condition"].map(told)
+def _without_vouched_hashes(calls: pd.DataFrame, same_items: Sequence[str] | None) -> pd.DataFrame:
+    """Only a perturbation can declare a target of its own."""
+    vouched = calls["condition"].isin(
+        chosen("condition", same_items, list(calls["condition"].unique())) if same_items else ()
     )
-    if len(unknown := table["condition"][table["family"] == ""].unique()):
-        raise InputError(
-            f"{listed(unknown)} does not tell its family. Add --family {unknown[0]}=perturbation, or =format."
-        )
-    return table
+    declared = calls["has_own_target"] & (calls["family"] == PERTURBATION)
+    return calls.assign(
+        target_hash=calls["target_hash"].mask(vouched | declared, ""),
+        document_hash=calls["document_hash"].mask(vouched, ""),
+    )
+
+
+def _as_table(calls: pd.DataFrame) -> pd.DataFrame:
+    applied = calls.get("applied", pd.Series("", calls.index))
+    try:
+        applied = applied.map({text: binary_value(text) for text in applied.unique()})
+    except ValueError as error:
+        raise InputError(f"`applied` must be 1 or 0, and not {error}.") from error
+    further = calls.columns.drop([*COLUMNS, *PROVENANCE, *Record._fields], errors="ignore")
+    table = calls.assign(applied=applied.astype(float).astype("Int8"))[[*COLUMNS, *further]]
+    numeric = {
+        name: numbers(pd.Series(as_text(table[name]))) for name in further.intersection(["dose", *EDIT_FEATURES])
+    }
+    table = table.assign(**{name: own for name, own in numeric.items() if not (own == UNREADABLE).any()})
+    return table.join(calls[[name for name in PROVENANCE if (calls[name] != "").any()]])

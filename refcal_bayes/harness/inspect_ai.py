@@ -7,74 +7,102 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from refcal_bayes.files import text_hash
-from refcal_bayes.harness.records import Record, Total, identify
-from refcal_bayes.harness.streams import entries, values
+from refcal_bayes.files import parse_json, text_hash
+from refcal_bayes.harness.records import CACHED, Record, Row, Total, document, identify, remarks, target_hash
 
 if sys.version_info >= (3, 14):
     from zipfile import BadZipFile, ZipFile
 else:  # the standard library cannot yet read members compressed with Zstandard
     from backports.zstd.zipfile import BadZipFile, ZipFile
 
-__all__ = ["BadZipFile", "read_archive", "read_json"]
+__all__ = ["BadZipFile", "is_own", "read", "read_archive"]
 
 _GRADES = {"C": 1, "I": 0, "N": 0, "P": 0.5}
+_VOID = ("grader_failed", "scoring_failed", "excluded")  # reasons that say nothing about the model
+
+
+def is_own(row: Row) -> bool:
+    return isinstance(row.get("eval"), dict) and "task" in row["eval"]
+
+
+def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Record]:
+    for log in rows:
+        yield from _records(log, log.get("samples") or (), id_field)
 
 
 def read_archive(path: Path, id_field: str | None) -> Iterator[Record]:
     with ZipFile(path) as archive:
         names = dict.fromkeys(archive.namelist())  # a name can recur, and reading it gives the last
-        header = json.loads(archive.read("header.json" if "header.json" in names else "_journal/start.json"))
+        header = parse_json(archive.read("header.json" if "header.json" in names else "_journal/start.json"))
         samples = (
-            json.loads(archive.read(name)) for name in names if name.startswith("samples/") and name.endswith(".json")
+            parse_json(archive.read(name)) for name in names if name.startswith("samples/") and name.endswith(".json")
         )
         yield from _records(header, samples, id_field)
 
 
-def read_json(path: Path, id_field: str | None) -> Iterator[Record]:
-    header: dict[str, Any] = {}
-    for key, value in entries(path, ""):
-        header[key] = value
-        if key == "stats":  # the samples come after it
-            break
-    return _records(header, values(path, "samples.item"), id_field)
-
-
-def _records(header: dict[str, Any], samples: Iterable[dict[str, Any]], id_field: str | None) -> Iterator[Record]:
+def _records(header: Row, samples: Iterable[Row], id_field: str | None) -> Iterator[Record]:
     status, run = header.get("status", "unfinished"), header["eval"]
+    task = ",".join([run["task"], *(f"{key}={value}" for key, value in (run.get("task_args") or {}).items())])
     means = {
         score["name"]: (score["metrics"].get("accuracy") or {}).get("value")
         for score in (header.get("results") or {}).get("scores", [])
-        if score.get("reducer") in (None, "mean")
+        if score.get("reducer") in (None, "mean") and not header.get("invalidated")
     }
     for sample in samples:
-        cached = any(event.get("cache") == "read" for event in sample.get("events") or ())
-        remark = f"come from a run whose status is {status}" * (status != "success")
-        common: dict[str, Any] = identify(sample.get("metadata") or {}, id_field, sample["id"]) | {
+        metadata, output = sample.get("metadata") or {}, sample.get("output") or {}
+        common: Row = identify(metadata, id_field, sample["id"]) | {
             "run": str(sample.get("epoch", 1)),
+            "part": "" if id_field or "item_id" in metadata else task,
             "prompt_hash": _prompt_hash(sample),
-            "remark": "were read from a response cache, so repeats may be copies" if cached else remark,
+            "target_hash": target_hash(sample.get("target"), sample.get("choices")),
+            "model": " as ".join(dict.fromkeys(filter(None, [run["model"], output.get("model")]))),
+            "is_stand_in": bool(output.get("fallback")),
+            "remarks": _remarks(sample, status),
+            **document(_resolved(sample, sample.get("input"))),
         }
         place = (("model", run["model"]), ("task", run["task"]))
-        if sample.get("error") or not sample.get("scores"):
+        if sample.get("error") or sample.get("invalidation") or not sample.get("scores"):
             yield Record(**common, score=None, choices=place)
             continue
         for scorer, score in sample["scores"].items():
             parts = score["value"] if isinstance(score["value"], dict) else {"": score["value"]}
             for key, value in parts.items():
-                metric, total = f"{scorer}.{key}" if key else scorer, Total(run["task"], means.get(key or scorer))
+                metric, total = f"{scorer}.{key}" if key else scorer, Total(task, means.get(key or scorer))
                 grade = _GRADES.get(value, value) if isinstance(value, str) else value
-                yield Record(**common, score=grade, choices=(*place, ("metric", metric)), total=total)
+                yield Record(
+                    **common,
+                    score=None if _is_void(score) else grade,
+                    choices=(*place, ("metric", metric)),
+                    total=total,
+                )
 
 
-def _prompt_hash(sample: dict[str, Any]) -> str:
+def _is_void(score: Row) -> bool:
+    """Earlier versions score a sample as wrong where the grading model gave no grade, and say so only in words."""
+    return score.get("reason") in _VOID or str(score.get("explanation")).startswith("Grade not found in model output")
+
+
+def _remarks(sample: Row, status: str) -> tuple[str, ...]:
+    endings = {choice.get("stop_reason") for choice in (sample.get("output") or {}).get("choices") or ()}
+    return remarks(
+        (any(event.get("cache") == "read" for event in sample.get("events") or ()), CACHED),
+        (status != "success", f"come from a run whose status is {status}"),
+        (sample.get("invalidation"), "were invalidated"),
+        (sample.get("limit") or endings & {"max_tokens", "model_length"}, "were cut off at a limit"),
+        ("content_filter" in endings, "were stopped by a content filter"),
+    )
+
+
+def _resolved(sample: Row, content: Any) -> Any:
+    """The texts in a string, in a message's parts or in a list of messages."""
+    if isinstance(content, list):
+        return [_resolved(sample, part.get("text") or part.get("image") or part.get("content")) for part in content]
+    return (sample.get("attachments") or {}).get(str(content).removeprefix("attachment://"), content)
+
+
+def _prompt_hash(sample: Row) -> str:
     """`input` comes before the solver's templates, so the messages before the first reply are what was sent."""
-
-    def resolved(content: Any) -> Any:
-        if isinstance(content, list):
-            return [resolved(part.get("text") or part.get("image")) for part in content]
-        return (sample.get("attachments") or {}).get(str(content).removeprefix("attachment://"), content)
-
     messages = sample.get("messages") or ()
-    sent = list(takewhile(lambda message: message["role"] != "assistant" or message.get("source") == "input", messages))
-    return text_hash(json.dumps([[message["role"], resolved(message["content"])] for message in sent])) if sent else ""
+    sent = takewhile(lambda message: message["role"] != "assistant" or message.get("source") == "input", messages)
+    texts = [[message["role"], _resolved(sample, message["content"])] for message in sent]
+    return text_hash(json.dumps(texts)) if texts else ""

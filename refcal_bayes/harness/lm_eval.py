@@ -3,70 +3,77 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from refcal_bayes.files import json_lines, text_hash
-from refcal_bayes.harness.records import Record, Total, identify
-from refcal_bayes.harness.streams import values
+from refcal_bayes.files import text_hash
+from refcal_bayes.harness.records import Record, Row, Total, document, identify, remarks, target_hash
+from refcal_bayes.harness.streams import json_value
 
 _NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d:.-]+)\.jsonl(\.gz)?")
 _NOT_METRICS = {
-    "doc_id",
-    "doc",
-    "target",
-    "arguments",
-    "resps",
-    "filtered_resps",
-    "doc_hash",
-    "prompt_hash",
-    "target_hash",
+    *("doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"),
+    *("doc_hash", "prompt_hash", "target_hash"),
 }
+_OF_THE_MODEL = ("pretrained", "model", "path", "engine", "peft", "delta", "revision")
+_CACHED = "were made with a response cache, so repeats may be copies"
+_EMPTY = "have an empty reply, which the harness also logs where an API gave none"
 
 
-def read_lines(path: Path, id_field: str | None) -> Iterator[Record]:
-    return _records((row for _, row in json_lines(path)), path, id_field)
+def is_own(row: Row) -> bool:
+    return "doc_id" in row and ("correct" not in row or "resps" in row)
 
 
-def read_array(path: Path, id_field: str | None) -> Iterator[Record]:
-    return _records(values(path, "item"), path, id_field)
-
-
-def _records(rows: Iterable[dict[str, Any]], path: Path, id_field: str | None) -> Iterator[Record]:
+def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Record]:
     named = _NAME.fullmatch(path.name)
     task, stamp = named.group(1, 2) if named else ("", "")
-    beside = path.with_name(f"results_{stamp}.json")
-    results = json.loads(beside.read_bytes()) if beside.is_file() else {}
+    # The results are named after --output_path, where that ends in .json.
+    results: Row = next((json_value(own) for own in path.parent.glob(f"*_{stamp}.json") if stamp), {})
     means, count = results.get("results", {}).get(task, {}), results.get("n-samples", {}).get(task, {}).get("effective")
-    cached = "were made with a response cache, so repeats may be copies" * bool(
-        results.get("config", {}).get("use_cache")
-    )
+    config, may_have_examples = results.get("config", {}), results.get("n-shot", {}).get(task) != 0
+    model = _model(config)
     occurrences: Counter[object] = Counter()
     for row in rows:
-        doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
-        identity = identify({"doc_id": row["doc_id"]} | doc, id_field, row["doc_id"])
+        doc, requests = row["doc"] if isinstance(row.get("doc"), dict) else {}, _requests(row.get("arguments"))
+        common = identify({"doc_id": row["doc_id"]} | doc, id_field, row["doc_id"])
         if task and not id_field and "item_id" not in doc:  # ids restart in each subtask
-            identity["item_id"] = f"{task}::{identity['item_id']}"
+            common["item_id"] = f"{task}::{common['item_id']}"
+        common |= {
+            # The harness's own hash leaves out the scored continuations, which an edit may change.
+            "prompt_hash": text_hash(json.dumps(requests)) if requests else "",
+            "examples_hash": _examples_hash(doc, requests) if may_have_examples and common["condition"] else "",
+            "target_hash": target_hash(row.get("target"), doc.get("choices") or doc.get("options")),
+            "model": model,
+            "remarks": remarks((config.get("use_cache"), _CACHED), (row.get("resps") == [[""]], _EMPTY)),
+            **({} if common["condition"] else document(doc)),
+        }
         # Before 0.4.7 the rows of different filters differ only in their order.
         occurrences[row["doc_id"]] += 1
         kept = row.get("filter", str(occurrences[row["doc_id"]]))
-        for metric in row.get("metrics") or [key for key in row if key not in _NOT_METRICS and key != "filter"]:
+        for metric in row.get("metrics") or [key for key in row if key not in _NOT_METRICS]:
+            choices = (*[("model", model)] * bool(model), ("timestamp", stamp), ("metric", metric), ("filter", kept))
+            score = None if metric == "bypass" else row.get(metric)  # --predict_only scores nothing
             yield Record(
-                **identity,
-                score=row.get(metric),
-                choices=(("timestamp", stamp), ("metric", metric), ("filter", kept)),
-                prompt_hash=_requests_hash(row.get("arguments")),
-                total=Total(task, means.get(f"{metric},{kept}"), count),
-                remark=cached,
+                **common, score=score, choices=choices, total=Total(task, means.get(f"{metric},{kept}"), count)
             )
 
 
-def _requests_hash(arguments: Any) -> str:
-    """The harness's own hash leaves out the scored continuations, which an edit may change."""
-    requests = [list(request.values()) for request in arguments.values()] if isinstance(arguments, dict) else arguments
-    return (
-        text_hash(json.dumps([[part for part in request if not isinstance(part, dict)] for request in requests]))
-        if requests
-        else ""
-    )
+def _model(config: Row) -> str:
+    """The results' own `model_name` is random where the arguments name none, and leaves out the revision."""
+    arguments = config.get("model_args") or {}
+    if isinstance(arguments, str):
+        arguments = dict(own.strip().split("=", 1) for own in arguments.split(",") if "=" in own)
+    names = [str(arguments[key]) for key in _OF_THE_MODEL if arguments.get(key) not in (None, "main")]
+    return " ".join(names) or config.get("model") or ""
+
+
+def _requests(arguments: Any) -> list[list[Any]]:
+    requests = [request.values() for request in arguments.values()] if isinstance(arguments, dict) else arguments
+    return [[part for part in request if not isinstance(part, dict)] for request in requests or ()]
+
+
+def _examples_hash(doc: Row, requests: list[list[Any]]) -> str:
+    """Of all that was sent before the prompt of `make-references`, but for the formats' wrappers."""
+    before, found, _ = str(requests[0][0] if requests else "").rpartition(str(doc.get("prompt", "")).strip() or "\0")
+    return text_hash("".join(before.split())) if found else ""

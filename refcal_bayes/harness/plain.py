@@ -1,39 +1,53 @@
-"""JSONL and CSV files with an id and `correct`."""
+"""JSON, JSONL and CSV files with an id and `correct`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import json_lines
-from refcal_bayes.harness.records import Record, identify
+from refcal_bayes.harness.records import CACHED, Record, Row, document, remarks, stated_in, target_hash
 from refcal_bayes.outcomes.reading import read_table
-from refcal_bayes.outcomes.table import heading
+from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, heading
+from refcal_bayes.outcomes.values import says_something
+
+_IDS = ("item_id", "id", "task_id", "doc_id")
+_DESIGN = ["family", "applied", "expect", "cluster", "domain", "track", "dose", "step", *ARMS, *EDIT_FEATURES]
+_TARGETS = ("target", "reference", "gold")  # `answer` may be the model's
+_TEXTS = ("question", "input", "prompt")
 
 
-def read_jsonl(path: Path, id_field: str | None) -> Iterator[Record]:
-    return _records((row for _, row in json_lines(path)), id_field)
+def is_own(row: Row) -> bool:
+    return "correct" in map(heading, row)
 
 
-def read_csv(path: Path, id_field: str | None) -> Iterator[Record]:
+def table_rows(path: Path) -> Iterator[Any]:
     table = read_table(path, "correct")
-    return _records(table[(table != "").any(axis="columns")].to_dict("records"), id_field)
+    return iter(table[(table != "").any(axis="columns")].to_dict("records"))
 
 
-def _records(rows: Iterable[dict[Any, Any]], id_field: str | None) -> Iterator[Record]:
+def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Record]:
     for number, given in enumerate(rows, 1):
         row = {heading(name): value for name, value in given.items()}
-        name = (
-            heading(id_field)
-            if id_field
-            else next((name for name in ("item_id", "id", "task_id") if name in row), "id")
-        )
+        name = heading(id_field) if id_field else next((name for name in _IDS if name in row), "id")
         if row.get(name) in (None, ""):
             raise InputError(f"Record {number} has no {name!r}. It has {listed(row)}; name the id with --id-field.")
+        condition = str(row.get("condition") or "").strip()
         yield Record(
-            **identify(row | {"item_id": row[name]}, None, ""),
-            score=None if row.get("error") else row.get("correct"),
-            choices=tuple((key, str(row[key])) for key in ("model", "benchmark") if row.get(key)),
-            run="1" if row.get("run") in (None, "") else str(row["run"]),
+            item_id=str(row[name]).strip(),
+            score=row.get("correct"),
+            choices=stated_in(row, ["model", "benchmark"]),
+            run="1" if row.get("run") in (None, "") else str(row["run"]).strip(),
+            condition=condition,
+            stated=stated_in(row, _DESIGN),
             prompt_hash=str(row.get("prompt_hash") or ""),
+            target_hash=target_hash(_first(row, _TARGETS), row.get("options") or row.get("choices")),
+            has_own_target=bool(condition) and name == "item_id",
+            model=str(row.get("model") or "").strip(),
+            error=str(row["error"])[:80] if says_something(row.get("error")) else "",
+            remarks=remarks((says_something(row.get("cached")), CACHED)),
+            **document(_first(row, _TEXTS)),
         )
+
+
+def _first(row: Row, names: tuple[str, ...]) -> object:
+    return next((row[name] for name in names if name in row), None)

@@ -1,67 +1,122 @@
-"""promptfoo: the JSON output, in all three of its layouts."""
+"""promptfoo: the JSON output in all three of its layouts, and the JSONL output."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from refcal_bayes.errors import InputError
 from refcal_bayes.files import text_hash
-from refcal_bayes.harness.records import Record, identify
-from refcal_bayes.harness.streams import first, values
+from refcal_bayes.harness.records import CACHED, Record, Row, document, identify, remarks, target_hash
 
 _ASSERTION, _ERROR = 1, 2
+_STRIPPED = "[prompt stripped]"
 
 
-def read(path: Path, id_field: str | None) -> Iterator[Record]:
-    results = chain(values(path, "results.results.item"), values(path, "results.item"))
-    rows = sorted((_essentials(row, id_field) for row in results), key=lambda row: row["order"])
-    stats = first(path, "results.stats") or first(path, "stats") or {}
-    logged = sum(row["fields"]["score"] == 1 for row in rows)
-    mismatch = f"come from a file with {logged} successes, whose own total is {stats.get('successes')}"
+class _Call(NamedTuple):
+    test: int
+    column: int  # one for each provider and prompt
+    provider: str
+    prompt: tuple[str, str]  # its label, and the id of its template
+    passed: bool
+    record: Record
+
+
+def is_own(row: Row) -> bool:
+    results = _body(row).get("results")
+    return "promptIdx" in row or (isinstance(results, list) and any(_is_result(own) for own in results[:1]))
+
+
+def _is_result(row: object) -> bool:
+    return isinstance(row, dict) and "prompt" in row and "success" in row
+
+
+def _body(log: Row) -> Row:
+    return log["results"] if isinstance(log.get("results"), dict) else log
+
+
+def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Record]:
+    first = next(rows)
+    body: Row = {"results": chain([first], rows)} if "promptIdx" in first else _body(first)
+    calls = sorted((_call(row, id_field) for row in body["results"]), key=lambda call: call[:2])
+    passed, total = sum(call.passed for call in calls), (body.get("stats") or {}).get("successes")
+    mismatch = remarks((total not in (None, passed), f"come from a file with {passed} successes, not its own {total}"))
+    prompts, providers = _prompts_in_order(body, calls), _providers(calls)
 
     # Each repeat of a test is a fresh test, so its runs are numbered in order.
-    prompts = _prompts_in_order(path, rows)
-    runs: Counter[tuple[str, ...]] = Counter()
-    for row in rows:
-        fields = row["fields"]
-        runs[key := (row["provider"], row["prompt"], fields["item_id"], fields["condition"], fields["identifier"])] += 1
-        choices = (
-            ("provider", row["provider"]),
-            ("prompt", f"{prompts.index(row['prompt']) + 1}: {row['prompt'][:60]}"),
+    runs: Counter[object] = Counter()
+    for call in calls:
+        record, provider = call.record, providers[call.provider, call.prompt, call.column]
+        runs[key := (provider, call.prompt, record.item_id, record.condition, record.stated)] += 1
+        yield record._replace(
+            choices=(("provider", provider), ("prompt", f"{prompts.index(call.prompt) + 1}: {call.prompt[0][:60]}")),
+            run=str(runs[key]),
+            model=provider,
+            remarks=record.remarks + mismatch,
         )
-        if stats.get("successes", logged) != logged:
-            fields = fields | {"remark": mismatch}
-        yield Record(**fields, choices=choices, run=str(runs[key]))
 
 
-def _prompts_in_order(path: Path, rows: list[dict[str, Any]]) -> list[str]:
-    """Old rows have no index and come in the order of finishing, but the table's head has the configured order."""
-    head = first(path, "table.head.prompts") or first(path, "results.table.head.prompts") or []
-    configured = [entry if isinstance(entry, str) else entry.get("label") or entry.get("display") for entry in head]
-    seen = dict.fromkeys(row["prompt"] for row in sorted(rows, key=lambda row: row["order"][::-1]))
-    return [label for label in dict.fromkeys([*configured, *seen]) if label in seen]
-
-
-def _essentials(row: dict[str, Any], id_field: str | None) -> dict[str, Any]:
-    """Responses are dropped at once, which keeps a large file small in memory."""
-    prompt, provider, grading = row["prompt"], row.get("provider") or {}, row.get("gradingResult")
-    variables, reason = row.get("vars") or {}, row.get("failureReason")
-    errored = reason == _ERROR or (reason != _ASSERTION and not row["success"] and not grading)
-    remarks = [
-        "were read from a response cache, so repeats may be copies" * bool((row.get("response") or {}).get("cached")),
-        "have no assertions, and so always pass" * ((grading or {}).get("reason") == "No assertions"),
-    ]
-    test = json.dumps([variables, (row.get("testCase") or {}).get("assert")], sort_keys=True)
-    fields = identify(variables, id_field, text_hash(test)) | {
-        "score": None if errored else int(row["success"]),
-        "prompt_hash": text_hash(prompt["raw"]),
-        "remark": "; they ".join(filter(None, remarks)),
-    }
+def _providers(calls: list[_Call]) -> dict[tuple[str, tuple[str, str], int], str]:
+    """Two configurations of a provider have one name, and only their columns tell them apart. They are numbered."""
+    columns = defaultdict(set)
+    for call in calls:
+        columns[call.provider, call.prompt].add(call.column)
     return {
-        "order": (row.get("testIdx", 0), row.get("promptIdx", 0)),
-        "provider": provider.get("label") or provider.get("id") or "",
-        "prompt": prompt.get("label") or prompt.get("display") or "",
-        "fields": fields,
+        (provider, prompt, column): f"{number}: " * (len(own) > 1) + provider
+        for (provider, prompt), own in columns.items()
+        for number, column in enumerate(sorted(own), 1)
     }
+
+
+def _prompts_in_order(body: Row, calls: list[_Call]) -> list[tuple[str, str]]:
+    """Old rows have no index and come in the order of finishing, but the table's head has the configured order."""
+    head = ((body.get("table") or {}).get("head") or {}).get("prompts") or []
+    labels = [entry if isinstance(entry, str) else entry.get("label") or entry.get("display") for entry in head]
+    seen = dict.fromkeys(call.prompt for call in sorted(calls, key=lambda call: (call.column, call.test)))
+    return sorted(seen, key=lambda prompt: labels.index(prompt[0]) if prompt[0] in labels else len(labels))
+
+
+def _call(row: Row, id_field: str | None) -> _Call:
+    prompt, provider, grading = row["prompt"], row.get("provider") or {}, row.get("gradingResult") or {}
+    test, variables, response = row.get("testCase") or {}, row.get("vars") or {}, row.get("response") or {}
+    fields = (test.get("metadata") or {}) | variables
+    if not (variables or id_field or "item_id" in fields) and prompt["raw"] != prompt.get("label") and test:
+        raise InputError("Its tests have no vars to tell them apart. Name a field of their metadata with --id-field.")
+    record = Record(
+        **identify(fields, id_field, text_hash(json.dumps([variables, test.get("assert")], sort_keys=True))),
+        score=None if _has_no_verdict(row, grading) else int(row["success"]),
+        prompt_hash="" if prompt["raw"] == _STRIPPED else text_hash(prompt["raw"]),
+        target_hash=target_hash([own.get("value") for own in test.get("assert") or ()]),
+        remarks=remarks(
+            (response.get("cached"), CACHED),
+            (grading.get("reason") == "No assertions", "have no assertions, and so always pass"),
+            (response.get("finishReason") == "length", "were cut off at a limit"),
+            (response.get("finishReason") == "content_filter", "were stopped by a content filter"),
+        ),
+        **({} if "item_id" in fields else document(variables)),
+    )
+    return _Call(
+        row.get("testIdx", 0),
+        row.get("promptIdx", 0),
+        provider.get("label") or provider.get("id") or "",
+        (prompt.get("label") or prompt.get("display") or "", row.get("promptId") or ""),
+        bool(row["success"]),
+        record,
+    )
+
+
+def _has_no_verdict(row: Row, grading: Row) -> bool:
+    """`error` is also filled where an assertion failed, and a grader's outage is logged as one that did."""
+    reason = row.get("failureReason")
+    if row["success"]:
+        return bool(reason == _ERROR)
+    return reason == _ERROR or (reason != _ASSERTION and not grading) or _grader_failed([grading])
+
+
+def _grader_failed(results: Iterable[Row]) -> bool:
+    return any(
+        (own.get("metadata") or {}).get("graderError") or _grader_failed(own.get("componentResults") or ())
+        for own in results
+    )

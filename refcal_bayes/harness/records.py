@@ -1,11 +1,18 @@
 """What every reader yields."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.outcomes.table import IDENTIFIERS
+from refcal_bayes.files import text_hash
+from refcal_bayes.outcomes.table import FAMILIES, IDENTIFIERS, carried_fields
+
+ANSWER_FIELDS = ("answer", "answerKey", "target", "reference", "label", "gold")
+CACHED = "were read from a response cache, so repeats may be copies"
+_EXCERPT = 120  # characters from each end of a document
 
 
 class Total(NamedTuple):
@@ -22,24 +29,72 @@ class Record(NamedTuple):
     choices: tuple[tuple[str, str], ...] = ()  # such as ("metric", "acc"): what the user must choose among
     run: str = "1"
     condition: str = ""  # if the log knows it
-    identifier: str = ""  # its arm, likewise
+    stated: tuple[tuple[str, str], ...] = ()  # other columns of the table that it knows, such as `family`
+    part: str = ""  # the task or subject, where ids restart in each
     prompt_hash: str = ""
+    examples_hash: str = ""  # of the few-shot examples before the prompt
+    target_hash: str = ""
+    has_own_target: bool = False  # the row names its item and condition, and gives its own answer
+    document_hash: str = ""
+    excerpt: str = ""
+    model: str = ""  # that answered, as logged
+    is_stand_in: bool = False  # it answered in place of the model that was asked
+    error: str = ""  # beside a verdict, where only the user knows which holds
     total: Total | None = None
-    remark: str = ""  # to be counted aloud
+    remarks: tuple[str, ...] = ()  # to be counted aloud
     dataset: str = ""  # a version that all conditions should share
 
 
-type Reader = Callable[[Path, str | None], Iterator[Record]]
+type Row = dict[str, Any]
+type Reader = Callable[[Iterator[Row], Path, str | None], Iterator[Record]]
 
 
 def identify(fields: Mapping[str, Any], id_field: str | None, otherwise: object) -> dict[str, Any]:
-    """The item, the condition and the arm, from the fields that a harness passed through from `make-references`."""
+    """The item and its place in the design, from the fields that a harness passed through from `make-references`."""
     if id_field and fields.get(id_field) is None:
         raise InputError(f"A record has no field {id_field!r}. It has {listed(fields) or 'none'}.")
     item = fields.get(id_field or "item_id")
-    condition = fields.get("condition") if "item_id" in fields else None
+    condition = str(fields.get("condition") or "").strip() if "item_id" in fields else ""
+    names = ["identifier"] * (fields.get("identifier") in IDENTIFIERS)
+    if condition:
+        names += [*["family"] * (fields.get("family") in FAMILIES), "applied", "expect", *carried_fields(fields)]
     return {
         "item_id": str(otherwise if item is None else item).strip(),
-        "condition": str(condition or "").strip(),
-        "identifier": fields["identifier"] if fields.get("identifier") in IDENTIFIERS else "",
+        "condition": condition,
+        "stated": stated_in(fields, names),
+        "has_own_target": bool(condition) and any(name in fields for name in ANSWER_FIELDS),
     }
+
+
+def stated_in(fields: Mapping[str, Any], names: list[str]) -> tuple[tuple[str, str], ...]:
+    texts = {name: str(fields[name]).strip() for name in names if fields.get(name) is not None}
+    return tuple((name, text) for name, text in texts.items() if text)
+
+
+def target_hash(target: object, options: object = None) -> str:
+    """A hash of the target, and one of the option that it points to. Either may show that two targets agree."""
+    text = target.strip() if isinstance(target, str) else json.dumps(target, sort_keys=True)
+    if target in (None, "", []):
+        return ""
+    texts = options if isinstance(options, list) else []
+    pointed = [own for at, own in enumerate(texts) if text in (str(at), ascii_uppercase[at : at + 1])]
+    return " ".join(text_hash(str(own))[:8] for own in (text, *pointed))
+
+
+def document(value: object) -> Row:
+    """What is kept of the item's text. The wrappers of the formats do not change it."""
+    text = " ".join(" ".join(_strings(value)).replace('"', " ").split())
+    excerpt = text if len(text) <= 2 * _EXCERPT else text[:_EXCERPT] + text[-_EXCERPT:]
+    return {"document_hash": text_hash(text)[:12], "excerpt": excerpt} if text else {}
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for own in value.values() if isinstance(value, dict) else value:
+            yield from _strings(own)
+
+
+def remarks(*found: tuple[object, str]) -> tuple[str, ...]:
+    return tuple(remark for is_so, remark in found if is_so)

@@ -1,36 +1,40 @@
-"""Parts of a JSON file of any size."""
+"""The objects in a JSON file: its lines, the elements of its array, or itself."""
 
-import re
+import codecs
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import ijson
+from refcal_bayes.errors import InputError
+from refcal_bayes.files import MOST_LINE_BYTES, json_lines, opened, parse_json
 
-_BARE_NAN = re.compile(rb"(?<=[:,\[\s])(NaN|-?Infinity)(?=\s*[,}\]])")
-
-
-class _StrictJson:
-    """Python harnesses write a bare NaN for "unscored", which a streaming parser refuses."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def read(self, size: int) -> bytes:
-        chunk = self._file.read(size) + self._file.readline(size) + self._file.readline(size)
-        return _BARE_NAN.sub(b"null", chunk) if b"NaN" in chunk or b"Infinity" in chunk else chunk
+MOST_BYTES = 2 * 2**30  # of one JSON value, which has to be parsed whole
 
 
-def values(path: Path, prefix: str) -> Iterator[Any]:
-    """The values at an ijson prefix, such as `samples.item`."""
-    with path.open("rb") as file:
-        yield from ijson.items(_StrictJson(file), prefix, use_float=True)
+def json_objects(path: Path) -> Iterator[Any]:
+    if _is_one_a_line(path):
+        yield from (row for _, row in json_lines(path))
+    else:
+        value = json_value(path)
+        yield from value if isinstance(value, list) else [value]
 
 
-def entries(path: Path, prefix: str) -> Iterator[tuple[str, Any]]:
-    with path.open("rb") as file:
-        yield from ijson.kvitems(_StrictJson(file), prefix, use_float=True)
+def json_value(path: Path) -> Any:
+    content = bytearray()
+    with opened(path) as file:
+        while block := file.read(MOST_LINE_BYTES):
+            content += block
+            if len(content) > MOST_BYTES:
+                raise InputError(f"{path} is one JSON value of more than {MOST_BYTES >> 30} GB, which is the limit.")
+    return parse_json(content) if content and not content.isspace() else []
 
 
-def first(path: Path, prefix: str) -> Any:
-    return next(values(path, prefix), None)
+def _is_one_a_line(path: Path) -> bool:
+    """Within one JSON value, no `{` can follow a `}`."""
+    with opened(path) as file:
+        lines = (
+            line.removeprefix(codecs.BOM_UTF8).strip() for line in iter(lambda: file.readline(MOST_LINE_BYTES), b"")
+        )
+        first, second, *_ = *islice(filter(None, lines), 2), b"", b""
+    return first.startswith(b"{") and first.endswith(b"}") and second.startswith(b"{")

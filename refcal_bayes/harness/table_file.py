@@ -6,67 +6,119 @@ import pandas as pd
 from filelock import FileLock
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import replacing, require_csv, staging, unescaped, write_csv
+from refcal_bayes.files import replacing, require_csv, staging
+from refcal_bayes.harness.identity import refuse_other_items
+from refcal_bayes.harness.sheet import Sheet, read_sheet
 from refcal_bayes.outcomes.cleaning import clean_table
-from refcal_bayes.outcomes.reading import read_table
-from refcal_bayes.outcomes.table import BASELINE, heading
-from refcal_bayes.outcomes.values import binary_value
+from refcal_bayes.outcomes.copies import telling_apart
+from refcal_bayes.outcomes.layout import Layout
+from refcal_bayes.outcomes.table import ARMS, BASELINE, PROVENANCE, family_of_name, heading
+from refcal_bayes.outcomes.values import as_text, mean_the_same
 
 COLUMNS = ["model", "benchmark", "item_id", "condition", "family", "correct", "applied", "prompt_hash", "run"]
 _KEY = ["model", "benchmark", "item_id", "condition", "run"]
 
 
-def validate(table: pd.DataFrame) -> None:
-    """Conditions may be collected before their baseline, and are checked once it is there."""
-    if (table["family"] == BASELINE).any():
-        clean_table(table)
+def validate(table: pd.DataFrame, arms: list[str]) -> None:
+    """Conditions may be collected before their baseline, and are checked once it is there. So may a whole arm."""
+    is_baseline = _families(table) == BASELINE
+    arms = [name for name in arms if table[name].nunique() > 1]
+    has_baseline = is_baseline.groupby([table[name] for name in arms]).transform("any") if arms else is_baseline.any()
+    if len(rows := table[pd.Series(has_baseline, table.index)]):
+        clean_table(rows, Layout(factors=arms or None))
 
 
-def add_to_table(new: pd.DataFrame, path: Path, replace: bool) -> None:
+def _families(table: pd.DataFrame) -> pd.Series:
+    by_name = table["condition"].map({name: family_of_name(name) for name in table["condition"].unique()})
+    return table["family"].str.casefold().mask(table["family"] == "", by_name)
+
+
+def add_to_table(new: pd.DataFrame, path: Path, arms: list[str], replace: bool) -> None:
+    """`arms` are the further columns that tell the new calls apart from others."""
     require_csv(path)
-    new = new.astype("string").fillna("").astype(object)
-    with staging(path.parent), FileLock(path.with_name(f".{path.name}.lock")):
-        old = _existing(path, list(new.columns)) if path.exists() else new[:0].rename_axis("index")
-        key = [*_KEY, *old.columns.intersection(["identifier"])]
-        new = new.reindex(columns=new.columns.union(key, sort=False), fill_value="")
-        both = old.reset_index().merge(new, on=key, suffixes=("", "_new"))
-        same_hash = (both["prompt_hash"] == both["prompt_hash_new"]) | (
-            both[["prompt_hash", "prompt_hash_new"]] == ""
-        ).any(axis=1)
-        differ = both[(both["correct"] != both["correct_new"]) | ~same_hash]
-        if len(differ) and not replace:
-            raise InputError(
-                f"{len(differ):,} calls are already in {path} with another outcome or prompt, first item "
-                f"{differ['item_id'].iloc[0]!r} under {differ['condition'].iloc[0]!r}. Pass --replace to overwrite."
-            )
-        merged, fresh = old.copy(), new.set_index(key)
-        updates = fresh.loc[pd.MultiIndex.from_frame(both[key])].set_axis(pd.Index(both["index"]))
-        merged.update(updates.mask((updates == "") & (updates.columns != "correct")))
-        merged = pd.concat([merged, new[~fresh.index.isin(old.set_index(key).index)]], ignore_index=True).fillna("")
-        if merged.equals(old.reset_index(drop=True)):
+    new = pd.DataFrame({name: as_text(column) for name, column in new.items()}).astype(object)
+    home = path.resolve() if path.is_symlink() else path
+    with staging(home.parent), FileLock(home.with_name(f".{home.name}.lock")):
+        sheet = read_sheet(path)
+        old = _as_understood(sheet, path, new)
+        _refuse_hidden_arms(old, new, arms, path)
+        merged = _merged(old, new, [*_KEY, *arms], path, replace)
+        changes = merged.where(merged != old.reindex(merged.index, fill_value="")).dropna(how="all")
+        if changes.empty:
             return
-        validate(merged.set_axis(merged.index + 2))
+        _check(merged, new, arms, first_row=len(sheet.notes.splitlines()) + 2)
+        added = [name for name in merged.columns[len(sheet.header) :] if not sheet.header or _says_more(merged[name])]
+        changes = changes[[*merged.columns[: len(sheet.header)], *added]]
+        try:
+            content = sheet.with_changes(changes.set_axis(range(changes.shape[1]), axis="columns"), added)
+        except UnicodeError as error:
+            raise InputError(f"The encoding of {path} cannot hold the new names. Save it as UTF-8 first.") from error
         with replacing(path) as whole:
-            write_csv(merged, whole)
+            whole.write_bytes(content)
 
 
-def _existing(path: Path, columns: list[str]) -> pd.DataFrame:
-    """The table as text, with any columns of the user's own."""
-    table = read_table(path).map(lambda text: unescaped(str(text).strip()))
-    table = table.rename(columns=lambda name: heading(name) if heading(name) in (*columns, "identifier") else name)
-    if table.columns.has_duplicates:
-        raise InputError(f"{path} has the column {listed(table.columns[table.columns.duplicated()])} twice.")
-    if lacking := {"model", "benchmark", "condition", "correct"} - set(table.columns):
+def _says_more(column: pd.Series) -> bool:
+    return bool((column != ("1" if column.name == "run" else "")).any())
+
+
+def _as_understood(sheet: Sheet, path: Path, new: pd.DataFrame) -> pd.DataFrame:
+    """Every row and column of the sheet in its place, and then the columns that only the new rows have."""
+    names = pd.Index([heading(name) for name in sheet.header], dtype=object)
+    if len(twice := names[names.duplicated() & names.isin([*new.columns, *ARMS])]):
+        raise InputError(f"{path} has the column {listed(twice)} twice.")
+    if len(names) and (lacking := {*_KEY[:-1], "correct"} - set(names)):
         raise InputError(f"{path} has no column {listed(sorted(lacking))}, so nothing can be added to it.")
-    table = table[(table != "").any(axis="columns")].assign(**{name: "" for name in columns if name not in table})
-    try:
-        spelling = {
-            text: "" if (value := binary_value(text)) is None else f"{value:g}" for text in table["correct"].unique()
-        }
-    except ValueError as error:
-        raise InputError(f"{path}, column `correct`: found {error}. Write 1 or 0, or leave it empty.") from error
-    return (
-        table.assign(correct=table["correct"].map(spelling), run=table["run"].replace("", "1"))
-        .astype(object)
-        .rename_axis("index")
-    )
+    cells, is_again = sheet.cells, names.duplicated()
+    table = pd.DataFrame({name + f" {at}" * int(is_again[at]): as_text(cells[at]) for at, name in enumerate(names)})
+    table = table.assign(**{name: "" for name in new.columns if name not in table}).astype(object)
+    return table.assign(run=table["run"].replace("", "1"))
+
+
+def _refuse_hidden_arms(old: pd.DataFrame, new: pd.DataFrame, arms: list[str], path: Path) -> None:
+    """Without its arm, a new call could not be told from the old ones."""
+    calls, key = old[(old["item_id"] != "") & (old["item_id"].map(heading) != "item_id")], [*_KEY, *arms]
+    unsaid = [name for name in ARMS if name in calls and name not in arms and (calls[name] != "").any()]
+    if not unsaid and len(twice := calls[calls.duplicated(key, keep=False)]):
+        others = {str(name): column for name, column in twice.items() if name not in (*COLUMNS, *PROVENANCE, *arms)}
+        if not (unsaid := telling_apart(twice[key], others)):
+            raise InputError(
+                f"{path} has item {twice['item_id'].iloc[0]!r} twice under one condition. Mend that first."
+            )
+    if unsaid:
+        raise InputError(
+            f"The calls in {path} are told apart by `{unsaid[0]}`, which is {listed(calls[unsaid[0]].unique())}. "
+            f"Say what it is for these logs, with --arm {unsaid[0]}=VALUE."
+        )
+    if lacking := [name for name in arms if (calls[name] == "").any()]:
+        raise InputError(
+            f"These logs have the column `{lacking[0]}`. Fill it in for the calls that are in {path} first."
+        )
+
+
+def _merged(old: pd.DataFrame, new: pd.DataFrame, key: list[str], path: Path, replace: bool) -> pd.DataFrame:
+    both = new[key].reset_index(names="new").merge(old[key].reset_index(names="old"))
+    before, after = old.loc[both["old"], new.columns], new.loc[both["new"]].set_axis(pd.Index(both["old"]))
+    differs = pd.DataFrame({name: ~mean_the_same(before[name], after[name]) for name in new.columns}, before.index)
+    clashes = differs & (((before != "") & (after != "")) | (new.columns == "correct"))
+    if clashes.any(axis=None) and not replace:
+        rows, columns = before[clashes.any(axis=1)], clashes.columns[clashes.any()]
+        raise InputError(
+            f"{len(rows):,} calls are already in {path} with another {listed(columns)}, first item "
+            f"{rows['item_id'].iloc[0]!r} under {rows['condition'].iloc[0]!r}. If these are other items, models or "
+            "resends, give them another benchmark, model or condition. If they supersede those calls, pass --replace."
+        )
+    merged = old.copy()
+    is_news = (after != "") | (new.columns == "correct") | (new.columns.isin(PROVENANCE) & replace)
+    merged.update(after.where(differs & is_news))
+    return pd.concat([merged, new[~new.index.isin(both["new"])]], ignore_index=True).fillna("")
+
+
+def _check(merged: pd.DataFrame, new: pd.DataFrame, arms: list[str], first_row: int) -> None:
+    own = merged[(merged[_KEY[:2]] == new[_KEY[:2]].iloc[0]).all(axis=1)]
+    if "model_hash" in new and own["model_hash"].replace("", None).nunique() > 1:
+        raise InputError(
+            f"The table's answers of {new['model'].iloc[0]!r} came from another model than these. Give these another "
+            "--model, or pass --other-models keep if it is all one model to you."
+        )
+    refuse_other_items(own.assign(family=_families(own)))
+    validate(merged.set_axis(merged.index + first_row), arms)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,15 @@ from refcal_bayes.outcomes.columns import (
     ALWAYS,
     MOST_LEVELS,
     OTHER,
-    USUAL_FACTORS,
-    Layout,
     Outcomes,
     gather_text,
     refuse_oversize,
 )
 from refcal_bayes.outcomes.faults import Faults
-from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
+from refcal_bayes.outcomes.kinds import DRIFT, OUTCOME_KINDS, SIMILARITIES, UNBOUNDED, kind_of
+from refcal_bayes.outcomes.layout import Layout
 from refcal_bayes.outcomes.table import (
+    ARMS,
     BASELINE,
     EXPECTATIONS,
     FACTOR,
@@ -31,11 +30,13 @@ from refcal_bayes.outcomes.table import (
     GROUPING,
     PERTURBATION,
     REPEAT,
+    USUAL_FACTORS,
     arms_of,
     call_key,
     columns_of,
     family_of_name,
     heading,
+    matches,
     of_each_item,
     pair_key,
     tidied,
@@ -55,16 +56,20 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
     refuse_oversize(text)
     labels, text = text.index, text.reset_index(drop=True)
     table = pd.DataFrame({name: in_order(text[name], name != "prompt_hash") for name in ALWAYS[:-2]})
-    table = table.assign(correct=_scores(text["correct"], outcome), applied=numbers(text["applied"]))
+    table = table.assign(
+        correct=_scores(text["correct"], outcome != "correct" or bool(layout.outcome_kind)),
+        applied=numbers(text["applied"]),
+    )
     table = table.assign(family=_families(text, layout), **_factors(text, layout))
+    if layout.factors is None:
+        table = _without_guessed_arms(table)
     arms = arms_of(table)
     table = table.assign(
         **{name: _or_unknown(of_each_item(table, name)) for name in columns_of(table, FACTOR) if name not in arms}
     )
     table = _with_expectations(_with_tracks(table, text), text)
     table = table.assign(**_features(table, text, layout))
-    if outcome in SIMILARITIES or (outcome != "correct" and table["correct"].between(0, 1, "neither").any()):
-        table["outcome"] = constant(outcome, len(table))
+    table = table.assign(**_outcome_columns(table, outcome, layout.outcome_kind))
     if "cluster" in text and not layout.ignores_clusters:
         if ((cluster := numbered(text["cluster"])) != "").any():
             table["cluster"] = cluster
@@ -75,7 +80,7 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
     if found := faults.found():
         raise InputError("\n".join(found))
     table = table.assign(**_clusters(table, text.loc[table.index], layout))
-    return tidied(_with_own_baselines(table) if outcome in SIMILARITIES else table)
+    return tidied(_with_own_baselines(table) if kind_of(table) is DRIFT else table)
 
 
 def select(table: pd.DataFrame, models: Sequence[str] | None, benchmarks: Sequence[str] | None) -> pd.DataFrame:
@@ -103,9 +108,17 @@ def _clusters(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[s
     return {GROUPING + name: levels for name, levels in groupings(table, unused)}
 
 
-def _scores(column: pd.Series, outcome: str) -> np.ndarray:
+def _outcome_columns(table: pd.DataFrame, name: str, kind: str | None) -> dict[str, Any]:
+    """None for right and wrong answers."""
+    kind = kind and chosen("kind of outcome", kind.casefold(), list(OUTCOME_KINDS))[0]
+    columns = {"outcome": constant(name, len(table))} | ({"outcome_kind": constant(kind, len(table))} if kind else {})
+    is_graded = bool(kind or name != "correct") and table["correct"].between(0, 1, "neither").any()
+    return columns if is_graded or kind_of(pd.DataFrame(columns)) is DRIFT else {}
+
+
+def _scores(column: pd.Series, may_be_scores: bool) -> np.ndarray:
     values = numbers(column)
-    if outcome == "correct":
+    if not may_be_scores:
         return values
     return np.select([np.abs(values) < _ROUNDING, np.abs(values - 1) < _ROUNDING], [0.0, 1.0], values)
 
@@ -117,12 +130,12 @@ def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
     given |= {name: family.strip().casefold() for name, family in (layout.families or {}).items() if name not in given}
     for pattern, family in given.items():
         chosen("family", family, FAMILIES)
-        if not any(_matches(name, pattern) for name in names):
+        if not any(matches(name, pattern) for name in names):
             raise unknown_name("condition", pattern, names)
     rest = given.pop("*", "")
 
     def optioned(name: str) -> str:
-        return given.get(name) or next((own for pattern, own in given.items() if _matches(name, pattern)), "")
+        return given.get(name) or next((own for pattern, own in given.items() if matches(name, pattern)), "")
 
     def code(family: str) -> int:
         return FAMILIES.index(family) if family else -1
@@ -133,10 +146,6 @@ def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
     stated = np.where(text["family"] == "", told, one_of(text["family"], FAMILIES))
     forced = each_label(text["condition"], lambda name: code(optioned(name)))
     return pd.Categorical.from_codes(np.where(forced < 0, stated, forced), pd.Index(FAMILIES))
-
-
-def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 def _named_columns(text: pd.DataFrame, names: Sequence[str]) -> list[str]:
@@ -153,9 +162,19 @@ def _factors(text: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
         names = [name for name in USUAL_FACTORS if OTHER + name in text and 1 < levels(name) <= MOST_LEVELS]
     else:
         names = _named_columns(text, layout.factors)
+    if empty := [name for name in names if not levels(name)]:
+        raise InputError(f"The column `{empty[0]}` is empty, so it is no factor.")
     if crowded := [name for name in names if levels(name) > MOST_LEVELS]:
         raise InputError(f"The factor `{crowded[0]}` has more than {MOST_LEVELS} levels. Group them first.")
-    return {FACTOR + name: in_order(text[OTHER + name]) for name in names if levels(name)}
+    return {FACTOR + name: in_order(text[OTHER + name]) for name in names}
+
+
+def _without_guessed_arms(table: pd.DataFrame) -> pd.DataFrame:
+    """A difficulty that was rated for each prompt or model would part calls from their baselines."""
+    guessed = [name for name in arms_of(table) if name.removeprefix(FACTOR) not in ARMS]
+    for name in (name.removeprefix(FACTOR) for name in guessed):
+        _log.warning("`%s` varies within items, so it is no factor. If it names arms, pass --factors %s.", name, name)
+    return table.drop(columns=guessed)
 
 
 def _or_unknown(levels: pd.Categorical) -> pd.Series:
@@ -207,7 +226,11 @@ def _features(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[s
     unedited, edited = table["family"].isin([BASELINE, REPEAT]), table["family"] == PERTURBATION
     for name in (name.removeprefix(OTHER) for name in columns_of(text, OTHER)):
         values = pd.Series(numbers(text[OTHER + name], may_be_thousands=True))
-        if name in (*SIMILARITIES, *UNBOUNDED, "correct") or FACTOR + name in table or (values == UNREADABLE).any():
+        if (
+            name in (*SIMILARITIES, *UNBOUNDED, *USUAL_FACTORS, "correct")
+            or FACTOR + name in table
+            or (values == UNREADABLE).any()
+        ):
             continue
         if values[unedited].nunique() <= 1 < values[edited].nunique():
             # What differs between models on one prompt describes the response, and not the edit.

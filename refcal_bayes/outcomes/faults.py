@@ -9,8 +9,8 @@ import pandas as pd
 
 from refcal_bayes.errors import listed, nearest
 from refcal_bayes.outcomes.clusters import conflicting_rows
-from refcal_bayes.outcomes.columns import MOST_LEVELS, OTHER
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
+from refcal_bayes.outcomes.copies import advice_on_copies
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, is_assumed_graded, kind_of
 from refcal_bayes.outcomes.table import (
     ALL,
     BASELINE,
@@ -74,7 +74,7 @@ class Faults:
         if kind_of(table) is not BINARY or (self.outcome != "correct" and (scores > 1).any()):
             wrong, mend = ~scores.between(0, 1), "Write scores from 0 to 1, so divide percentages by 100."
         else:
-            graded = " For graded scores, give the column another name and pass it to --outcome."
+            graded = " For scores, pass --outcome-kind graded, or similarity."
             wrong, mend = ~scores.isin([0, 1]), binary + graded * bool(scores.between(0, 1, "neither").any())
         if len(rows := text[wrong & scores.notna()]):
             yield self._fault(
@@ -102,19 +102,15 @@ class Faults:
                 rows,
                 "family",
                 f"not given, and the name {listed(names)} does not tell it.{nearest(names[0], [BASELINE, *known])} "
-                f"Give one of {', '.join(FAMILIES)} in that column, or pass --family '*=perturbation' for all such.",
+                f"Give one of {', '.join(FAMILIES)} in that column, or with --family NAME=FAMILY. Once every resend "
+                "and harmless reformat is named, --family '*=perturbation' covers the rest.",
             )
 
     def _copies(self, table: pd.DataFrame) -> Iterator[str]:
         key = call_key(table)
         if not len(rows := table[table.duplicated(key, keep=False)].sort_values(key, kind="stable")):
             return
-        mend = "Remove the copies, or tell separate calls apart in a `model`, `benchmark` or `run` column."
-        for name in columns_of(self.text, OTHER):
-            told = rows.assign(other=self.text[name])
-            if told["other"].nunique() <= MOST_LEVELS and not told.duplicated([*key, "other"]).any():
-                own = name.removeprefix(OTHER)
-                mend = f"`{own}` tells them apart: pass --factors {own} if it is an arm, or else --column run={own}."
+        mend = advice_on_copies(table, self.text)
         if "track" not in table and {"dose", "step"} & set(self.text):
             mend += " If they are doses of one edit, name it in a `track` column."
         first = rows.iloc[0]
@@ -167,8 +163,8 @@ class Faults:
         is_baseline = table["family"] == BASELINE
         for arm in arms_of(table) if is_baseline.any() else ():
             if len(rows := table[~table[arm].isin(["", *table[arm][is_baseline].unique()])]):
-                problem = f"the arm {listed(rows[arm].unique())} has no baseline. Add its own, or pass --factors none."
-                yield self._fault(rows, arm, problem)
+                mend = "Add its own, or if this column names no arms, pass --factors none."
+                yield self._fault(rows, arm, f"the arm {listed(rows[arm].unique())} has no baseline. {mend}")
 
     def _baselines(self, table: pd.DataFrame) -> Iterator[str]:
         rows = table[table["family"] == BASELINE]
@@ -176,16 +172,22 @@ class Faults:
             mend = "Keep one, and make the others repeats or formats."
             yield self._fault(names, "family", f"{listed(names['condition'])} are all baselines. {mend}")
         elif kind_of(self.table) is DRIFT:
-            leads = rows.dropna(subset="correct").sort_values("run").drop_duplicates(pair_key(table))
+            leads = _leads(rows)
             if len(rows := leads[leads["correct"] != 1]):
                 yield self._fault(
                     rows,
                     self.outcome,
                     "this is a similarity to the baseline's response, so the baseline's own must be 1. "
-                    "If it is a score against a gold answer, give the column another name.",
+                    "If it is a score against a gold answer, pass --outcome-kind graded.",
                 )
             elif np.isnan(self.table["correct"]).all():
                 yield f"Column `{self.outcome}`: no call has a score."
+        elif is_assumed_graded(self.table) and not (_leads(rows)["correct"] < 1).any():
+            yield (
+                f"Column `{self.outcome}`: the baselines' scores are all 1 or absent. If it is a similarity to the "
+                "baseline's response, pass --outcome-kind similarity. If it is a score against a gold answer, pass "
+                "--outcome-kind graded."
+            )
         elif rows.empty:
             yield (
                 "Column `condition`: no row is a baseline. Pass the unedited prompt's condition to --baseline, "
@@ -193,3 +195,7 @@ class Faults:
             )
         elif rows["correct"].isna().all():
             yield self._fault(rows, self.outcome, "no baseline call has a verdict. Score them.")
+
+
+def _leads(baselines: pd.DataFrame) -> pd.DataFrame:
+    return baselines.dropna(subset="correct").sort_values("run").drop_duplicates(pair_key(baselines))

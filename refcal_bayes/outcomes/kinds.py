@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 SIMILARITIES = ("bleu", "rouge_l", "jaccard", "embedding")
+GRADES = ("f1",)
 UNBOUNDED = ("halstead",)
 
 
@@ -26,6 +27,7 @@ class Kind:
 BINARY = Kind("failures")
 GRADED = Kind("loss", {"accuracy": "mean_score", "new_failure": "loss", "recovery": "gain"})
 DRIFT = Kind("drift", {"new_failure": "drift"})
+OUTCOME_KINDS = {"graded": GRADED, "similarity": DRIFT}
 
 
 def outcome_name(table: pd.DataFrame) -> str:
@@ -33,4 +35,11 @@ def outcome_name(table: pd.DataFrame) -> str:
 
 
 def kind_of(table: pd.DataFrame) -> Kind:
+    if "outcome_kind" in table:
+        return OUTCOME_KINDS[table["outcome_kind"].iloc[0]]
     return BINARY if "outcome" not in table else DRIFT if outcome_name(table) in SIMILARITIES else GRADED
+
+
+def is_assumed_graded(table: pd.DataFrame) -> bool:
+    """Neither its name nor an option says that this score is against a gold answer."""
+    return kind_of(table) is GRADED and "outcome_kind" not in table and outcome_name(table) not in GRADES

@@ -8,7 +8,7 @@ from refcal_bayes.errors import InputError
 from refcal_bayes.outcomes.clusters import cluster_numbers, refuse_too_few
 from refcal_bayes.outcomes.declared import NOTHING_DECLARED, Declared
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
-from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, RECOVERY, Study
+from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, RECOVERY, Study, always_wrong
 from refcal_bayes.outcomes.table import (
     BASELINE,
     FACTOR,
@@ -80,9 +80,8 @@ def pair_calls(table: pd.DataFrame, declared: Declared = NOTHING_DECLARED) -> St
         return None if is_binary else np.stack([total(size, happened & among) for among in (~unedited, unedited)])
 
     calls, flips = total(size), total(change)
-    wrong = is_binary & (calls > 0) & (flips == (direction == FAILURE)[:, None] * calls)
-    tracks = find_tracks(table, conditions, calls, wrong, model)
-    past = past_failure(tracks, wrong)
+    tracks = find_tracks(table, conditions, declared.stops)
+    past = past_failure(tracks, always_wrong(calls, flips, direction))
     # "Failed by this step" counts every call, whether or not its step had anything to edit.
     unedited &= ~np.isin(row_condition[call], [step for track in tracks if track.stops for step in track.steps])
     return Study(

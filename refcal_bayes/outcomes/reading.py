@@ -23,9 +23,10 @@ STANDARD_INPUT = "-"
 MOST_BYTES = 8 * 2**30
 MOST_LINE_BYTES = 16 * 2**20
 MOST_COLUMNS = 2_000
-_ROWS_ABOVE_HEADER = 50
+ROWS_ABOVE_HEADER = 50
 _ROWS_AT_ONCE = 500_000
 _SEPARATORS = ",;\t|"
+_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\s*(\[)?\s*\{\s*"')
 
 
@@ -36,52 +37,60 @@ def read_table(path: Path, column: str = "item_id") -> pd.DataFrame:
 
 def read_parts(path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
     """The table in pieces, each with the name of its file or sheet. The content tells the format."""
-    raw = _bytes_of(path)
-    if raw.startswith(b"PAR1"):
+    raw = bytes_of(path)
+    if raw.startswith(_PARQUET):
         yield from ((str(path), part) for part in _parquet(raw, path))
-    elif raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    elif raw.startswith(_WORKBOOKS):
         yield from _sheets(raw, path, column)
     else:
-        text = _decoded(raw, path)
+        text = io.TextIOWrapper(io.BytesIO(raw), encoding_of(raw, path).replace("utf_8", "utf_8_sig"))
         start = _JSON.match(text.read(1000))
         text.seek(0)
         parts = _json(text, path, is_array=bool(start[1])) if start else _delimited(text, path, column)
         yield from ((str(path), part) for part in parts)
 
 
-def _bytes_of(path: Path) -> bytes:
-    whole, lines, unfinished = io.BytesIO(), 0, 0
+def bytes_of(path: Path) -> bytes:
+    whole, lines, unfinished, has_lines = io.BytesIO(), 0, 0, True
     with opened(sys.stdin.buffer if str(path) == STANDARD_INPUT else path) as file:
         while block := file.read(MOST_LINE_BYTES):
-            breaks = block.count(b"\n") or block.count(b"\r")
+            ending = b"\n" if b"\n" in block else b"\r"
+            has_lines = has_lines and not (whole.tell() == 0 and block.startswith((_PARQUET, *_WORKBOOKS, b"[")))
             whole.write(block)
-            lines, unfinished = lines + breaks, 0 if breaks else unfinished + len(block)
+            lines += block.count(ending)
+            # A block is as long as the limit, so only a line that began before it can be longer.
+            longest = unfinished + (block.index(ending) if ending in block else len(block))
+            unfinished = len(block) - block.rindex(ending) - 1 if ending in block else longest
             for size, limit, what in (
-                (lines, MOST_ROWS + _ROWS_ABOVE_HEADER, f"has more than {MOST_ROWS:,} rows"),
+                (lines, MOST_ROWS + ROWS_ABOVE_HEADER, f"has more than {MOST_ROWS:,} rows"),
                 (whole.tell(), MOST_BYTES, f"holds more than {MOST_BYTES >> 30} GB"),
-                (unfinished, MOST_LINE_BYTES, f"has a line of more than {MOST_LINE_BYTES >> 20} MB"),
+                (longest * has_lines, MOST_LINE_BYTES, f"has a line of more than {MOST_LINE_BYTES >> 20} MB"),
             ):
                 if size > limit:
                     raise InputError(f"{path} {what}, which is the limit.")
     return whole.getvalue()
 
 
-def _decoded(raw: bytes, path: Path) -> IO[str]:
+def is_delimited(raw: bytes) -> bool:
+    return not (raw.startswith((_PARQUET, *_WORKBOOKS)) or _JSON.match(raw[:1000].decode("utf_8_sig", "replace")))
+
+
+def encoding_of(raw: bytes, path: Path) -> str:
     encodings = ["utf_8", "utf_16", "cp1252"]
     found = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=1, preemptive_behaviour=False).best()
     if found is None or (found.encoding != "utf_16" and b"\0" in raw):
         raise InputError(f"{path} is not a table. Save it as CSV in UTF-8, or as Parquet, JSONL or xlsx.")
-    return io.TextIOWrapper(io.BytesIO(raw), found.encoding.replace("utf_8", "utf_8_sig"))
+    return found.encoding
 
 
 def _header_row(rows: list[list[Any]], column: str) -> int | None:
     return next((at for at, row in enumerate(rows) if heading(column) in map(heading, row)), None)
 
 
-def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]:
-    lines = list(islice(text, _ROWS_ABOVE_HEADER))
+def find_header(lines: list[str], path: Path, column: str) -> tuple[int, str]:
+    """Its position among the first lines, and its separator."""
     fields = [
-        [name.strip(" \"'\n") for name in re.split(f"[{_SEPARATORS}]", line, maxsplit=MOST_COLUMNS)] for line in lines
+        [name.strip(" \"'\r\n") for name in re.split(f"[{_SEPARATORS}]", line, maxsplit=MOST_COLUMNS)] for line in lines
     ]
     # Without the column, the first full row is the header that the message about it will quote.
     if (at := _header_row(fields, column)) is None:
@@ -94,7 +103,15 @@ def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]
     if len(fields[at]) > MOST_COLUMNS:
         raise InputError(f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit.")
     try:
-        separator = csv.Sniffer().sniff(lines[at], _SEPARATORS).delimiter
+        return at, csv.Sniffer().sniff(lines[at].rstrip("\r\n") + "\n", _SEPARATORS).delimiter
+    except csv.Error as error:
+        raise InputError(f"Cannot tell what separates the columns in the header of {path}.") from error
+
+
+def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]:
+    lines = list(islice(text, ROWS_ABOVE_HEADER))
+    at, separator = find_header(lines, path, column)
+    try:
         names = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
         # The parser starts at the header, because a title may hold a stray quote.
         text.seek(0)
@@ -175,7 +192,7 @@ def _sheets(raw: bytes, path: Path, column: str) -> Iterator[tuple[str, pd.DataF
     found = False
     for sheet in sheets:
         rows = sheet.to_python(skip_empty_area=False)
-        if (at := _header_row(rows[:_ROWS_ABOVE_HEADER], column)) is None:
+        if (at := _header_row(rows[:ROWS_ABOVE_HEADER], column)) is None:
             continue
         cells, found = np.array(rows, object), True
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():

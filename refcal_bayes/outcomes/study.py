@@ -19,6 +19,11 @@ DIRECTIONS = ("new_failure", "recovery")
 _BY_CHANCE = _NEGLIGIBLE_SHARE = 0.01
 
 
+def always_wrong(calls: Array, flips: Array, direction: Ints) -> Bools:
+    """(pair, condition): it was asked, and no call was right."""
+    return np.asarray((calls > 0) & (flips == (direction == FAILURE)[:, None] * calls))
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """Outcomes as counts for each model-item *pair* and each condition other than the baseline.

@@ -2,12 +2,13 @@
 
 It has one row a call. Text columns are categorical, with "" where an optional one says nothing.
 `correct` holds the outcome and `applied` is 1 or 0, both NaN where unknown. The columns `track`, `dose`,
-`expect`, `cluster`, `outcome` (the name of a score) and `counted_wrong` (1 for a missing call that was), and those of
-factors, features and groupings, are there only if the study has them.
+`expect`, `cluster`, `outcome` (the name of a score), `outcome_kind` (where it was declared) and `counted_wrong` (1 for
+a missing call that was), and those of factors, features and groupings, are there only if the study has them.
 """
 
 import re
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ IGNORE, ADAPT, AMBIGUOUS = EXPECTATIONS = ("ignore", "adapt", "ambiguous")
 ALL = "(all)"
 PAIR = ["model", "benchmark", "item_id"]
 FACTOR, FEATURE, GROUPING = "factor:", "feature:", "grouping:"  # before the names of the user's own columns
+ARMS = ["arm", "identifier"]
+USUAL_FACTORS = (*ARMS, "difficulty")
+PROVENANCE = ("target_hash", "document_hash", "model_hash")  # by which `collect` checks later logs
+PROMPT_FIELDS = ("item_id", "condition", "family", "applied", "prompt_hash")  # in every row of `make-references`
 IDENTIFIERS = ("visible", "masked")
 EDIT_FEATURES = (
     *("length_change", "token_edit_distance", "compression_change", "content_words_lost"),
@@ -30,7 +35,7 @@ MOST_ROWS = 50_000_000
 
 _FAMILY_OF_NAME = {
     BASELINE: r"baseline",
-    REPEAT: r"repeat(_.*)?",
+    REPEAT: r"repeat_[0-9]+",
     FORMAT: r"fmt_.*",
     PERTURBATION: r"typos_k\d+|sequence_spaces|drop_stopwords|keyboard_typos|synonyms"
     r"|(word_deletion|lexical_flips|jargon)_\d+",
@@ -38,8 +43,13 @@ _FAMILY_OF_NAME = {
 
 
 def carried_fields(row: Mapping[str, Any]) -> list[str]:
-    """The fields of a prompt that `make-references` wrote about the design, and not an item's own of those names."""
-    groups = (("track", "dose", "expect"), EDIT_FEATURES, ["identifier"] * (row.get("identifier") in IDENTIFIERS))
+    """The fields of a prompt that are about the design. One alone of a group is an item's own of that name."""
+    groups = (
+        ("track", "dose", "expect"),
+        EDIT_FEATURES,
+        ["identifier"] * (row.get("identifier") in IDENTIFIERS),
+        ["cluster"],
+    )
     return [name for group in groups if set(group) <= set(row) for name in group]
 
 
@@ -56,6 +66,11 @@ def natural_order(name: str) -> tuple[list[str], str]:
 def family_of_name(condition: str) -> str:
     """The family that a condition's name tells, or ""."""
     return next((family for family, name in _FAMILY_OF_NAME.items() if re.fullmatch(name, condition.casefold())), "")
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Only `*` is special."""
+    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 def columns_of(table: Iterable[Any], prefix: str) -> list[str]:

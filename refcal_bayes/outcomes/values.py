@@ -85,3 +85,26 @@ def binary_value(text: str) -> float | None:
     if not (np.isnan(value) or value in (0, 1)):
         raise ValueError(repr(text))
     return None if np.isnan(value) else value
+
+
+def says_something(value: object) -> bool:
+    """Of a field such as `error`, which people fill with False, 0, None or nothing where there was none."""
+    return bool(value) and str(value).strip().lower() not in (
+        *_NO_VALUE,
+        "false",
+        "f",
+        "no",
+        "n",
+        "0",
+        "0.0",
+        "[]",
+        "{}",
+    )
+
+
+def mean_the_same(first: pd.Series, second: pd.Series) -> pd.Series:
+    """Row by row: one text but for its letter case, or one number or verdict however it is spelled."""
+    texts = [pd.Series(as_text(column), first.index) for column in (first, second)]
+    own, other = (numbers(column) for column in texts)
+    same_value = np.isclose(own, other, rtol=1e-9, atol=0, equal_nan=True) & (own != UNREADABLE)
+    return (texts[0].astype(str).str.casefold() == texts[1].astype(str).str.casefold()) | same_value

@@ -17,6 +17,7 @@ from refcal_bayes.prompts.features import edit_features
 from refcal_bayes.prompts.items import Prompt, item_id, parsed, split_prompt
 from refcal_bayes.prompts.outside import Edit
 from refcal_bayes.prompts.perturbations import FORMATS, Perturbation
+from refcal_bayes.prompts.stem import Stem
 from refcal_bayes.prompts.tracks import Track
 
 
@@ -83,10 +84,8 @@ class Recipe:
                         break
                     seen.add(text)
                     yield Edit(f"{name}_{step}", text, track=name, dose=step, expect=edit.expect)
-            elif isinstance(text := edit(prompt.stem, rng), str):
-                yield Edit(name, text)
             else:
-                raise InputError(f"{name} must return the stem's new text, and gave {type(text).__name__}.")
+                yield Edit(name, _edited(name, edit, prompt.stem, rng))
 
     def _masked(
         self, item: Mapping[str, Any], prompt: Prompt, outside: list[Edit]
@@ -99,3 +98,15 @@ class Recipe:
             for edit in outside
         ]
         return fields, split_prompt(fields, self.stem_field, self.template, self.strip_examples, function), edits
+
+
+def _edited(name: str, edit: Perturbation, stem: Stem, rng: Random) -> str:
+    try:
+        text = edit(stem, rng)
+    except InputError:
+        raise
+    except Exception as error:  # it may be the user's own function
+        raise InputError(f"the perturbation {name} raised {type(error).__name__}: {error}") from error
+    if not isinstance(text, str):
+        raise InputError(f"{name} must return the stem's new text, and gave {type(text).__name__}.")
+    return text

@@ -1,6 +1,5 @@
 """One row for each item and condition."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
@@ -10,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import json_lines, refuse_overwriting, replacing
-from refcal_bayes.outcomes.table import BASELINE
+from refcal_bayes.files import json_lines, refuse_overwriting
+from refcal_bayes.outcomes.table import PERTURBATION, family_of_name
 from refcal_bayes.prompts.items import item_id
 from refcal_bayes.prompts.outside import Edits, outside_edits
 from refcal_bayes.prompts.perturbations import DEFAULTS, Perturbation, find_perturbation
 from refcal_bayes.prompts.recipe import Recipe
+from refcal_bayes.prompts.saving import save_prompts
 from refcal_bayes.prompts.tracks import Track, WordTable, built_in_tracks
 
 type Items = pd.DataFrame | Iterable[Mapping[str, Any]] | str | PathLike[str]
@@ -41,6 +41,7 @@ def make_references(
     strip_examples: bool = False,
     features: bool = False,
     seed: int = 0,
+    replace: bool = False,
 ) -> pd.DataFrame:
     """Each item under the baseline, the repeats, the three formats and the perturbations.
 
@@ -60,8 +61,11 @@ def make_references(
         if edit != "none"
     ]
     names = Counter(name for name, _ in named)
+    for option, table, track in (("--opposites", opposites, "lexical_flips"), ("--glossary", glossary, "jargon")):
+        if table is not None and track not in names:
+            raise InputError(f"{option} has no effect without --perturbations {track}.")
     if clashes := [
-        name for name, times in names.items() if times > 1 or name.startswith((BASELINE, "repeat_", "fmt_"))
+        name for name, times in names.items() if times > 1 or family_of_name(name) not in ("", PERTURBATION)
     ]:
         raise InputError(f"Perturbations need names of their own, and {listed(clashes)} is taken.")
     if not 0 <= repeats <= _MOST_REPEATS:
@@ -76,14 +80,7 @@ def make_references(
         return pd.DataFrame(rows)
     scripts = [edit.rpartition(":")[0] for edit in perturbations if isinstance(edit, str) and ".py:" in edit]
     refuse_overwriting(Path(out), [items, opposites, glossary, edits, *scripts])
-    prompts: Counter[str] = Counter()
-    applied: Counter[str] = Counter()
-    with replacing(Path(out)) as whole, whole.open("w", encoding="utf-8", newline="\n") as file:
-        for row in rows:
-            file.write(json.dumps(row, default=str) + "\n")
-            prompts[row["condition"]] += 1
-            applied[row["condition"]] += row["applied"]
-    return pd.DataFrame({"prompts": prompts, "applied": applied}).rename_axis("condition").reset_index()
+    return save_prompts(rows, Path(out), replace)
 
 
 def _all_rows(items: Items, recipe: Recipe) -> Iterator[dict[str, Any]]:
@@ -94,12 +91,13 @@ def _all_rows(items: Items, recipe: Recipe) -> Iterator[dict[str, Any]]:
         place, numbered = "Item", enumerate(items.to_dict("records") if isinstance(items, pd.DataFrame) else items, 1)
     seen: dict[str, int] = {}
     for number, item in numbered:
+        name = ""
         try:
             if (first := seen.setdefault(name := item_id(item, recipe.id_field), number)) != number:
                 raise InputError(f"its id {name!r} is also that of number {first}. Ids must differ.")
             yield from recipe.rows(item)
         except InputError as error:
-            raise InputError(f"{place} {number}: {error}") from error
+            raise InputError(f"{place} {number}{f' (id {name!r})' * bool(name)}: {error}") from error
     if not seen:
         raise InputError("There are no items.")
     if strangers := [name for name in recipe.outside if name not in seen]:

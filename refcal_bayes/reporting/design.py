@@ -3,7 +3,7 @@
 import numpy as np
 
 from refcal_bayes.outcomes.declared import RANDOM
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED, outcome_name
+from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED, is_assumed_graded, outcome_name
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
 from refcal_bayes.reporting.wording import count, points, series
@@ -49,6 +49,9 @@ def design_lines(study: Study) -> list[tuple[str, str]]:
 
 def _optional_lines(study: Study) -> dict[str, str]:
     name = outcome_name(study.table)
+    graded = f"{name}, a graded score"
+    if is_assumed_graded(study.table):
+        graded = f"{name}, assumed to be a graded score against a gold answer (else pass --outcome-kind similarity)"
     tracks = [
         f"{track.name} ({count(len(track.steps), 'dose')} up to {track.doses[-1]:g}"
         f"{', stopping at the first failure' * track.stops})"
@@ -71,7 +74,7 @@ def _optional_lines(study: Study) -> dict[str, str]:
         f"harmless: {series(study.declared.harmless)}": bool(study.declared.harmless),
     }
     return {
-        "Outcome": {BINARY: "", GRADED: f"{name}, a graded score", DRIFT: f"drift, which is 1 less {name}"}[study.kind],
+        "Outcome": {BINARY: "", GRADED: graded, DRIFT: f"drift, which is 1 less {name}"}[study.kind],
         "Tracks": series(tracks),
         "Expect": "; ".join(f"{own}: {series(names)}" for own, names in expected.items() if names),
         "Arms": series([text for own, text in factors.items() if own in study.arms]),

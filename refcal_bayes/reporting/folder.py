@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import count
 from os import PathLike
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.files import move_in, read_csv, refuse_overwriting, staging, write_csv
+from refcal_bayes.files import read_csv, refuse_overwriting, staging, write_csv
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import design_tables, paper
@@ -18,6 +19,7 @@ from refcal_bayes.reporting.figures import specification
 from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, OF_ANY_MEASURE, available_figures, draw
 from refcal_bayes.reporting.figures.style import FORMATS, save_figure
 from refcal_bayes.reporting.lookup import Lookup
+from refcal_bayes.reporting.ownership import install, is_ours, refuse_foreign
 from refcal_bayes.reporting.page import Section, html_report
 from refcal_bayes.reporting.robustness import conclusions_table, robustness_sentences, variants_table
 from refcal_bayes.results.fit import Fit
@@ -25,18 +27,22 @@ from refcal_bayes.results.report import TABLES, Report
 from refcal_bayes.results.sensitivity import AS_FITTED, TEXT_COLUMNS, Sensitivity
 from refcal_bayes.storage.netcdf import FILE_NAME, write_tree
 
-_FIGURES = (*CAPTIONS, *(f"{name}_by_benchmark" for name in BY_LEVEL), "sensitivity")
-RESULT_FILES = (
-    FILE_NAME,
-    *(f"{name}.csv" for name in (*TABLES, "sensitivity")),
-    *(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in FORMATS),
+_DOCUMENTS = (
+    *(f"{name}.csv" for name in TABLES),
+    *(f"figures/{name}.png" for name in CAPTIONS),
+    "report.html",
+)
+_SENSITIVITY = ("sensitivity.csv", *(f"figures/sensitivity.{suffix}" for suffix in FORMATS))
+_DRAFTS = (
     *(
         f"tables/{name}.tex"
         for name in ("effects", "accuracy", "masking", "by_model", "by_benchmark", "sensitivity", *design_tables.NAMES)
     ),
-    *("report.html", "methods.md", "methods.tex", "references.bib"),
+    *("methods.md", "methods.tex", "references.bib"),
 )
-_RESCUED = "rescued-posterior.nc"
+_FIGURES = (*CAPTIONS, *(f"{name}_by_benchmark" for name in BY_LEVEL))
+_PLOTS = tuple(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in FORMATS)
+RESULT_FILES = tuple(dict.fromkeys([FILE_NAME, *_DOCUMENTS, *_SENSITIVITY, *_DRAFTS, *_PLOTS]))
 _log = logging.getLogger("refcal_bayes")
 
 
@@ -46,8 +52,14 @@ def check_folder(out: Path, is_fit: bool, sources: Sequence[Path] = ()) -> None:
         raise InputError(f"{out} holds a fit, which a bootstrap report would replace. Choose another folder.")
     for name in RESULT_FILES:
         refuse_overwriting(out / name, sources)
-        if (path := out / name).is_dir() or (path.parent.exists() and not path.parent.is_dir()):
+    check_documents(out, also=[FILE_NAME])
+
+
+def check_documents(out: Path, with_sensitivity: bool = False, also: Sequence[str] = ()) -> None:
+    for path in (out / name for name in RESULT_FILES):
+        if path.is_dir() or (path.parent.exists() and not path.parent.is_dir()):
             raise InputError(f"Cannot write {path}: a file or folder of another kind is in the way.")
+    refuse_foreign(out / name for name in (*also, *_DOCUMENTS, *_SENSITIVITY * with_sensitivity))
     with staging(out):
         pass
 
@@ -56,20 +68,26 @@ def save(
     result: Report, out: str | PathLike[str], *, sensitivity: Sensitivity | None = None, progress: Progress = silent
 ) -> None:
     """Write a fit or a bootstrap report, with its tables, figures and documents."""
-    folder = Path(out)
-    check_folder(folder, isinstance(result, Fit))
+    check_folder(Path(out), isinstance(result, Fit))
+    write_results(result, Path(out), sensitivity, progress)
+
+
+def write_results(result: Report, folder: Path, sensitivity: Sensitivity | None, progress: Progress) -> None:
+    """Into a folder that was checked. Whatever goes wrong now, the posterior is kept."""
     progress("Writing tables, figures and the report", None)
     with staging(folder) as scratch:
         if isinstance(result, Fit):
             write_tree(result.stored_tree(), scratch / FILE_NAME)
         try:
             _write_documents(result, scratch, sensitivity)
+            _set_drafts_aside(scratch, folder)
+            install(scratch, folder, superseded=RESULT_FILES)
         except Exception as error:
-            if isinstance(result, Fit):
-                (scratch / FILE_NAME).replace(folder / _RESCUED)
-                error.add_note(f"Earlier results are as they were, and the new posterior is in {folder / _RESCUED}.")
+            if (scratch / FILE_NAME).exists():
+                names = (folder / f"rescued{f'-{number}' * (number > 1)}-{FILE_NAME}" for number in count(1))
+                rescued = (scratch / FILE_NAME).rename(next(name for name in names if not name.exists()))
+                error.add_note(f"Earlier results are as they were, and the new posterior is in {rescued}.")
             raise
-        _install(scratch, folder, RESULT_FILES)
 
 
 def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> None:
@@ -77,25 +95,25 @@ def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> N
 
     The figures of `plot` stay, and so does a sensitivity analysis unless a new one is given.
     """
+    sensitivity = sensitivity or _earlier_sensitivity(fit, folder / "sensitivity.csv")
+    check_documents(folder, bool(sensitivity))
     with staging(folder) as scratch:
-        _write_documents(fit, scratch, sensitivity or _earlier_sensitivity(fit, folder / "sensitivity.csv"))
-        _install(scratch, folder, ())
+        _write_documents(fit, scratch, sensitivity)
+        _set_drafts_aside(scratch, folder)
+        install(scratch, folder, kept=RESULT_FILES)
 
 
-def _install(scratch: Path, folder: Path, superseded: Sequence[str]) -> None:
+def _set_drafts_aside(scratch: Path, folder: Path) -> None:
     """Where the user has a text of their own, it stays, and the new one goes beside it."""
-    own = [name for name in RESULT_FILES if is_users_own(folder / name)]
-    for name in own:
-        if (scratch / name).exists():
+    for name in _DRAFTS:
+        if is_users_own(folder / name) and (scratch / name).exists():
             beside = free_name_beside(folder / name)
             (scratch / name).rename(scratch / beside.relative_to(folder))
             _log.warning("%s has your own text, so it was left as it is. The new one is %s.", folder / name, beside)
-    held_results = any((folder / name).exists() for name in (FILE_NAME, "masking.csv"))
-    move_in(scratch, folder, [name for name in superseded if held_results and name not in own])
 
 
 def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
-    if not path.is_file():
+    if not is_ours(path):
         return None
     try:
         earlier = Sensitivity.judged(read_csv(path, TEXT_COLUMNS), fit.rule, fit.failed_checks)
@@ -104,7 +122,7 @@ def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
             return earlier
     except (ValueError, KeyError, TypeError):
         pass
-    raise InputError(f"{path} does not match this fit and these settings. Remove it, or write elsewhere with --out.")
+    raise InputError(f"{path} does not match this fit and these settings. Move it away, or write elsewhere with --out.")
 
 
 def flagged(table: pd.DataFrame, failed_checks: Sequence[str]) -> pd.DataFrame:
@@ -154,12 +172,15 @@ def save_figures(
     **shown: Sequence[str] | None,
 ) -> list[Path]:
     suffixes = chosen("format", [suffix.lower() for suffix in formats or ()], FORMATS)
-    lookup, written = Lookup(result), []
+    names = names or [own for own in available_figures(result) if not measure or own in OF_ANY_MEASURE]
+    stems = {name: name + "_by_benchmark" * (by == "benchmark" and name in BY_LEVEL) for name in names}
+    paths = [out / f"{stem}.{suffix}" for stem in stems.values() for suffix in suffixes]
+    refuse_foreign(paths)
+    lookup = Lookup(result)
     with staging(out) as scratch:
-        for name in names or [own for own in available_figures(result) if not measure or own in OF_ANY_MEASURE]:
+        for name, stem in stems.items():
             figure = draw(lookup, name, by, measure=measure, **shown)
             for suffix in suffixes:
-                written.append(f"{name}{'_by_benchmark' * (by == 'benchmark' and name in BY_LEVEL)}.{suffix}")
-                save_figure(figure, scratch / written[-1])
-        move_in(scratch, out)
-    return [out / name for name in written]
+                save_figure(figure, scratch / f"{stem}.{suffix}")
+        install(scratch, out)
+    return paths

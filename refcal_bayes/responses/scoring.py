@@ -1,10 +1,9 @@
 """Responses in, and the outcomes table out, with one column for each metric and no text."""
 
-import json
+import dataclasses
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from itertools import groupby
 from os import PathLike
@@ -15,15 +14,16 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, unknown_name
-from refcal_bayes.files import move_in, refuse_overwriting, require_csv, staging, write_csv
 from refcal_bayes.outcomes.cleaning import clean_table
-from refcal_bayes.outcomes.columns import SAVED_INDEX, Layout
+from refcal_bayes.outcomes.columns import SAVED_INDEX
 from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
+from refcal_bayes.outcomes.layout import Layout
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
 from refcal_bayes.outcomes.table import FEATURE, GROUPING, columns_of, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, numbers
 from refcal_bayes.responses import extras, grading, similarity
+from refcal_bayes.responses.saving import check_files, save_scores
 
 type Metric = Callable[[str, Sequence[str]], list[float]]
 
@@ -46,6 +46,7 @@ def score(
     baseline: str | None = None,
     families: Mapping[str, str] | None = None,
     factors: Sequence[str] | None = None,
+    replace: bool = False,
 ) -> pd.DataFrame:
     """Each response's similarity to its baseline's. With `correct`, also its grade against `reference`.
 
@@ -54,10 +55,14 @@ def score(
     names = chosen("metric", metrics or DEFAULT_METRICS, [*SIMILARITIES, *UNBOUNDED])
     chosen("way to grade", correct, grading.RULES)
     chosen("meaning of a list", lists, ["any", "all"])
+    for option, is_idle, needs in (
+        ("--lists", lists and not correct, "--correct"),
+        ("--embedding-model", embedding_model and "embedding" not in names, "--metrics embedding"),
+    ):
+        if is_idle:
+            raise InputError(f"{option} has no effect without {needs}.")
     if out is not None:
-        require_csv(Path(out))
-        for path in (Path(out), _settings_path(Path(out))):
-            refuse_overwriting(path, [responses])
+        check_files(Path(out), responses, replace)
     own = {heading(name): heading(given) for name, given in (columns or {}).items()}
     layout = Layout(
         columns={name: given for name, given in own.items() if name not in (*_TEXTS, "correct")},
@@ -88,10 +93,7 @@ def score(
     result = labels.assign(**(_own_numbers(source.drop(columns=taken, errors="ignore")) | scores))
     result.attrs["settings"] = _settings(list(scores), model, correct, lists)
     if out is not None:
-        with staging(Path(out).parent) as scratch:
-            write_csv(result, scratch / Path(out).name)
-            _settings_path(scratch / Path(out).name).write_text(json.dumps(result.attrs["settings"], indent=2) + "\n")
-            move_in(scratch, Path(out).parent)
+        save_scores(result, Path(out))
     return result
 
 
@@ -107,7 +109,7 @@ def _paired(
     labelled = given.drop(columns=[column, "correct", "reference", "prompt"], errors="ignore")
     blank = given.map(_is_blank).all(axis="columns").to_numpy()
     marked = labelled.assign(correct=np.where(has_text, "1", ""), **{_ROW: np.arange(len(given))})[~blank]
-    table = clean_table(marked, replace(layout, features=[_ROW]))
+    table = clean_table(marked, dataclasses.replace(layout, features=[_ROW]))
     return table, given.iloc[table.pop(FEATURE + _ROW).astype(int)]
 
 
@@ -171,10 +173,6 @@ def _own_numbers(others: pd.DataFrame) -> dict[str, np.ndarray]:
     columns = {str(name): as_text(own) for name, own in others.items() if not re.fullmatch(SAVED_INDEX, str(name))}
     values = {name: numbers(pd.Series(own)) for name, own in columns.items()}
     return {name: own for name, own in values.items() if np.isfinite(own).any() and (own != UNREADABLE).all()}
-
-
-def _settings_path(table: Path) -> Path:
-    return table.with_name(f"{Path(table.name.removesuffix('.gz')).stem}-settings.json")
 
 
 def _settings(names: list[str], model: str, correct: str | None, lists: str | None) -> dict[str, Any]:

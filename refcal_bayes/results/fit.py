@@ -26,10 +26,9 @@ from refcal_bayes.measures.readings import readings
 from refcal_bayes.measures.roles import in_the_data
 from refcal_bayes.measures.summary import INTERVAL, KEY
 from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import load_spec
-from refcal_bayes.storage.layout import check_layout, off_grid, outcomes_table, stored_declarations, stored_rates
+from refcal_bayes.storage.layout import check_layout, off_grid, stored_rates, stored_study
 from refcal_bayes.storage.netcdf import Provenance, provenance, provenance_attrs, read_tree
 
 
@@ -133,8 +132,7 @@ def load(
         return source if spec == source.spec else Fit(source.study, spec, source.tree)
     tree = read_tree(Path(source))
     try:
-        outcomes = tree["outcomes"].to_dataset()
-        fit = Fit(pair_calls(outcomes_table(outcomes), stored_declarations(outcomes)), provenance(tree).spec, tree)
+        fit = Fit(stored_study(tree["outcomes"].to_dataset()), provenance(tree).spec, tree)
         check_layout(fit.study, tree)
     except (LookupError, ValueError, TypeError) as error:
         raise InputError(f"The saved fit at {source} has lost or changed parts ({error}). Copy it again.") from error

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from refcal_bayes.outcomes.layout import TableOptions
+from refcal_bayes.outcomes.stopping import EVERY, NO_OTHER
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
 
 
@@ -61,6 +63,11 @@ class Scenario:
     cluster_size: int = 1
     cluster_column: str = "cluster"
     lost_model: bool = False  # no call of the last model has a verdict
+
+    @property
+    def options(self) -> TableOptions:
+        """What a user would have to declare about its table."""
+        return {"outcome": self.outcome, "stops": [EVERY if self.doses == "stopping" else NO_OTHER]}
 
 
 def _planted(description: str, *edits: Edit, **settings: Any) -> Scenario:
@@ -165,7 +172,7 @@ SCENARIOS = {
         for kind, description in {
             "persistent": "whose failures persist",
             "walk": "which take a random walk",
-            "stopping": "which stop at the first failure",
+            "stopping": "which stop at the first failure (fit it with --stops all)",
         }.items()
     },
     "drift": Scenario("The similarity of free-text responses, in the column rouge_l", outcome="rouge_l", sharing=0.5),

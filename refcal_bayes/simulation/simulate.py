@@ -10,9 +10,7 @@ from scipy.special import ndtr, ndtri
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.errors import InputError, unknown_name
 from refcal_bayes.measures.groups import cell_labels
-from refcal_bayes.outcomes.cleaning import clean_table
-from refcal_bayes.outcomes.columns import Layout
-from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.loading import read_outcomes
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, MOST_ROWS, PERTURBATION, REPEAT
 from refcal_bayes.simulation import doses
 from refcal_bayes.simulation.mechanisms import MECHANISMS, Luck, Strengths, clustered, shared_normal
@@ -83,7 +81,7 @@ def simulate(
         chances.append(own)
 
     outcomes = pd.concat(tables, ignore_index=True)
-    study = pair_calls(clean_table(outcomes, Layout(plan.outcome)))
+    study = read_outcomes(outcomes, **plan.options)
     cells = cell_labels(study)
     arm = pd.Index(_ARMS).get_indexer(pd.Index(cells[study.arms[0]])) if study.arms else 0
     by_cell = np.array(chances)[_numbers(cells["benchmark"]), :, arm, _numbers(cells["model"])].swapaxes(0, 1)

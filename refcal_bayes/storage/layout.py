@@ -10,8 +10,10 @@ from refcal_bayes.measures.observed import bootstrap_rates
 from refcal_bayes.measures.rates import NEW_FORMAT, REFERENCES, Rates, backgrounds, edited_shift, excess
 from refcal_bayes.outcomes.declared import Declared
 from refcal_bayes.outcomes.kinds import DRIFT
+from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.study import DIRECTIONS, FAILURE, RECOVERY, Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.storage.migrations import inferred_stops
 
 DRAW = ("chain", "draw")
 CELL = ("model", "benchmark")
@@ -42,8 +44,12 @@ def outcomes_table(dataset: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame({name: column(str(name)) for name in dataset if dataset[name].dims == ("call",)})
 
 
-def stored_declarations(dataset: xr.Dataset) -> Declared:
-    return msgspec.json.decode(dataset.attrs.get(_DECLARED, "{}"), type=Declared)
+def stored_study(dataset: xr.Dataset) -> Study:
+    table = outcomes_table(dataset)
+    if _DECLARED in dataset.attrs:
+        return pair_calls(table, msgspec.json.decode(dataset.attrs[_DECLARED], type=Declared))
+    stops = inferred_stops(study := pair_calls(table))
+    return pair_calls(table, Declared(stops=stops)) if stops else study
 
 
 def coordinates(study: Study) -> dict[str, list[str]]:

@@ -32,7 +32,7 @@ class SimulatedStudy:
         seed = task_seed(self.spec.analysis.seed, self.scenario, self.number)
         mechanism = list(MECHANISMS)[self.number % len(MECHANISMS)]
         simulation = simulate(self.scenario, mechanism=mechanism, seed=seed)
-        study = read_outcomes(simulation.outcomes, outcome=SCENARIOS[self.scenario].outcome)
+        study = read_outcomes(simulation.outcomes, **SCENARIOS[self.scenario].options)
         fit = fit_study(study, load_spec(self.spec, seed=seed))
         rows = scored_rows(fit, _with_true_readings(fit, simulation.truth).assign(truth_variance=0.0))
         further = [_arm_contrasts(fit, simulation), _model_differences(fit, simulation)]

@@ -10,8 +10,9 @@ from refcal_bayes.errors import InputError
 from refcal_bayes.fitting import fit_study
 from refcal_bayes.measures.summary import KEY, by_benchmark, summarise_data
 from refcal_bayes.outcomes.clusters import cluster_numbers
-from refcal_bayes.outcomes.columns import Outcomes, TableOptions
+from refcal_bayes.outcomes.columns import Outcomes
 from refcal_bayes.outcomes.declared import Declared
+from refcal_bayes.outcomes.layout import TableOptions
 from refcal_bayes.outcomes.loading import read_outcomes
 from refcal_bayes.outcomes.pairing import pair_calls
 from refcal_bayes.outcomes.table import number_groups, tidied

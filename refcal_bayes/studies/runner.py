@@ -4,6 +4,7 @@ import hashlib
 import io
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -16,8 +17,9 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.files import replacing
 from refcal_bayes.progress import Progress, silent
+from refcal_bayes.studies.scheduler import on_cluster
 
-_CONNECT_SECONDS = 15
+_KEY_LENGTH = 24
 
 
 class Task(Protocol):
@@ -50,6 +52,10 @@ class Runner:
     store: str | PathLike[str] | None = None
     progress: Progress = silent
 
+    def __post_init__(self) -> None:
+        if self.jobs and self.scheduler:
+            raise InputError("A scheduler's own workers run the fits, so leave out --jobs.")
+
     def run(self, stage: str, tasks: Sequence[Task]) -> list[pd.DataFrame]:
         """The results in the tasks' order, the same however they were scheduled."""
         paths = [Path(self.store, f"{_key(task)}.json") if self.store else None for task in tasks]
@@ -64,9 +70,17 @@ class Runner:
             self.progress(stage, len(done) / len(tasks))
         return [pd.read_json(io.StringIO(done[index]), orient="table") for index in range(len(tasks))]
 
+    def forget(self) -> None:
+        """Remove the finished fits from the store, and the store if that empties it."""
+        if self.store:
+            for path in Path(self.store).glob(f"{'[0-9a-f]' * _KEY_LENGTH}.json"):
+                path.unlink()
+            with suppress(OSError):
+                Path(self.store).rmdir()
+
     def _execute(self, waiting: list[tuple[int, Task]]) -> Iterator[tuple[int, str]]:
         if self.scheduler:
-            yield from _on_cluster(self.scheduler, waiting)
+            yield from on_cluster(self.scheduler, _run_one, waiting)
             return
         jobs = min(self.jobs or joblib.cpu_count(), len(waiting))
         parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
@@ -84,28 +98,12 @@ def task_seed(seed: int, *names: object) -> int:
     return int.from_bytes(hashlib.sha256(repr((seed, *names)).encode()).digest()[:7])
 
 
-def _on_cluster(address: str, waiting: list[tuple[int, Task]]) -> Iterator[tuple[int, str]]:
-    """The scheduler hands a dead worker's tasks to another, and their seeds make the results the same."""
-    try:
-        from distributed import Client, as_completed
-    except ImportError as error:
-        raise InputError('A scheduler needs Dask. In a clone of refcal-bayes, run: pip install ".[dask]"') from error
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        futures = [client.submit(_run_one, *pair, pure=False) for pair in waiting]
-        for future in as_completed(futures, loop=client.loop):
-            yield future.result()
-
-
 def _run_one(index: int, task: Task) -> tuple[int, str]:
     return index, task.run().to_json(orient="table", index=False, double_precision=15)
 
 
 def _key(task: Task) -> str:
-    return hashlib.sha256(_code_fingerprint() + repr(task).encode()).hexdigest()[:24]
+    return hashlib.sha256(_code_fingerprint() + repr(task).encode()).hexdigest()[:_KEY_LENGTH]
 
 
 @cache

@@ -15,6 +15,7 @@ from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.rates import Rates, backgrounds
 from refcal_bayes.measures.roles import headline, main_measure
+from refcal_bayes.outcomes.declared import Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong
 from refcal_bayes.outcomes.kinds import BINARY, DRIFT
 from refcal_bayes.outcomes.pairing import pair_calls
@@ -33,10 +34,13 @@ _LEAST_WEIGHTED_DRAWS = 400
 @dataclass(frozen=True)
 class Refit:
     outcomes: Table
+    declared: Declared
     spec: Spec
 
     def run(self) -> pd.DataFrame:
-        return fit_conclusions(pair_calls(tidied(self.outcomes.frame)), self.spec).assign(method="refitted")
+        return fit_conclusions(pair_calls(tidied(self.outcomes.frame), self.declared), self.spec).assign(
+            method="refitted"
+        )
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,9 @@ class Variant:
     def refit(self, fit: Fit) -> Refit:
         spec = msgspec.structs.replace(fit.spec, priors=self.priors or fit.spec.priors)
         table = self.table() if self.table else fit.study.table
-        return Refit(Table.of(table), load_spec(spec, seed=task_seed(spec.analysis.seed, self.name)))
+        return Refit(
+            Table.of(table), fit.study.declared, load_spec(spec, seed=task_seed(spec.analysis.seed, self.name))
+        )
 
 
 def repooled(

@@ -1,0 +1,133 @@
+"""Whether the calls that an id would pair are of one item, asked in one way, and answered by one model."""
+
+import logging
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from rapidfuzz import fuzz, process
+
+from refcal_bayes.errors import InputError, listed
+from refcal_bayes.files import text_hash
+from refcal_bayes.harness.verdicts import KEEP
+from refcal_bayes.outcomes.table import ARMS, BASELINE, PERTURBATION, REPEAT
+
+_MEND = (
+    "A harness's own ids are often positions, so name a stable field with --id-field. "
+    "If the condition changes that on purpose, vouch for its ids with --same-items."
+)
+_COMPARED, _CANDIDATES = 200, 3000  # texts of a condition, and of the baseline
+_ALIKE, _CLEARLY = 80, 15  # in rapidfuzz's percent
+_STRAYS = 0.05
+_log = logging.getLogger("refcal_bayes")
+
+
+def with_distinct_ids(calls: pd.DataFrame) -> pd.DataFrame:
+    """Where ids restart in each part of a benchmark, the part's name goes before them."""
+    parted = calls[calls["part"] != ""]
+    if not parted.drop_duplicates(["condition", "item_id", "part"]).duplicated(["condition", "item_id"]).any():
+        return calls
+    for _, own in parted.groupby("condition"):
+        texts = {part: rows.groupby("item_id")["excerpt"].first()[:8] for part, rows in own.groupby("part")}
+        for first, second in combinations(texts, 2):
+            if _are_the_same_items(texts[first], texts[second]):
+                raise InputError(
+                    f"The tasks {listed([first, second])} hold the same items, so they are not parts of one benchmark. "
+                    "Give each condition its own logs, or choose with --choose task=NAME."
+                )
+    return calls.assign(item_id=calls["item_id"].mask(calls["part"] != "", calls["part"] + "::" + calls["item_id"]))
+
+
+def _are_the_same_items(first: pd.Series, second: pd.Series) -> bool:
+    """Texts with one id are much more alike than those with different ids."""
+    if not len(ids := first[first != ""].index.intersection(second.index)):
+        return False
+    alike = process.cdist(first[ids].tolist(), second[ids].tolist(), scorer=fuzz.ratio)
+    others = alike[~np.eye(len(ids), dtype=bool)].mean() if len(ids) > 1 else _ALIKE - _CLEARLY
+    return bool(alike.diagonal().mean() >= min(others + _CLEARLY, 100))
+
+
+def of_one_model(calls: pd.DataFrame, other_models: str | None) -> pd.DataFrame:
+    """The model that is meant is the one that gave most of the baseline's answers."""
+    answered = (calls["model"] != "") & calls["correct"].notna()
+    asked = calls[answered & ~calls["is_stand_in"]]
+    counts = (asked[asked["family"] == BASELINE] if (asked["family"] == BASELINE).any() else asked)["model"]
+    meant = counts.value_counts().index[0] if len(counts) else ""
+    strangers = answered & ((calls["model"] != meant) | calls["is_stand_in"])
+    if strangers.any() and other_models is None:
+        own = calls[strangers]
+        raise InputError(
+            f"{len(own):,} answers under {listed(own['condition'].unique())} came from "
+            f"{listed(own['model'].unique())}, and not from {repr(meant) if meant else 'the model that was asked'}. "
+            "Collect each model by itself. Or pass --other-models missing to leave those answers out, or "
+            "--other-models keep if it is all one model to you."
+        )
+    if strangers.any() and other_models != KEEP:
+        _log.warning("%d answers came from another model, and stay missing.", strangers.sum())
+        calls = calls.assign(correct=calls["correct"].mask(strangers))
+    is_known = answered & ~strangers & (other_models != KEEP)
+    return calls.assign(model_hash=np.where(is_known, text_hash(meant)[:8], ""))
+
+
+def refuse_other_prompts(calls: pd.DataFrame) -> None:
+    """Only the edit may differ between an item's calls."""
+    if len(rows := _differing(calls, "examples_hash")):
+        raise InputError(
+            f"Item {rows['item_id'].iloc[0]!r} got other few-shot examples under {rows['condition'].iloc[0]!r} than "
+            "elsewhere, because the harness samples them for each row. Give every row the same ones, with "
+            "`sampler: first_n` and examples that are not among the prompts."
+        )
+    if len(rows := _differing(calls[calls["family"].isin([BASELINE, REPEAT])], "prompt_hash")):
+        raise InputError(
+            f"Item {rows['item_id'].iloc[0]!r} got another prompt under {rows['condition'].iloc[0]!r} than at "
+            "baseline, so that is no repeat. Few-shot examples or options may have been drawn afresh, or the ids may "
+            "be positions, for which see --id-field."
+        )
+
+
+def refuse_other_items(calls: pd.DataFrame) -> None:
+    """By the hashes, which a table keeps too. Those of calls that were vouched for are empty."""
+    if "target_hash" in calls and len(rows := _differing(calls, "target_hash")):
+        raise _mispaired(rows, "has another target")
+    if "document_hash" in calls:
+        known = _beside_reference(calls, "document_hash")
+        moved = known[(known["document_hash"] != known["reference"]) & known["document_hash"].isin(known["reference"])]
+        # An edit can turn an item into its twin, but hardly many.
+        shares = (moved["condition"].value_counts() / known["condition"].value_counts()).reindex(moved["condition"])
+        is_common = moved.duplicated("condition", keep=False) & (shares.to_numpy() >= _STRAYS)
+        if len(rows := moved[is_common | (moved["family"] != PERTURBATION)]):
+            raise _mispaired(rows, "has the text of another item")
+
+
+def refuse_other_texts(calls: pd.DataFrame) -> None:
+    """Edited texts match no hash, but are still more like their own baseline's than like any other."""
+    known = _beside_reference(calls[calls["document_hash"] != ""], "excerpt")
+    candidates = known["reference"].unique()[:_CANDIDATES].tolist()
+    for _, own in known[known["excerpt"] != known["reference"]].groupby("condition"):
+        own = own[:_COMPARED]
+        texts = own["excerpt"].tolist()
+        best = process.cdist(texts, candidates, scorer=fuzz.ratio, score_cutoff=_ALIKE).max(axis=1)
+        moved = best > process.cpdist(texts, own["reference"].tolist(), scorer=fuzz.ratio) + _CLEARLY
+        if moved.sum() >= max(_STRAYS * len(own), 2):
+            raise _mispaired(own[moved], "reads like another item")
+
+
+def _beside_reference(calls: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The calls that have this value, with that of their item's baseline, or failing that of its first call."""
+    known = calls[calls[column] != ""].sort_values("family", key=lambda family: family != BASELINE, kind="stable")
+    key = ["item_id", *calls.columns.intersection(ARMS)]
+    return known.assign(reference=known.groupby(key)[column].transform("first"))
+
+
+def _differing(calls: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A value may be several hashes, of which one has to agree."""
+    known = _beside_reference(calls, column)
+    unequal = known[known[column] != known["reference"]]
+    pairs = unequal[[column, "reference"]].to_numpy()
+    return unequal[np.array([set(own.split()).isdisjoint(other.split()) for own, other in pairs], bool)]
+
+
+def _mispaired(rows: pd.DataFrame, evidence: str) -> InputError:
+    item, condition = rows[["item_id", "condition"]].iloc[0]
+    more = f", as do {len(rows) - 1:,} more calls" * (len(rows) > 1)
+    return InputError(f"Item {item!r} {evidence} under {condition!r}{more}, so the ids pair other items. {_MEND}")
