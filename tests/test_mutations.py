@@ -2,7 +2,10 @@
 
 import contextlib
 import json
+import tomllib
+from collections import Counter
 
+import pandas as pd
 import pytest
 from helpers import ROOT, table
 from hypothesis import HealthCheck, given, settings
@@ -65,6 +68,13 @@ LOGS = {
     ],
     "per_instance_stats.json": [[{"instance_id": "i", "stats": [{"name": {"name": "exact_match"}, "mean": 1}]}]],
 }
+SCORES = dict(
+    zip(
+        LOGS,
+        [b'"correct": 1,', b'"acc": 1}', b'"value": "C"', b'"plus_status": "fail"', b'"success": true', b'"mean": 1}'],
+        strict=True,
+    )
+)
 
 
 @st.composite
@@ -88,29 +98,73 @@ def with_one_value_replaced(value, data):
     return changed
 
 
-def damaged_lines(records, data):
-    def lines(own):
-        return "".join(json.dumps(record) + "\n" for record in own).encode()
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
 
+
+def damaged_lines(records, data):
     if data.draw(st.booleans()):
         return data.draw(spliced(lines(records)))
     return lines([with_one_value_replaced(records[0], data), *records[1:]])
 
 
-@many
-@given(data=st.data())
-def test_damaged_tables(tmp_path, data):
-    form = data.draw(st.sampled_from(["csv", "jsonl", "parquet"]))
-    if form == "jsonl":
-        content = damaged_lines(json.loads(OUTCOMES.to_json(orient="records")), data)
-    else:
-        content = data.draw(spliced(OUTCOMES.to_csv(index=False).encode() if form == "csv" else OUTCOMES.to_parquet()))
-    (tmp_path / "table").write_bytes(content)
+def check_damage(damage, read, check, examples=120):
+    """What is read passes the check. Some of the damage must be read, and some refused."""
+    endings = Counter()
+
+    @settings(many, max_examples=examples)
+    @given(data=st.data())
+    def attempt(data):
+        content = damage(data)
+        try:
+            result = read(content)
+        except rb.InputError:
+            endings["refused"] += 1
+        else:
+            endings["read"] += 1
+            check(result, content)
+
+    attempt()
+    assert min(endings["read"], endings["refused"]) >= 3, endings
+
+
+def saved(path, content):
+    path.write_bytes(content)
+    return path
+
+
+def verdicts(calls):
+    """A name that serves two tracks or doses gets those appended."""
+    calls = calls.assign(condition=calls["condition"].str[:3])
+    return set(calls.dropna(subset="correct")[["item_id", "condition", "correct"]].itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_a_damaged_row_never_changes_the_others(tmp_path, form):
+    records = json.loads(OUTCOMES[::-1].to_json(orient="records"))
+    header, first, *rest = OUTCOMES[::-1].to_csv(index=False).encode().splitlines(keepends=True)
+
+    def damage(data):
+        if form == "csv":
+            return header + data.draw(spliced(first.rstrip())) + b"\n" + b"".join(rest)
+        return damaged_lines(records[:1], data) + b"\n" + lines(records[1:])
+
+    def check(study, content):
+        assert verdicts(OUTCOMES[:-1]) <= verdicts(study.table)
+        assert len(study.table) <= len(OUTCOMES)
+
+    check_damage(damage, lambda content: rb.read_outcomes(saved(tmp_path / "table", content)), check, 60)
+
+
+@settings(many, max_examples=20)
+@given(content=spliced(OUTCOMES.to_parquet()))
+def test_damaged_parquet_invents_no_verdict(tmp_path, content):
+    assert len(rb.read_outcomes(saved(tmp_path / "whole", OUTCOMES.to_parquet())).table) == len(OUTCOMES)
     with contextlib.suppress(rb.InputError):
-        assert rb.read_outcomes(tmp_path / "table").table["correct"].dropna().isin([0, 1]).all()
+        assert verdicts(rb.read_outcomes(saved(tmp_path / "table", content)).table) <= verdicts(OUTCOMES)
 
 
-@many
+@settings(many, max_examples=50)
 @given(
     order=st.permutations(range(len(OUTCOMES))),
     separator=st.sampled_from(",;\t|"),
@@ -127,43 +181,64 @@ def test_harmless_changes_give_the_same_table(tmp_path, order, separator, encodi
     assert rb.read_outcomes(tmp_path / "table").table.equals(rb.read_outcomes(OUTCOMES.assign(model="é")).table)
 
 
-@many
-@given(content=spliced((ROOT / "models" / "default.toml").read_bytes()))
-def test_damaged_specifications(tmp_path, content):
-    (tmp_path / "spec.toml").write_bytes(content)
-    with contextlib.suppress(rb.InputError):
-        assert rb.load_spec(tmp_path / "spec.toml").sampler.chains >= 1
+def test_damaged_specifications(tmp_path):
+    whole = (ROOT / "models" / "default.toml").read_bytes()
+
+    def check(spec, content):
+        for section, values in tomllib.loads(content.decode("utf-8-sig")).items():
+            assert {name: getattr(getattr(spec, section), name) for name in values} == values
+
+    check_damage(lambda data: data.draw(spliced(whole)), lambda own: rb.load_spec(saved(tmp_path / "s", own)), check)
 
 
 @pytest.mark.parametrize("name", LOGS)
-@settings(many, max_examples=60)
-@given(data=st.data())
-def test_damaged_logs(tmp_path, name, data):
-    (tmp_path / name).write_bytes(damaged_lines(LOGS[name], data))
-    with contextlib.suppress(rb.InputError):
-        assert (
-            rb.collect({"baseline": tmp_path / name}, model="m", benchmark="b")["correct"].dropna().isin([0, 1]).all()
-        )
+def test_damage_to_the_rest_of_a_log_never_turns_a_verdict(tmp_path, name):
+    def read(content):
+        return rb.collect({"baseline": saved(tmp_path / name, content)}, model="m", benchmark="b")["correct"].tolist()
+
+    def check(marks, content):
+        if SCORES[name] in content:
+            assert marks[0] is pd.NA or marks[0] == whole[0]
+        assert len(marks) <= len(whole)
+
+    whole = read(lines(LOGS[name]))
+    assert whole[0] == (name != "eval_results.json")
+    check_damage(lambda data: damaged_lines(LOGS[name], data), read, check, 60)
 
 
-@pytest.mark.parametrize("name", LOGS)
-def test_the_logs_are_valid_before_the_damage(tmp_path, name):
-    (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in LOGS[name]))
-    assert rb.collect({"baseline": tmp_path / name}, model="m", benchmark="b")["correct"].notna().all()
-
-
-@many
-@given(data=st.data())
-def test_damaged_items_and_responses(tmp_path, data):
-    calls = [
-        {"item_id": "a", "condition": name, "response": "It is 2.", "reference": [2]} for name in ("baseline", "fmt_a")
+def test_damaged_items(tmp_path):
+    items = [
+        {"id": "a", "stem": "Which of the planets is red?", "options": ["Mars", "Venus"], "answer": 0},
+        {"task_id": "b", "prompt": 'def f(n):\n    """Return the largest digit."""\n', "entry_point": "f"},
     ]
-    (tmp_path / "responses").write_bytes(damaged_lines(calls, data))
-    with contextlib.suppress(rb.InputError):
-        scores = rb.score(tmp_path / "responses", tmp_path / "scores.csv", correct="f1")
-        assert scores["bleu"].dropna().between(0, 1).all()
-    (tmp_path / "items").write_bytes(damaged_lines([{"id": 1, "stem": "Is the sum odd?", "options": ["a", "b"]}], data))
-    with contextlib.suppress(rb.InputError):
-        assert len(
-            rb.make_references(tmp_path / "items", tmp_path / "prompts", perturbations=["jargon"], features=True)
-        )
+    whole = rb.make_references(items[1:], perturbations=["jargon"])
+
+    def damage(data):
+        return damaged_lines(items[:1], data) + b"\n" + lines(items[1:])
+
+    def read(content):
+        return rb.make_references(saved(tmp_path / "items.jsonl", content), perturbations=["jargon"], features=True)
+
+    def check(prompts, content):
+        assert prompts["prompt"][prompts["item_id"] == "b"].tolist() == whole["prompt"].tolist()
+
+    check_damage(damage, read, check)
+
+
+def test_damaged_responses(tmp_path):
+    calls = [
+        {"item_id": item, "condition": name, "response": text, "reference": "2"}
+        for item in "ab"
+        for name, text in (("fmt_a", "It is 3."), ("baseline", "It is 2."))
+    ]
+
+    def damage(data):
+        return damaged_lines(calls[:1], data) + b"\n" + lines(calls[1:])
+
+    def read(content):
+        return rb.score(saved(tmp_path / "responses", content), metrics=["jaccard"], correct="contains")
+
+    def check(scores, content):
+        assert scores.query("item_id == 'b'")[["jaccard", "correct"]].to_numpy().tolist() == [[1, 1], [0.5, 0]]
+
+    check_damage(damage, read, check, 60)

@@ -27,7 +27,7 @@ def with_told_families(calls: pd.DataFrame, families: Mapping[str, str]) -> pd.D
     if families:
         chosen("family", list(families.values()), FAMILIES)
         chosen("condition", list(families), list(calls["condition"].unique()))
-    return with_column(calls, "family", calls["condition"].map(families).fillna("").astype(str), "--family")
+    return with_column(calls, "family", calls["condition"].map(lambda name: families.get(name, "")), "--family")
 
 
 def with_all_families(calls: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def offers(records: list[Record]) -> dict[str, list[str]]:
 
 def choose(records: list[Record], choices: Mapping[str, str], family: str, source: str) -> list[Record]:
     """Keep what was chosen. A record that has no say in a choice, such as an error, stays."""
-    for key in offers(records):
+    for key in sorted(offers(records), key=lambda key: key not in choices):  # a choice may settle the others
         offered = offers(records).get(key, [])
         if (wanted := choices.get(key) or _default(key, offered, family, source)) is None:
             if len(offered) > 1 and (key not in _OF_PARTS or _overlap(records, key)):

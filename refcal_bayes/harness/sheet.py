@@ -34,8 +34,9 @@ class Sheet:
     @property
     def cells(self) -> pd.DataFrame:
         """Its columns are numbered."""
-        rows = pd.DataFrame([cells for _, cells in self.rows[1:]], dtype=object)
-        return rows.reindex(columns=range(len(self.header))).fillna("").astype(object)
+        width = len(self.header)
+        rows = [cells[:width] + [""] * (width - len(cells)) for _, cells in self.rows[1:]]
+        return pd.DataFrame(rows, columns=range(width), dtype=object)
 
     def with_changes(self, changes: pd.DataFrame, more_columns: list[str]) -> bytes:
         """The file with the cells of `changes` that are not null. Its columns are numbered, and new rows come last."""

@@ -58,7 +58,7 @@ def add_to_table(new: pd.DataFrame, path: Path, arms: list[str], replace: bool) 
 
 
 def _says_more(column: pd.Series) -> bool:
-    return bool((column != ("1" if column.name == "run" else "")).any())
+    return not column.isin(["", "1"] if column.name == "run" else [""]).all()
 
 
 def _as_understood(sheet: Sheet, path: Path, new: pd.DataFrame) -> pd.DataFrame:
@@ -71,7 +71,7 @@ def _as_understood(sheet: Sheet, path: Path, new: pd.DataFrame) -> pd.DataFrame:
     cells, is_again = sheet.cells, names.duplicated()
     table = pd.DataFrame({name + f" {at}" * int(is_again[at]): as_text(cells[at]) for at, name in enumerate(names)})
     table = table.assign(**{name: "" for name in new.columns if name not in table}).astype(object)
-    return table.assign(run=table["run"].replace("", "1"))
+    return table.assign(run=table["run"].mask((table["run"] == "") & (table["item_id"] != ""), "1"))
 
 
 def _refuse_hidden_arms(old: pd.DataFrame, new: pd.DataFrame, arms: list[str], path: Path) -> None:

@@ -22,6 +22,7 @@ ALWAYS = (*PAIR, "condition", "family", "domain", "prompt_hash", "run", "correct
 STANDARD = (*ALWAYS, "track", "dose", "step", "expect", "cluster")
 OTHER = "other:"  # before the names of all further columns
 MOST_LEVELS = 12
+_MOST_NAMES = 1_000  # of models or benchmarks under a heading of the user's own
 _LIMITS = {"model": 1_000, "benchmark": 1_000, "condition": 500}
 SAVED_INDEX = r"|index|level_0|unnamed:_\d+|__index_level_\d+__"
 
@@ -120,9 +121,9 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
 
 
 def _may_matter(column: "pd.Categorical[str]", items: int) -> bool:
-    """Prompts and responses are dropped at once. What stays may be a factor, a feature or a grouping of items."""
+    """Prompts and responses are dropped at once. What stays may be a name, a feature or a grouping of items."""
     values = pd.Series(column)
-    return values.nunique() < max(items, MOST_LEVELS + 2) or bool((numbers(values) != UNREADABLE).all())
+    return values.nunique() < max(items, _MOST_NAMES) or bool((numbers(values) != UNREADABLE).all())
 
 
 def _count_items(columns: dict[str, "pd.Categorical[str]"]) -> int:

@@ -8,7 +8,7 @@ from refcal_bayes.outcomes.columns import OTHER
 from refcal_bayes.outcomes.table import PAIR, USUAL_FACTORS, call_key, columns_of
 
 _ROLES = {
-    "model": r".*(model|llm|engine|system|checkpoint|provider).*",
+    "model": r".*(model|llm|engine|checkpoint|provider).*",
     "benchmark": r".*(benchmark|subject|task|dataset|subset|split|topic|category|suite).*",
 }
 _MOST_COLUMNS = 3
@@ -28,7 +28,7 @@ def advice_on_copies(table: pd.DataFrame, text: pd.DataFrame) -> str:
 
 
 _ADD_A_COLUMN = (
-    "Tell other models or benchmarks apart in a `model` or `benchmark` column, and resends of one prompt in `run`."
+    "Tell other models or benchmarks apart in a `model` or `benchmark` column, and resends in a `run` column."
 )
 
 
@@ -61,7 +61,7 @@ def _advice_on(name: str, is_free: dict[str, bool]) -> str:
 
     lead = f"`{name}` tells them apart."
     if role := _role(name):
-        return f"{lead} If it names the {role}, {mend(role)}."
+        return f"{lead} If it names the {role}, {mend(role)}. If it is an arm, pass --factors {name}."
     arm = f"If it is an arm, in which the same items were asked another way, pass --factors {name}."
     resend = " Only if it counts resends of one prompt to one model is it the `run`." * (name not in USUAL_FACTORS)
     return (

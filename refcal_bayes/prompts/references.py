@@ -77,10 +77,17 @@ def make_references(
     )
     rows = _all_rows(items, recipe)
     if out is None:
-        return pd.DataFrame(rows)
+        return _as_frame(rows)
     scripts = [edit.rpartition(":")[0] for edit in perturbations if isinstance(edit, str) and ".py:" in edit]
     refuse_overwriting(Path(out), [items, opposites, glossary, edits, *scripts])
     return save_prompts(rows, Path(out), replace)
+
+
+def _as_frame(rows: Iterator[dict[str, Any]]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(rows)
+    except UnicodeEncodeError as error:
+        raise InputError(f"An item holds half of a character, in {listed([error.object])}.") from error
 
 
 def _all_rows(items: Items, recipe: Recipe) -> Iterator[dict[str, Any]]:
@@ -94,7 +101,7 @@ def _all_rows(items: Items, recipe: Recipe) -> Iterator[dict[str, Any]]:
         name = ""
         try:
             if (first := seen.setdefault(name := item_id(item, recipe.id_field), number)) != number:
-                raise InputError(f"its id {name!r} is also that of number {first}. Ids must differ.")
+                raise InputError(f"its id is also that of number {first}. Ids must differ.")
             yield from recipe.rows(item)
         except InputError as error:
             raise InputError(f"{place} {number}{f' (id {name!r})' * bool(name)}: {error}") from error

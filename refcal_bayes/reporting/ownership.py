@@ -11,13 +11,14 @@ from refcal_bayes.files import move_in
 from refcal_bayes.reporting.drafts import is_draft, is_users_own
 
 REGISTER = ".refcal-bayes"
-_ESTIMATES = rb"model,benchmark,condition,measure,(mean,sd,lower,upper,p_positive,verdict,)?observed,boot_lower,"
+_ESTIMATES = rb"model,benchmark,condition,measure,(mean,sd,lower,upper,p_positive,verdict|observed,boot_lower),"
+_SINCE_THE_REGISTER = ("forest", "accuracy")
 _HEADERS = (
     rb"(variant,model,benchmark|model,benchmark|factor,level,model|factor,first,second,model),"
     rb"(condition,measure|track,dose,measure|track,margin),"
     rb"|check,status,detail\b|comparisons,observed\b|feature,track,flipped,|model,condition,metric,n,|arm,track,models,n,"
 )
-# How to know our files where there is no register, as in a results folder of 0.2.0 or a copy without hidden files.
+# How to know our files in a results folder of 0.2.0, which has no register.
 _MARKS = {
     ".csv": _HEADERS,
     ".html": rb"(?s).*<title>Did the perturbation do that\?</title>",
@@ -34,6 +35,8 @@ def is_ours(path: Path) -> bool:
         return not is_users_own(path)
     if checksums := _registered(path):
         return _checksum(path) in checksums
+    if path.stem.startswith(_SINCE_THE_REGISTER):
+        return False
     estimates = (path.parent.parent if path.parent.name == "figures" else path.parent) / "estimates.csv"
     is_results_folder = not _registered(estimates) and _matches(estimates, _ESTIMATES)
     return (is_results_folder or path.suffix == ".nc") and _matches(path, _MARKS[path.suffix])

@@ -4,20 +4,21 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from refcal_bayes.errors import InputError
 
 CONNECT_SECONDS = 15
 WORKER_SECONDS = 60  # a batch system can take a while to start or renew them
+_POLL_SECONDS = 0.1
 
 
 def on_cluster[Result](
     address: str, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
 ) -> Iterator[Result]:
     try:
-        from distributed import Client, KilledWorker, wait
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError('A scheduler needs Dask. In a clone of refcal-bayes, run: pip install ".[dask]"') from error
     with _quiet("distributed"):
@@ -29,8 +30,7 @@ def on_cluster[Result](
             try:
                 pending, staffed = {client.submit(function, *call, pure=False) for call in calls}, time.monotonic()
                 while pending:
-                    with suppress(TimeoutError):
-                        wait(pending, timeout=1, return_when="FIRST_COMPLETED")
+                    time.sleep(_POLL_SECONDS)
                     done = {future for future in pending if future.done()}
                     yield from (future.result() for future in done)
                     if (pending := pending - done) and _has_workers(client):

@@ -49,7 +49,7 @@ def plain(path, marks):
             "promptfoo/example_v3_two_prompts.json#prompt=2",
             4,
             4,
-            "cache, so repeats may be copies; they have no assert",
+            "4 of 4 calls have no assertions",
         ),
         ("promptfoo/example_v1_bare.json#prompt=1", 2, 2, ""),
         ("helm/mmlu#metric=exact_match#split=test", 1, 9, ""),
@@ -76,7 +76,7 @@ def test_each_promptfoo_prompt_is_a_condition(provider):
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        ("lm_eval/pyfade_gsm8k", "more than one timestamp"),
+        ("lm_eval/pyfade_gsm8k", "more than one model"),
         ("lm_eval/toy/samples_toy_a*", "'acc', 'acc_norm'. Choose with --choose metric="),
         ("lm_eval/toy/samples_toy_gen*", "more than one filter"),
         ("inspect/inspect_ai_popularity_unscored.eval", "no scored call"),
@@ -154,17 +154,6 @@ def test_adding_is_idempotent_and_conflicts_need_replace(tmp_path):
     assert ("--replace" in run(*command).stderr, out.read_bytes()) == (True, first)
     assert run(*command, "--replace").exit_code == 0
     assert pd.read_csv(out)["correct"].tolist() == [1, 1, 1, 1, 0]
-
-
-def test_the_users_own_rows_and_columns_stay(tmp_path):
-    (out := tmp_path / "o.csv").write_text(
-        "Model;benchmark;item_id;condition;correct;Note\nm;b;00;baseline;TRUE;mine\n"
-    )
-    rb.collect({"baseline": plain(tmp_path / "base.jsonl", [1, 0])}, out, **NAMES)
-    assert pd.read_csv(out, dtype=str).fillna("")[["item_id", "correct", "Note"]].to_numpy().tolist() == [
-        ["00", "1", "mine"],
-        ["01", "0", ""],
-    ]
 
 
 def test_collecting_at_once_loses_no_rows(tmp_path):

@@ -33,7 +33,9 @@ def test_one_name_may_serve_several_tracks_and_doses():
 
 def test_a_track_that_stops_gives_the_product_limit_and_no_reference():
     # One of five fails, then one of the three that are still asked, then the last two.
-    report = rb.report(tracked(table(baseline="11111", fmt_a="11111", t_1="01111", t_2=" 011 ", t_3="  00 ")))
+    report = rb.report(
+        tracked(table(baseline="11111", fmt_a="11111", t_1="01111", t_2=" 011 ", t_3="  00 ")), stops="t"
+    )
     assert curve(report, "failed_by_step") == pytest.approx([1 / 5, 1 - 4 / 5 * 2 / 3, 1])
     assert curve(report, "beyond_format") == pytest.approx([1 / 5])
     assert report.checks.set_index("check")["status"]["missing_calls"] == "pass"
@@ -141,7 +143,11 @@ def test_drift_needs_no_baseline_rows():
 
 @pytest.mark.parametrize(
     ("name", "values", "message"),
-    [("correct", [1, 0.5], "--outcome"), ("f1", [80, 95.5], "divide percentages"), ("bleu", [0.4, 0.5], "gold answer")],
+    [
+        ("correct", [1, 0.5], "--outcome-kind"),
+        ("f1", [80, 95.5], "divide percentages"),
+        ("bleu", [0.4, 0.5], "gold answer"),
+    ],
 )
 def test_scores_are_never_rounded_or_taken_for_something_else(name, values, message):
     with pytest.raises(rb.InputError, match=message):
@@ -150,6 +156,8 @@ def test_scores_are_never_rounded_or_taken_for_something_else(name, values, mess
 
 def test_a_stray_call_does_not_hide_that_a_track_stops():
     outcomes = table(baseline="1" * 60, t_1="0" * 20 + "1" * 40, t_2="1" + " " * 19 + "0" * 10 + "1" * 30)
-    report = rb.report(tracked(outcomes))
+    with pytest.raises(rb.InputError, match="--stops t,"):
+        rb.report(tracked(outcomes))
+    report = rb.report(tracked(outcomes), stops="t")
     assert curve(report, "failed_by_step") == pytest.approx([20 / 60, 30 / 60])
     assert report.study.past_failure == 1

@@ -127,7 +127,7 @@ def test_the_command_with_the_users_own_edit_and_template(tmp_path):
 @pytest.mark.parametrize(
     ("items", "message"),
     [
-        ([{"id": 1, "stem": "a b"}, {"id": "1", "stem": "c d"}], "Item 2: its id '1'"),
+        ([{"id": 1, "stem": "a b"}, {"id": "1", "stem": "c d"}], r"Item 2 \(id '1'\): its id is also"),
         ([{"id": 1, "question": "a b"}], "--stem-field"),
         ([{"stem": "a b"}], "--id-field"),
         ([{"id": 1, "stem": "a b", "prompt": "c"}], "exactly once"),
@@ -154,3 +154,12 @@ def test_humaneval_keeps_its_code_and_its_doctests():
     assert edited["applied"].mean() > 0.95
     for item, text in zip(edited["item_id"], edited["prompt"], strict=True):
         assert skeleton(text) == skeleton(baselines[item])
+
+
+def test_an_error_in_the_users_perturbation_names_the_item():
+    def second_word(stem, rng):
+        return stem.words[1].text
+
+    items = [{"id": "long", "stem": "Name the moon"}, {"id": "short", "stem": "Why"}]
+    with pytest.raises(rb.InputError, match=r"id 'short'.*second_word raised IndexError"):
+        rb.make_references(items, perturbations=[second_word])

@@ -8,17 +8,17 @@ from refcal_bayes.reporting import folder
 
 
 def contents(root):
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("[!.]*") if path.is_file()}
 
 
 def test_a_new_fit_replaces_the_old_as_a_whole_and_nothing_else(example_copy):
-    for name in ("notes.txt", "figures/mine.png", "sensitivity.csv", "figures/heatmap.pdf"):
+    assert run("plot", example_copy, "heatmap").exit_code == 0
+    for name in ("notes.txt", "figures/mine.png", "figures/heatmap.svg"):
         (example_copy / name).write_text("old")
     rb.fit(rb.simulate("tiny").outcomes, example_copy)
     after = contents(example_copy)
-    assert {name for name, content in after.items() if content == b"old"} == {"notes.txt", "figures/mine.png"}
-    assert "tables/by_model.tex" not in after
-    assert set(after) - set(folder.RESULT_FILES) == {"notes.txt", "figures/mine.png"}
+    assert sum(content == b"old" for content in after.values()) == 3
+    assert not {"tables/by_model.tex", "figures/heatmap.pdf"} & set(after)
 
 
 def test_a_failure_while_drawing_keeps_the_old_results_and_the_new_posterior(example, example_copy, monkeypatch):

@@ -12,6 +12,7 @@ import refcal_bayes as rb
 from refcal_bayes.outcomes.cleaning import clean_table
 
 VERSION_1 = Path(__file__).parent / "version-1"
+_OF_ACCURACY = ["accuracy", "net_change", "masked_share"]
 
 
 def test_plain_arviz_summarises_and_plots_by_name(example_folder, example):
@@ -53,7 +54,7 @@ def assert_as_stored(fit, folder, changed=()):
 def test_format_version_1_opens_whole(tmp_path):
     """This file was stored by a release. It must never be made again: add a migration instead."""
     fit = rb.load(VERSION_1)
-    assert_as_stored(fit, VERSION_1, ["accuracy", "net_change", "masked_share"])
+    assert_as_stored(fit, VERSION_1, _OF_ACCURACY)
     assert len(rb.explain(fit, "1"))
     net = row(fit, "typos_k3", "net_beyond_format_applied")
     assert net["lower"] < net["observed"] < net["upper"]
@@ -62,13 +63,14 @@ def test_format_version_1_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(rb.load(tmp_path).estimates, fit.estimates)
 
 
-@pytest.mark.parametrize(("name", "changed"), [("doses", ["accuracy", "net_change", "masked_share"]), ("drift", [])])
+@pytest.mark.parametrize(("name", "changed"), [("doses", _OF_ACCURACY), ("drift", [])])
 def test_format_version_2_opens_whole(name, changed, tmp_path):
     """These too must never be made again."""
     fit = rb.load(folder := VERSION_1.with_name("version-2") / name)
     assert_as_stored(fit, folder, changed)
     rb.save(fit, tmp_path)
     assert len(pd.read_csv(tmp_path / "checks.csv")) == 17
+    assert rb.load(tmp_path).study.declared.stops == ("lexical_flips", "word_deletion") * (name == "doses")
 
 
 def test_a_fit_that_was_cut_down_is_refused(example, tmp_path):

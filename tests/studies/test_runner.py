@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 
@@ -9,6 +10,7 @@ import pytest
 from distributed import Client
 
 import refcal_bayes as rb
+from refcal_bayes.studies import scheduler
 from refcal_bayes.studies.calibration import SimulatedStudy
 
 QUICK = rb.load_spec(chains=2, draws=200, retries=0, resamples=200)
@@ -39,8 +41,8 @@ def test_other_settings_are_not_resumed(tmp_path):
     assert not first["truth"].equals(second["truth"])
 
 
-def test_dask_gives_the_same_numbers_though_a_worker_is_killed(local, tmp_path):
-    contact = tmp_path / "scheduler.json"
+@pytest.fixture
+def start(tmp_path):
     with ExitStack() as running:
 
         def start(role, *arguments):
@@ -52,20 +54,41 @@ def test_dask_gives_the_same_numbers_though_a_worker_is_killed(local, tmp_path):
             running.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0", "--scheduler-file", str(contact))
-        for _ in range(600):
-            if contact.is_file() and contact.stat().st_size:
-                break
-            time.sleep(0.1)
-        address = json.loads(contact.read_text())["address"]
-        workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
+        yield start
 
-        def kill_midway(stage, done):
-            if done >= 0.3:
-                workers[0].kill()
 
-        remote = rb.Runner(scheduler=address, progress=kill_midway).run("", TASKS)
-        assert workers[0].wait(5) != 0
+@pytest.fixture
+def cluster(start, tmp_path):
+    """A scheduler's process and address."""
+    process = start("scheduler", "--port", "0", "--scheduler-file", str(contact := tmp_path / "scheduler.json"))
+    for _ in range(600):
+        if contact.is_file() and contact.stat().st_size:
+            break
+        time.sleep(0.1)
+    return process, json.loads(contact.read_text())["address"]
+
+
+def test_dask_gives_the_same_numbers_though_a_worker_is_killed(local, start, cluster):
+    workers = [start("worker", cluster[1], "--nthreads", "1", "--no-nanny") for _ in range(2)]
+    with Client(cluster[1], set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=60)
+
+    def kill_midway(stage, done):
+        if done >= 0.3:
+            workers[0].kill()
+
+    remote = rb.Runner(scheduler=cluster[1], progress=kill_midway).run("", TASKS)
+    assert workers[0].wait(5) != 0
     pd.testing.assert_frame_equal(pd.concat(remote), local, check_exact=True)
+
+
+def test_a_scheduler_without_workers_or_one_that_goes_away_gets_one_line(cluster, monkeypatch, capfd):
+    process, address = cluster
+    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 2)
+    with monkeypatch.context() as impatient, pytest.raises(rb.InputError, match="has no workers"):
+        impatient.setattr(scheduler, "WORKER_SECONDS", 0)
+        rb.Runner(scheduler=address).run("", TASKS)
+    threading.Timer(1.5, process.kill).start()
+    with pytest.raises(rb.InputError, match="has gone away"):
+        rb.Runner(scheduler=address).run("", TASKS)
+    assert not capfd.readouterr().err

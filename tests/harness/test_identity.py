@@ -1,0 +1,116 @@
+"""`collect` believes what a log states, and refuses to pair what is not one item and one model."""
+
+import json
+
+import pandas as pd
+import pytest
+from helpers import row
+
+import refcal_bayes as rb
+
+NAMES = {"model": "m", "benchmark": "b"}
+QUESTIONS = ["Who wrote Emma?", "How tall is Everest in feet?", "Name the largest moon.", "When did Rome fall?"]
+
+
+@pytest.fixture
+def log(tmp_path):
+    def write(name, **columns):
+        pd.DataFrame({"correct": 1} | columns).to_json(path := tmp_path / name, orient="records", lines=True)
+        return path
+
+    return write
+
+
+def test_what_a_log_states_is_kept(log):
+    path = log(
+        "all.jsonl",
+        item_id=list("abcd") * 3,
+        condition=["baseline"] * 4 + ["repeat_1"] * 4 + ["fmt_shout"] * 4,
+        family=[None] * 8 + ["Perturbation"] + [None] * 3,
+        applied=[False] * 8 + [True, True, False, False],
+        expect=[None] * 8 + ["adapt"] * 4,
+        correct=[1] * 8 + [0, 1, 1, 1],
+    )
+    report = rb.report(rb.collect(path, **NAMES))
+    assert row(report, "fmt_shout", "new_failure_applied")["observed"] == 0.5
+    assert report.study.expectations == {"fmt_shout": "adapt"}
+    assert list(rb.collect({"baseline": log("c.jsonl", id=[1, 2], cluster=[7, 8])}, **NAMES)["cluster"]) == ["7", "8"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"condition": "typos_k3"}, {}, "its rows say 'typos_k3'"),
+        ({"condition": ["fmt_a", None]}, {}, None),
+        ({"family": "perturbation"}, {"families": {"fmt_a": "format"}}, "--family says 'format'"),
+        ({"identifier": "masked"}, {"identifier": "visible"}, "the option says 'visible'"),
+        ({}, {"families": {"fmt_b": "format"}}, "no condition 'fmt_b'"),
+        ({"applied": "sometimes"}, {}, "must be 1 or 0"),
+    ],
+)
+def test_contradictions_are_refused(log, columns, options, message):
+    logs = {"fmt_a": log("a.jsonl", id=[1, 2], **columns)}
+    if message is None:
+        assert len(rb.collect(logs, **NAMES)) == 2
+        return
+    with pytest.raises(rb.InputError, match=message):
+        rb.collect(logs, **NAMES, **options)
+
+
+def test_only_the_user_knows_what_a_verdict_beside_an_error_means(log):
+    logs = {"baseline": log("a.jsonl", id=range(4), correct=[1, 0, 0, None], error=["None", "KeyError", 0, "503"])}
+    with pytest.raises(rb.InputError, match="1 calls have both a verdict and an error, such as 'KeyError'"):
+        rb.collect(logs, **NAMES)
+    assert rb.collect(logs, **NAMES, errors="keep")["correct"].tolist() == [1, 0, 0, pd.NA]
+    assert rb.collect(logs, **NAMES, errors="missing")["correct"].tolist() == [1, pd.NA, 0, pd.NA]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ({"target": list("wxyz")}, {"target": list("wxzy")}, "another target"),
+        ({"question": QUESTIONS}, {"question": [f'"{text}"' for text in QUESTIONS[::-1]]}, "text of another item"),
+        ({"model": "small"}, {"model": "large"}, "(came|another model)"),
+    ],
+)
+@pytest.mark.parametrize("order", ["at once", "baseline first", "baseline last"])
+def test_other_items_and_models_are_refused_whenever_they_are_collected(log, tmp_path, first, second, message, order):
+    logs = [("baseline", log("a.jsonl", id=range(4), **first)), ("fmt_a", log("b.jsonl", id=range(4), **second))]
+    earlier, later = {"at once": ([], logs), "baseline first": (logs[:1], logs[1:])}.get(order, (logs[1:], logs[:1]))
+    if earlier:
+        rb.collect(earlier, tmp_path / "out.csv", **NAMES)
+    with pytest.raises(rb.InputError, match=message):
+        rb.collect(later, tmp_path / "out.csv", **NAMES)
+    rb.collect(later, tmp_path / "out.csv", **NAMES, same_items=[later[-1][0]], other_models="keep")
+    assert rb.read_outcomes(tmp_path / "out.csv").calls.sum() == 4
+
+
+def test_sound_edits_and_twin_items_are_not_refused(log):
+    texts = [*QUESTIONS, "Name the smallest moon."]
+    edited = ["Who wrtoe Emma?", "tall Everest?", "Name the smallest moon.", "When did", "Name the moon."]
+    logs = {"baseline": log("a.jsonl", id=range(5), input=texts), "typos_k3": log("b.jsonl", id=range(5), input=edited)}
+    assert len(rb.collect(logs, **NAMES)) == 10
+
+
+def test_a_target_may_change_where_that_is_declared(log, tmp_path):
+    base = log("a.jsonl", id=["q"], target=0, options=[["yes", "no"]])
+    told = {"families": {"rotated": "perturbation"}}
+    for columns in ({"id": ["q"], "options": [["no", "yes"]]}, {"item_id": ["q"], "condition": "rotated"}):
+        assert len(rb.collect({"baseline": base, "rotated": log("b.jsonl", target=1, **columns)}, **NAMES, **told)) == 2
+
+    logs = {"baseline": base, "rotated": log("b.jsonl", id=["q"], target=1)}
+    rows = {"item_id": "q", "condition": list(logs), "family": ["baseline", "perturbation"], "applied": [0, 1]}
+    assert len(rb.collect(logs, **NAMES, prompts=log("p.jsonl", **rows, prompt_hash=["a", "b"], answer=[0, 1]))) == 2
+    with pytest.raises(rb.InputError, match="another target"):
+        rb.collect(logs, **NAMES, prompts=log("p.jsonl", **rows, prompt_hash=["a", "b"], answer=0))
+
+
+def test_lm_eval_subjects_that_were_run_apart_and_revisions_of_a_model(log, tmp_path):
+    for task, day in (("law", 1), ("art", 2)):
+        log(f"samples_{task}_2027-01-0{day}T00-00-00.1.jsonl", doc_id=[0, 1], resps="", metrics=[["correct"]] * 2)
+    assert rb.collect({"baseline": tmp_path}, **NAMES)["item_id"].nunique() == 4
+    for day in (1, 2):
+        results = {"config": {"model": "hf", "model_args": f"pretrained=x,revision=step{day},batch_size={day}"}}
+        (tmp_path / f"results_2027-01-0{day}T00-00-00.1.json").write_text(json.dumps(results))
+    with pytest.raises(rb.InputError, match="more than one model: 'x step2', 'x step1'"):
+        rb.collect({"baseline": tmp_path}, **NAMES)
