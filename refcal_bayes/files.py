@@ -123,8 +123,12 @@ def unescaped(text: str) -> str:
 
 
 def text_hash(text: str) -> str:
-    """The `prompt_hash` of a text."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def prompt_hash(prompt: object) -> str:
+    """Of a text, or of a chat's messages."""
+    return text_hash(prompt if isinstance(prompt, str) else json.dumps(prompt, sort_keys=True, default=str))
 
 
 def parse_json(content: bytes | bytearray) -> Any:

@@ -97,7 +97,17 @@ def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
 @click.argument("responses", type=common.PATH)
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The outcomes table to write.")
 @common.names_option("--metrics", "Any of bleu, rouge_l, jaccard, embedding and halstead.  [default: the first three]")
-@click.option("--correct", type=click.Choice(["exact", "contains", "f1"]), help="Also grade against `reference`.")
+@click.option(
+    "--correct",
+    type=click.Choice(["answer", "exact", "contains", "f1"]),
+    help="Also grade against `reference`. `answer` reads the final answer.",
+)
+@click.option(
+    "--no-answer", type=click.Choice(["wrong", "missing"]), help="What a reply without one is.  [default: wrong]"
+)
+@click.option(
+    "--numbers", type=click.Choice(["index-from-0", "index-from-1", "value"]), help="What a numeric reference is."
+)
 @click.option("--lists", type=click.Choice(["any", "all"]), help="Whether a list of references is choices or parts.")
 @click.option("--embedding-model", metavar="NAME", help="A sentence-transformers model, by name or folder.")
 @common.naming_options
@@ -114,7 +124,8 @@ def score(responses: Path, out: Path, **options: Any) -> None:
     table = rb.score(responses, out, **options)
     names = list(table.attrs["settings"]["metrics"])
     show_tables([spreads_table(score_spreads(table[table["family"] != "baseline"], names))])
-    say(f"Wrote {out}. Next: refcal-bayes fit {out} --outcome {'rouge_l' if 'rouge_l' in names else names[0]}")
+    outcome = next(name for name in ("correct", "f1", "rouge_l", names[0]) if name in names)
+    say(f"Wrote {out}. Next: refcal-bayes fit {out}" + f" --outcome {outcome}" * (outcome != "correct"))
 
 
 COMMANDS = [make_references, collect, score]

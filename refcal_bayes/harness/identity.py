@@ -35,7 +35,17 @@ def with_distinct_ids(calls: pd.DataFrame) -> pd.DataFrame:
                     f"The tasks {listed([first, second])} hold the same items, so they are not parts of one benchmark. "
                     "Give each condition its own logs, or choose with --choose task=NAME."
                 )
-    return calls.assign(item_id=calls["item_id"].mask(calls["part"] != "", calls["part"] + "::" + calls["item_id"]))
+    names = calls["part"].map(_telling_names(parted))
+    return calls.assign(item_id=calls["item_id"].mask(calls["part"] != "", names + "::" + calls["item_id"]))
+
+
+def _telling_names(calls: pd.DataFrame) -> dict[str, str]:
+    """Each part by those of its arguments that differ within a condition, since others may name the condition."""
+    telling = set[str]()
+    for _, own in calls.groupby("condition")["part"]:
+        arguments = [set(part.split(",")) for part in own.unique()]
+        telling |= set.union(*arguments) - set.intersection(*arguments)
+    return {part: ",".join(own for own in part.split(",") if own in telling) for part in calls["part"].unique()}
 
 
 def _are_the_same_items(first: pd.Series, second: pd.Series) -> bool:
@@ -59,7 +69,7 @@ def of_one_model(calls: pd.DataFrame, other_models: str | None) -> pd.DataFrame:
         raise InputError(
             f"{len(own):,} answers under {listed(own['condition'].unique())} came from "
             f"{listed(own['model'].unique())}, and not from {repr(meant) if meant else 'the model that was asked'}. "
-            "Collect each model by itself. Or pass --other-models missing to leave those answers out, or "
+            "Collect each model and setting by itself. Or pass --other-models missing to leave those answers out, or "
             "--other-models keep if it is all one model to you."
         )
     if strangers.any() and other_models != KEEP:

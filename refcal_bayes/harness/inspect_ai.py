@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from refcal_bayes.files import parse_json, text_hash
-from refcal_bayes.harness.records import CACHED, Record, Row, Total, document, identify, remarks, target_hash
+from refcal_bayes.harness.records import (
+    CACHED,
+    Record,
+    Row,
+    Total,
+    configured,
+    document,
+    identify,
+    remarks,
+    target_hash,
+)
 
 if sys.version_info >= (3, 14):
     from zipfile import BadZipFile, ZipFile
@@ -43,6 +53,7 @@ def read_archive(path: Path, id_field: str | None) -> Iterator[Record]:
 def _records(header: Row, samples: Iterable[Row], id_field: str | None) -> Iterator[Record]:
     status, run = header.get("status", "unfinished"), header["eval"]
     task = ",".join([run["task"], *(f"{key}={value}" for key, value in (run.get("task_args") or {}).items())])
+    decoding = (run.get("model_generate_config") or {}) | ((header.get("plan") or {}).get("config") or {})
     means = {
         score["name"]: (score["metrics"].get("accuracy") or {}).get("value")
         for score in (header.get("results") or {}).get("scores", [])
@@ -50,12 +61,14 @@ def _records(header: Row, samples: Iterable[Row], id_field: str | None) -> Itera
     }
     for sample in samples:
         metadata, output = sample.get("metadata") or {}, sample.get("output") or {}
-        common: Row = identify(metadata, id_field, sample["id"]) | {
+        common: Row = identify({"id": sample["id"]} | metadata, id_field, sample["id"]) | {
             "run": str(sample.get("epoch", 1)),
             "part": "" if id_field or "item_id" in metadata else task,
             "prompt_hash": _prompt_hash(sample),
             "target_hash": target_hash(sample.get("target"), sample.get("choices")),
-            "model": " as ".join(dict.fromkeys(filter(None, [run["model"], output.get("model")]))),
+            "model": configured(
+                " as ".join(dict.fromkeys(filter(None, [run["model"], output.get("model")]))), decoding
+            ),
             "is_stand_in": bool(output.get("fallback")),
             "remarks": _remarks(sample, status),
             **document(_resolved(sample, sample.get("input"))),

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from refcal_bayes.files import text_hash
-from refcal_bayes.harness.records import Record, Row, Total, document, identify, remarks, target_hash
+from refcal_bayes.harness.records import Record, Row, Total, configured, document, identify, remarks, target_hash
 from refcal_bayes.harness.streams import json_value
 
 _NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d:.-]+)\.jsonl(\.gz)?")
@@ -44,7 +44,7 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
             "prompt_hash": text_hash(json.dumps(requests)) if requests else "",
             "examples_hash": _examples_hash(doc, requests) if may_have_examples and common["condition"] else "",
             "target_hash": target_hash(row.get("target"), doc.get("choices") or doc.get("options")),
-            "model": model,
+            "model": configured(model, _pairs(config.get("gen_kwargs"))),
             "remarks": remarks((config.get("use_cache"), _CACHED), (row.get("resps") == [[""]], _EMPTY)),
             **({} if common["condition"] else document(doc)),
         }
@@ -61,11 +61,16 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
 
 def _model(config: Row) -> str:
     """The results' own `model_name` is random where the arguments name none, and leaves out the revision."""
-    arguments = config.get("model_args") or {}
-    if isinstance(arguments, str):
-        arguments = dict(own.strip().split("=", 1) for own in arguments.split(",") if "=" in own)
+    arguments = _pairs(config.get("model_args"))
     names = [str(arguments[key]) for key in _OF_THE_MODEL if arguments.get(key) not in (None, "main")]
     return " ".join(names) or config.get("model") or ""
+
+
+def _pairs(arguments: Row | str | None) -> Row:
+    """Older versions log them as they were typed."""
+    if isinstance(arguments, str):
+        return dict(own.strip().split("=", 1) for own in arguments.split(",") if "=" in own)
+    return arguments or {}
 
 
 def _requests(arguments: Any) -> list[list[Any]]:

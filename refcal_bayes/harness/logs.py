@@ -1,21 +1,23 @@
 """Finds a condition's log files, and reads each with the reader that fits it."""
 
 import glob
+import logging
 import sys
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from refcal_bayes.errors import InputError, encodable
+from refcal_bayes.errors import InputError, encodable, listed
 from refcal_bayes.harness import evalplus, helm, inspect_ai, lm_eval, plain, promptfoo
 from refcal_bayes.harness.records import Record
 from refcal_bayes.harness.streams import json_objects
 
-_SUFFIXES = (".eval", ".json", ".jsonl", ".csv", ".tsv", ".gz")
+_SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz")
 _READERS = (helm, inspect_ai, evalplus, promptfoo, lm_eval, plain)  # the more particular first
 _FIRST_ROWS = 1000  # calls that failed may lack a verdict
 _DAMAGE = (inspect_ai.BadZipFile, OSError, LookupError, ValueError, TypeError, AttributeError, RecursionError)
+_log = logging.getLogger("refcal_bayes")
 
 
 def find_files(source: str) -> list[Path]:
@@ -29,7 +31,8 @@ def find_files(source: str) -> list[Path]:
 
 def read_logs(files: list[Path], source: str, id_field: str | None) -> list[Record]:
     """Files that are something else are passed over. A damaged one is not, since it may be a log."""
-    logs = [records for file in files if (records := _read_log(file, id_field)) is not None]
+    found = {file: _read_log(file, id_field) for file in files}
+    logs = [records for records in found.values() if records is not None]
     if not logs:
         raise InputError(
             f"{source} is not a log of lm-evaluation-harness (its samples file), Inspect, EvalPlus, promptfoo or HELM, "
@@ -37,6 +40,9 @@ def read_logs(files: list[Path], source: str, id_field: str | None) -> list[Reco
             if Path(source).is_file()
             else f"There is no log at {source}."
         )
+    # Harnesses keep their settings and totals in .json files.
+    if others := [file.name for file, records in found.items() if records is None and ".json" not in file.suffixes]:
+        _log.warning("%s: %s has no `correct` and is no harness's log, so it is passed over.", source, listed(others))
     return list(chain(*logs))
 
 

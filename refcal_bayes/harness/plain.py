@@ -5,19 +5,36 @@ from pathlib import Path
 from typing import Any
 
 from refcal_bayes.errors import InputError, listed
+from refcal_bayes.files import prompt_hash
 from refcal_bayes.harness.records import CACHED, Record, Row, document, remarks, stated_in, target_hash
 from refcal_bayes.outcomes.reading import read_table
 from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, heading
 from refcal_bayes.outcomes.values import says_something
 
 _IDS = ("item_id", "id", "task_id", "doc_id")
-_DESIGN = ["family", "applied", "expect", "cluster", "domain", "track", "dose", "step", *ARMS, *EDIT_FEATURES]
+_DESIGN = [
+    "family",
+    "applied",
+    "expect",
+    "cluster",
+    "domain",
+    "difficulty",
+    "track",
+    "dose",
+    "step",
+    *ARMS,
+    *EDIT_FEATURES,
+]
 _TARGETS = ("target", "reference", "gold")  # `answer` may be the model's
 _TEXTS = ("question", "input", "prompt")
 
 
 def is_own(row: Row) -> bool:
-    return "correct" in map(heading, row)
+    """A summary's `correct` is a count."""
+    return any(
+        heading(name) == "correct" and not (isinstance(value, int) and value > 1 and "total" in row)
+        for name, value in row.items()
+    )
 
 
 def table_rows(path: Path) -> Iterator[Any]:
@@ -39,13 +56,14 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
             run="1" if row.get("run") in (None, "") else str(row["run"]).strip(),
             condition=condition,
             stated=stated_in(row, _DESIGN),
-            prompt_hash=str(row.get("prompt_hash") or ""),
+            prompt_hash=str(row.get("prompt_hash") or (prompt_hash(row["prompt"]) if row.get("prompt") else "")),
             target_hash=target_hash(_first(row, _TARGETS), row.get("options") or row.get("choices")),
             has_own_target=bool(condition) and name == "item_id",
             model=str(row.get("model") or "").strip(),
             error=str(row["error"])[:80] if says_something(row.get("error")) else "",
             remarks=remarks((says_something(row.get("cached")), CACHED)),
-            **document(_first(row, _TEXTS)),
+            # Beside a task's id, a plain `id` may only count the rows.
+            **document(str(row["task_id"]) if name == "id" and row.get("task_id") else _first(row, _TEXTS)),
         )
 
 

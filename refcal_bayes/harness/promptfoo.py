@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from refcal_bayes.errors import InputError
 from refcal_bayes.files import text_hash
-from refcal_bayes.harness.records import CACHED, Record, Row, document, identify, remarks, target_hash
+from refcal_bayes.harness.records import CACHED, Record, Row, configured, document, identify, remarks, target_hash
 
 _ASSERTION, _ERROR = 1, 2
 _STRIPPED = "[prompt stripped]"
@@ -44,6 +44,9 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
     passed, total = sum(call.passed for call in calls), (body.get("stats") or {}).get("successes")
     mismatch = remarks((total not in (None, passed), f"come from a file with {passed} successes, not its own {total}"))
     prompts, providers = _prompts_in_order(body, calls), _providers(calls)
+    settings = _settings(
+        first, list(dict.fromkeys(providers[key] for key in sorted(providers, key=lambda own: own[2])))
+    )
 
     # Each repeat of a test is a fresh test, so its runs are numbered in order.
     runs: Counter[object] = Counter()
@@ -53,7 +56,7 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
         yield record._replace(
             choices=(("provider", provider), ("prompt", f"{prompts.index(call.prompt) + 1}: {call.prompt[0][:60]}")),
             run=str(runs[key]),
-            model=provider,
+            model=configured(provider, settings.get(provider, {})),
             remarks=record.remarks + mismatch,
         )
 
@@ -68,6 +71,14 @@ def _providers(calls: list[_Call]) -> dict[tuple[str, tuple[str, str], int], str
         for (provider, prompt), own in columns.items()
         for number, column in enumerate(sorted(own), 1)
     }
+
+
+def _settings(log: Row, providers: list[str]) -> dict[str, Row]:
+    """The columns come in the order of the configuration's providers."""
+    listed = (log.get("config") or {}).get("providers")
+    if not isinstance(listed, list) or len(listed) != len(providers):
+        return {}
+    return {name: own.get("config") or {} for name, own in zip(providers, listed, strict=True) if isinstance(own, dict)}
 
 
 def _prompts_in_order(body: Row, calls: list[_Call]) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from refcal_bayes.outcomes.table import FAMILIES, IDENTIFIERS, carried_fields
 
 ANSWER_FIELDS = ("answer", "answerKey", "target", "reference", "label", "gold")
 CACHED = "were read from a response cache, so repeats may be copies"
+_DECODING = ("temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens")
 _EXCERPT = 120  # characters from each end of a document
 
 
@@ -94,6 +95,15 @@ def _strings(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for own in value.values() if isinstance(value, dict) else value:
             yield from _strings(own)
+
+
+def configured(model: str, settings: Mapping[str, Any]) -> str:
+    """The same weights answer otherwise under other decoding, which would pass for the edit's effect."""
+    stated = {name: settings[name] for name in _DECODING if settings.get(name) is not None}
+    shown = ", ".join(
+        f"{name}={value:g}" if type(value) is float else f"{name}={value}" for name, value in stated.items()
+    )
+    return f"{model} ({shown})" if model and shown else model
 
 
 def remarks(*found: tuple[object, str]) -> tuple[str, ...]:

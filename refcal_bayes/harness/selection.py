@@ -10,7 +10,7 @@ from refcal_bayes.harness.records import Record
 from refcal_bayes.outcomes.table import BASELINE, REPEAT
 
 _DEFAULTS = {"tests": "plus"}
-_OF_PARTS = ("task", "timestamp")  # several of these may together make one benchmark
+_OF_PARTS = ("task", "timestamp", "model")  # several of these need a choice only if they hold the same calls
 _log = logging.getLogger("refcal_bayes")
 
 

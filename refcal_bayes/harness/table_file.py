@@ -12,11 +12,12 @@ from refcal_bayes.harness.sheet import Sheet, read_sheet
 from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.copies import telling_apart
 from refcal_bayes.outcomes.layout import Layout
-from refcal_bayes.outcomes.table import ARMS, BASELINE, PROVENANCE, family_of_name, heading
+from refcal_bayes.outcomes.table import ARMS, BASELINE, EDIT_FEATURES, PROVENANCE, family_of_name, heading
 from refcal_bayes.outcomes.values import as_text, mean_the_same
 
 COLUMNS = ["model", "benchmark", "item_id", "condition", "family", "correct", "applied", "prompt_hash", "run"]
 _KEY = ["model", "benchmark", "item_id", "condition", "run"]
+_OF_THE_PROMPT = ["applied", "prompt_hash", *PROVENANCE, *EDIT_FEATURES]
 
 
 def validate(table: pd.DataFrame, arms: list[str]) -> None:
@@ -42,6 +43,7 @@ def add_to_table(new: pd.DataFrame, path: Path, arms: list[str], replace: bool) 
         sheet = read_sheet(path)
         old = _as_understood(sheet, path, new)
         _refuse_hidden_arms(old, new, arms, path)
+        _refuse_renamed_items(old, new, path)
         merged = _merged(old, new, [*_KEY, *arms], path, replace)
         changes = merged.where(merged != old.reindex(merged.index, fill_value="")).dropna(how="all")
         if changes.empty:
@@ -107,10 +109,44 @@ def _merged(old: pd.DataFrame, new: pd.DataFrame, key: list[str], path: Path, re
             f"{rows['item_id'].iloc[0]!r} under {rows['condition'].iloc[0]!r}. If these are other items, models or "
             "resends, give them another benchmark, model or condition. If they supersede those calls, pass --replace."
         )
+    if clashes.any(axis=None):
+        _refuse_leftover_runs(old, new, before[clashes.any(axis=1)], key, path)
     merged = old.copy()
-    is_news = (after != "") | (new.columns == "correct") | (new.columns.isin(PROVENANCE) & replace)
-    merged.update(after.where(differs & is_news))
+    if replace:  # what the table says of a prompt holds only if the new call was sent that very prompt
+        resent = (before["prompt_hash"] != after["prompt_hash"]) | ((after["prompt_hash"] == "") & clashes.any(axis=1))
+        merged.loc[resent.index[resent], old.columns.intersection(_OF_THE_PROMPT)] = ""
+        differs |= merged.loc[before.index, new.columns] == ""
+    merged.update(after.where(differs & ((after != "") | (new.columns == "correct"))))
     return pd.concat([merged, new[~new.index.isin(both["new"])]], ignore_index=True).fillna("")
+
+
+def _refuse_leftover_runs(
+    old: pd.DataFrame, new: pd.DataFrame, replaced: pd.DataFrame, key: list[str], path: Path
+) -> None:
+    calls = [name for name in key if name != "run"]
+    runs = old[key].merge(replaced[calls].drop_duplicates()).merge(new[key], how="left", indicator=True)
+    if len(left := runs[runs["_merge"] == "left_only"]):
+        raise InputError(
+            f"{path} has {len(left):,} further runs of the calls to be replaced, such as run {left['run'].iloc[0]} of "
+            f"item {left['item_id'].iloc[0]!r} under {left['condition'].iloc[0]!r}, which would be mixed with the new "
+            "ones. Collect all the runs that still hold along with these, or remove the others from the table."
+        )
+
+
+def _refuse_renamed_items(old: pd.DataFrame, new: pd.DataFrame, path: Path) -> None:
+    """A few texts recur in any benchmark. If most do, these are the same items, and would count twice."""
+    if "document_hash" not in new:
+        return
+    place = ["model", "benchmark", "condition"]
+    earlier = old[old["document_hash"] != ""].merge(new[place].drop_duplicates())
+    others, unseen = earlier[~earlier["item_id"].isin(new["item_id"])], new[~new["item_id"].isin(earlier["item_id"])]
+    if (again := others["document_hash"].isin(unseen["document_hash"])).sum() > max(
+        min(len(others), len(unseen)) / 2, 1
+    ):
+        raise InputError(
+            f"{path} already has {again.sum():,} of these calls under other ids, such as "
+            f"{others['item_id'][again].iloc[0]!r}. Collect all logs of a benchmark at once, into a table without them."
+        )
 
 
 def _check(merged: pd.DataFrame, new: pd.DataFrame, arms: list[str], first_row: int) -> None:

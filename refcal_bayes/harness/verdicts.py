@@ -1,6 +1,7 @@
 """From logged scores to verdicts, with what the user should know of them."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
@@ -39,6 +40,8 @@ def verdicts(records: list[Record], partial: str | None, errors: str | None, sou
 
 def _verdict(record: Record, partial: str | None, source: str) -> float | None:
     score = record.score
+    if isinstance(score, str) and re.fullmatch(r"\s*0?[.,][0-9]+\s*", score):
+        score = float(score.replace(",", "."))
     if isinstance(score, float) and 0 < score < 1:
         if partial is None:
             raise InputError(

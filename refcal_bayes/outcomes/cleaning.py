@@ -20,6 +20,7 @@ from refcal_bayes.outcomes.columns import (
 from refcal_bayes.outcomes.faults import Faults
 from refcal_bayes.outcomes.kinds import DRIFT, OUTCOME_KINDS, SIMILARITIES, UNBOUNDED, kind_of
 from refcal_bayes.outcomes.layout import Layout
+from refcal_bayes.outcomes.stopping import refuse_gaps
 from refcal_bayes.outcomes.table import (
     ARMS,
     BASELINE,
@@ -75,7 +76,7 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
             table["cluster"] = cluster
         elif "cluster" in layout.renamed:
             raise InputError(f"The column `{layout.source_of('cluster')}` is empty, so it names no clusters.")
-    table = _without(table, layout.without)
+    table = _without(table, layout)
     faults = Faults(text.loc[table.index], table, labels, layout.source_of("correct"))
     if found := faults.found():
         raise InputError("\n".join(found))
@@ -93,10 +94,12 @@ def select(table: pd.DataFrame, models: Sequence[str] | None, benchmarks: Sequen
     return table[keep]
 
 
-def _without(table: pd.DataFrame, conditions: Sequence[str] | None) -> pd.DataFrame:
-    if not conditions:
+def _without(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    if not layout.without:
         return table
-    return table[~table["condition"].isin(chosen("condition", conditions, list(table["condition"].unique())))]
+    dropped = table["condition"].isin(chosen("condition", layout.without, list(table["condition"].unique())))
+    refuse_gaps(table, dropped, layout.stopping)
+    return table[~dropped]
 
 
 def _clusters(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[str, pd.Categorical]:

@@ -11,7 +11,7 @@ from pandas.api.types import union_categoricals
 from refcal_bayes.errors import InputError, listed, unknown_name
 from refcal_bayes.outcomes.layout import Layout
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import BASELINE, MOST_ROWS, PAIR, PROVENANCE, USUAL_FACTORS, heading
+from refcal_bayes.outcomes.table import BASELINE, EXTRACTED, MOST_ROWS, PAIR, PROVENANCE, USUAL_FACTORS, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, constant, numbers
 from refcal_bayes.outcomes.wide import conditions_among, lengthened
 
@@ -90,7 +90,7 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFra
     needed = {"item_id", *(() if is_wide else ("condition", "correct")), *layout.renamed}
     if lacking := [name for name in STANDARD if name in needed and standard.get(name) not in headings]:
         raise InputError("\n".join(_no_column(place, name, layout.source_of(name), headings) for name in lacking))
-    others = ~(headings.isin([*standard.values(), *PROVENANCE]) | headings.str.fullmatch(SAVED_INDEX))
+    others = ~(headings.isin([*standard.values(), *PROVENANCE, EXTRACTED]) | headings.str.fullmatch(SAVED_INDEX))
     named = [*USUAL_FACTORS, *map(heading, [*(layout.factors or ()), *(layout.features or ())])]
     matters = headings.isin([*standard.values(), *named]) | (others & is_wide)
     if len(twice := headings[headings.duplicated() & matters]):

@@ -57,6 +57,10 @@ class Layout:
             raise InputError(f"--baseline and --family give {self.baseline!r} different families. Give one of them.")
 
     @property
+    def stopping(self) -> Sequence[str]:
+        return [self.stops] if isinstance(self.stops, str) else self.stops or ()
+
+    @property
     def ignores_clusters(self) -> bool:
         return heading(self.cluster or "") in ("none", self.source_of("item_id"))
 

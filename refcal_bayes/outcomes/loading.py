@@ -23,8 +23,7 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
     given = Layout(**layout)
     if isinstance(outcomes, Study):
         return _part_of(outcomes, layout)
-    stops = [given.stops] if isinstance(given.stops, str) else given.stops or ()
-    table, stopping = with_stops(clean_table(outcomes, given), stops)
+    table, stopping = with_stops(clean_table(outcomes, given), given.stopping)
     formats = list(table["condition"][table["family"] == FORMAT].unique())
     declared = Declared(
         missing=chosen("kind of missing call", given.missing, MISSING_KINDS)[0] if given.missing else None,
@@ -33,7 +32,7 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
         stops=stopping,
     )
     study = pair_calls(missing_as_wrong(table, declared.sampled) if declared.missing == WRONG else table, declared)
-    if NO_OTHER not in stops:
+    if NO_OTHER not in given.stopping:
         refuse_undeclared_stops(study)
     return study
 

@@ -93,7 +93,8 @@ def find_header(lines: list[str], path: Path, column: str) -> tuple[int, str]:
         [name.strip(" \"'\r\n") for name in re.split(f"[{_SEPARATORS}]", line, maxsplit=MOST_COLUMNS)] for line in lines
     ]
     # Without the column, the first full row is the header that the message about it will quote.
-    if (at := _header_row(fields, column)) is None:
+    uncommented = [[] if line.startswith("#") else row for line, row in zip(lines, fields, strict=True)]
+    if (at := _header_row(uncommented, column)) is None and (at := _header_row(fields, column)) is None:
         at = next((at for at, row in enumerate(fields) if sum(map(bool, row)) > 1), None)
     if at is None or len(fields[at]) < 2:
         raise InputError(

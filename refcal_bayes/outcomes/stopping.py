@@ -32,6 +32,7 @@ def with_stops(table: pd.DataFrame, stops: Sequence[str]) -> tuple[pd.DataFrame,
         raise InputError("--stops is for tracks of right and wrong answers, and this table has none.")
     runs = table.loc[table["track"] != "", ["track", "model"]].astype(str).drop_duplicates()
     runs["stops"] = np.any([_named(runs, name) for name in wanted], axis=0)
+    _refuse_backwards(table, runs[runs["stops"]])
     share = runs.groupby("track")["stops"].mean()
     whole, mixed = share.index[share == 1], share.index[share.between(0, 1, "neither")]
     if len(mixed):
@@ -40,10 +41,45 @@ def with_stops(table: pd.DataFrame, stops: Sequence[str]) -> tuple[pd.DataFrame,
     return table, (*whole, *(name + _SUFFIX for name in mixed))
 
 
+def refuse_gaps(table: pd.DataFrame, dropped: pd.Series, stops: Sequence[str]) -> None:
+    """Without one of its steps, the items that failed there would seem to have left a track while still right."""
+    if "track" not in table or not stops:
+        return
+    steps = table["track"] != ""
+    runs = table[steps].astype({"track": str, "model": str})
+    stopping = np.any([_is_named(runs, name) for name in stops], axis=0)
+    last_kept = runs["dose"].mask(dropped[steps]).groupby(runs["track"]).transform("max")
+    if len(gaps := runs[stopping & dropped[steps] & (runs["dose"] < last_kept)]):
+        raise InputError(
+            f"{listed(gaps['condition'].unique())} cannot be left out of a track that stops, since the later steps "
+            "count its failures. Leave those out too, or keep it."
+        )
+
+
+def _refuse_backwards(table: pd.DataFrame, runs: pd.DataFrame) -> None:
+    asked = table.dropna(subset="correct").astype({"track": str, "model": str}).merge(runs)
+    for name, own in asked.groupby("track"):
+        counts = own.groupby("dose").size()
+        if (counts.diff() > 0).mean() >= 0.5 and counts.iloc[-1] > counts.iloc[0] * (1 + _STRAYS):
+            raise InputError(
+                f"In {name!r}, more items are asked at the higher doses, which cannot be if it stops. "
+                "If its doses fall from step to step, order it by the steps, with --column dose=step."
+            )
+
+
+def _is_named(runs: pd.DataFrame, name: str) -> pd.Series:
+    return (
+        (runs["track"] + ":" + runs["model"] == name)
+        | (runs["track"] == name)
+        | (f"{EVERY}:" + runs["model"] == name)
+        | (name == EVERY)
+    )
+
+
 def _named(runs: pd.DataFrame, name: str) -> pd.Series:
-    spellings = [runs["track"], runs["track"] + ":" + runs["model"], f"{EVERY}:" + runs["model"]]
-    if not (named := pd.concat(spellings, axis=1).eq(name).any(axis=1) | (name == EVERY)).any():
-        raise unknown_name("track, or TRACK:MODEL,", name, pd.concat(spellings[:2]).unique())
+    if not (named := _is_named(runs, name)).any():
+        known = pd.concat([runs["track"], runs["track"] + ":" + runs["model"]]).unique()
+        raise unknown_name("track, or TRACK:MODEL,", name, known)
     return named
 
 

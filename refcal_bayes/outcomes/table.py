@@ -25,6 +25,7 @@ FACTOR, FEATURE, GROUPING = "factor:", "feature:", "grouping:"  # before the nam
 ARMS = ["arm", "identifier"]
 USUAL_FACTORS = (*ARMS, "difficulty")
 PROVENANCE = ("target_hash", "document_hash", "model_hash")  # by which `collect` checks later logs
+EXTRACTED = "extracted_answer"  # by which users audit the grades of `score`
 PROMPT_FIELDS = ("item_id", "condition", "family", "applied", "prompt_hash")  # in every row of `make-references`
 IDENTIFIERS = ("visible", "masked")
 EDIT_FEATURES = (

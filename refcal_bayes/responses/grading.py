@@ -1,66 +1,116 @@
-"""A response against its gold reference."""
+"""A reply against its gold reference."""
 
-import ast
-import re
 from collections import Counter
-from contextlib import suppress
-from decimal import Decimal
+from typing import NamedTuple
 
-import numpy as np
+import regex
 
-from refcal_bayes.errors import InputError
-from refcal_bayes.responses.similarity import words
+from refcal_bayes.responses import prose
+from refcal_bayes.responses.answer_kinds import YES_OR_NO, Option, ShortText, YesOrNo, affirms
+from refcal_bayes.responses.golds import Gold
+from refcal_bayes.responses.numbers import Mathematics, is_expression, values_of
+from refcal_bayes.responses.settling import Kind, marked_answer, settled_answer
+from refcal_bayes.responses.tokens import CURRENCIES, tokens
+from refcal_bayes.responses.verifier import Verifier
 
-RULES = ("exact", "contains", "f1")
-_NUMBER = re.compile(
-    r"((?:(?<!\w)[-−][$€£¥]?)?(?<![\w.])(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d\d?)?(?!\d))",
-    re.ASCII,
-)
-_MEANINGFUL_SIGN = re.compile(r"(?<![-=])[<>≤≥]=?(?= ?[-−]?\d)|(?<=\b[A-Za-z])(?:\+\+|#)")  # x < 3, C++
-# The name of an option or a vitamin, which is no article.
-_LETTER_A = re.compile(r"\bA\b(?! (?!(?:is|and|or|because|since|seems|looks)\b)\w)(?![-.'’]\w)|\ba(?=\W*$|[.,;:)] )")
-_CAPITAL_A_WITHIN = re.compile(r"(?<=[a-z:,] )A\b")  # a letter too, where one is expected
-_LETTER = "lettera"
-
-
-def grade(response: str, reference: object, rule: str, lists: str | None) -> float:
-    """NaN without a reference. A list holds alternatives (`any`), or the parts of one answer (`all`)."""
-    given = _as_list(reference)
-    if not (
-        golds := [tokens for gold in given if gold is not None and gold == gold and (tokens := _tokens(str(gold)))]
-    ):
-        return np.nan
-    if len(golds) > 1 and lists is None:
-        raise InputError("Some references are lists. Pass --lists any if they are alternatives, or all if parts.")
-    if any(_LETTER in gold for gold in golds):
-        response = _CAPITAL_A_WITHIN.sub(_LETTER, response)
-    answer = _tokens(response)
-    if lists == "all" and rule != "contains":
-        golds = [[token for gold in golds for token in gold]]
-    marks = [_mark(answer, gold, rule) for gold in golds]
-    return min(marks) if lists == "all" else max(marks)
+ANSWER, EXACT, CONTAINS, F1 = RULES = ("answer", "exact", "contains", "f1")
+_AS_LATEX = {
+    "−": "-",
+    "–": "-",
+    "**": "^",
+    "π": r"\pi ",
+    "∞": r"\infty ",
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "<=": r"\le ",
+    ">=": r"\ge ",
+    "²": "^2",
+    "³": "^3",
+}
 
 
-def _as_list(reference: object) -> list[object]:
-    """In a CSV file a list is saved as its text."""
-    if isinstance(reference, str) and reference.startswith("["):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            reference = ast.literal_eval(reference)
-    return list(reference) if isinstance(reference, list | np.ndarray) else [reference]
+class Grade(NamedTuple):
+    mark: float
+    answer: str = ""  # as it was extracted; empty if the reply has none
 
 
-def _mark(answer: list[str], gold: list[str], rule: str) -> float:
-    if rule == "f1":
-        return 2 * (Counter(answer) & Counter(gold)).total() / (len(answer) + len(gold))
-    return float(answer == gold if rule == "exact" else f" {' '.join(gold)} " in f" {' '.join(answer)} ")
+def grade(reply: str, gold: Gold, rule: str, needs_all: bool, verifier: Verifier) -> Grade:
+    """Several references are alternatives, unless the reply `needs_all`."""
+    references = [" ".join(gold.references)] if needs_all and rule in (EXACT, F1) else gold.references
+    if rule in (EXACT, F1):
+        return Grade(max(_overlap(prose.past_reasoning(reply), own, rule) for own in [*references, *gold.option_texts]))
+    if needs_all and len(references) > 1:
+        text = _final_text(reply)
+        return Grade(float(all(affirms(text, tokens(own)) for own in references)), text)
+    grades = (_graded(reply, own, _kind_of(own, gold), rule, verifier) for own in references)
+    return max(grades, key=lambda own: (own.mark, bool(own.answer)))
 
 
-def _tokens(text: str) -> list[str]:
-    """Without case, punctuation or articles. A number keeps its sign and decimals, so 1,200.0 is 1200."""
-    tokens, text = [], _MEANINGFUL_SIGN.sub(lambda sign: f" sign{sign[0].encode().hex()} ", text)
-    for position, part in enumerate(_NUMBER.split(_LETTER_A.sub(_LETTER, text))):
-        if position % 2:
-            tokens.append(f"{Decimal(re.sub('[,$€£¥]', '', part).replace('−', '-')).normalize():f}")
-        else:
-            tokens += words(part)
-    return [token for token in tokens if token not in ("a", "an", "the")] or tokens
+def _kind_of(reference: str, gold: Gold) -> Kind:
+    if gold.is_option:
+        return Option(gold.options)
+    if reference.strip(" .").casefold() in YES_OR_NO:
+        return YesOrNo()
+    if regex.search("[0-9]", reference) and not regex.search("[A-Za-z]{2}", reference) and values_of(reference):
+        return Mathematics(True, gold.question)
+    return Mathematics(False) if is_expression(reference) else ShortText()
+
+
+def _graded(reply: str, reference: str, kind: Kind, rule: str, verifier: Verifier) -> Grade:
+    """A letter, a yes or a no stands in any long reply, so `contains` too must ask which the reply means."""
+    if rule == CONTAINS and not isinstance(kind, Option | YesOrNo):
+        answer = marked_answer(prose.past_reasoning(reply), kind) if isinstance(kind, Mathematics) else None
+        text = _final_text(reply) if answer is None else answer
+        return Grade(float(affirms(*_in_common_units(text, reference))))
+    answer = settled_answer(reply, kind)
+    return Grade(float(bool(answer) and _is_right(answer, reference, kind, verifier)), answer)
+
+
+def _final_text(reply: str) -> str:
+    reply = prose.past_reasoning(reply)
+    return marked_answer(reply, ShortText()) or reply
+
+
+def _is_right(answer: str, reference: str, kind: Kind, verifier: Verifier) -> bool:
+    if isinstance(kind, Option):
+        return answer == reference
+    if isinstance(kind, YesOrNo):
+        return answer == YES_OR_NO[reference.strip(" .").casefold()]
+    if isinstance(kind, ShortText):
+        return affirms(*_in_common_units(answer, reference))
+    if (given := values_of(answer)) and (wanted := values_of(reference)):
+        if "%" in answer and "%" in reference:
+            given, wanted = {max(given, key=abs)}, {max(wanted, key=abs)}
+        # As in math-verify, a decimal with six places stands for the fraction that it rounds.
+        return any(
+            own == other
+            or (
+                (own.denominator > 1e4 or other.denominator > 1e4)
+                and abs(own) > 1e-3
+                and round(own, 6) == round(other, 6)
+            )
+            for own in given
+            for other in wanted
+        )
+    return answer.split() == reference.split() or verifier.are_equal(_as_latex(reference), _as_latex(answer))
+
+
+def _as_latex(text: str) -> str:
+    for sign, latex in _AS_LATEX.items():
+        text = text.replace(sign, latex)
+    text = regex.sub(r"(?:√|(?<!\\)sqrt) ?(?:\(([^()]{1,80})\)|(\w+))", r"\\sqrt{\1\2}", text.strip("$ "))
+    return regex.sub(r"(?<![\\a-z])(pi|sin|cos|tan|log|ln)\b", r"\\\1", text)
+
+
+def _in_common_units(text: str, reference: str) -> tuple[str, list[str]]:
+    """A currency counts only where both name one."""
+    if CURRENCIES.isdisjoint(tokens(text)) or CURRENCIES.isdisjoint(tokens(reference)):
+        text, reference = (regex.sub(r"\\?[$€£¥]", "", own) for own in (text, reference))
+    return text, tokens(reference)
+
+
+def _overlap(reply: str, reference: str, rule: str) -> float:
+    reply, gold = _in_common_units(reply, reference)
+    if rule == F1:
+        return 2 * (Counter(tokens(reply)) & Counter(gold)).total() / max(len(tokens(reply)) + len(gold), 1)
+    return float(tokens(reply) == gold and (bool(gold) or reply.strip() == reference.strip()))

@@ -9,6 +9,8 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.files import has_content, refuse_overwriting, replacing, require_csv, write_csv
 
+_SETTINGS = {"refcal-bayes", "tokens", "metrics", "checksum"}
+
 
 def check_files(out: Path, responses: object, replace: bool) -> None:
     require_csv(out)
@@ -37,7 +39,7 @@ def _earlier_settings(out: Path) -> dict[str, object]:
         settings = json.loads(_settings_path(out).read_bytes())
     except (OSError, ValueError):
         return {}
-    return settings if isinstance(settings, dict) and {"refcal-bayes", "metrics"} <= set(settings) else {}
+    return settings if isinstance(settings, dict) and set(settings) == _SETTINGS else {}
 
 
 def _is_as_written(out: Path, settings: dict[str, object]) -> bool:

@@ -1,4 +1,4 @@
-"""Responses in, and the outcomes table out, with one column for each metric and no text."""
+"""Responses in, and the outcomes table out, with one column for each metric and no prompt or reply."""
 
 import dataclasses
 import logging
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from refcal_bayes.choices import structured
 from refcal_bayes.errors import InputError, chosen, unknown_name
 from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.columns import SAVED_INDEX
@@ -20,9 +21,12 @@ from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.layout import Layout
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import FEATURE, GROUPING, columns_of, heading
-from refcal_bayes.outcomes.values import UNREADABLE, as_text, numbers
-from refcal_bayes.responses import extras, grading, similarity
+from refcal_bayes.outcomes.table import EXTRACTED, FEATURE, GROUPING, columns_of, heading
+from refcal_bayes.outcomes.values import UNREADABLE, as_text, says_something
+from refcal_bayes.outcomes.values import numbers as as_numbers
+from refcal_bayes.responses import extras, similarity
+from refcal_bayes.responses.marking import Marking, marks
+from refcal_bayes.responses.replies import is_blank, reply_text
 from refcal_bayes.responses.saving import check_files, save_scores
 
 type Metric = Callable[[str, Sequence[str]], list[float]]
@@ -41,6 +45,8 @@ def score(
     metrics: Sequence[str] | None = None,
     correct: str | None = None,
     lists: str | None = None,
+    numbers: str | None = None,
+    no_answer: str | None = None,
     embedding_model: str | None = None,
     columns: Mapping[str, str] | None = None,
     baseline: str | None = None,
@@ -53,10 +59,9 @@ def score(
     The settings of the metrics are in the result's `attrs`, and with `out` in a JSON file beside the table.
     """
     names = chosen("metric", metrics or DEFAULT_METRICS, [*SIMILARITIES, *UNBOUNDED])
-    chosen("way to grade", correct, grading.RULES)
-    chosen("meaning of a list", lists, ["any", "all"])
+    marking = Marking(correct, lists, numbers, no_answer) if correct else None
     for option, is_idle, needs in (
-        ("--lists", lists and not correct, "--correct"),
+        ("--lists, --numbers or --no-answer", (lists or numbers or no_answer) and not correct, "--correct"),
         ("--embedding-model", embedding_model and "embedding" not in names, "--metrics embedding"),
     ):
         if is_idle:
@@ -70,10 +75,7 @@ def score(
         families=families,
         factors=factors,
     )
-    table, source = _paired(responses, layout, own.get("response", "response"))
-    texts = [
-        None if _is_missing(text) else similarity.plain(str(text)) for text in source[own.get("response", "response")]
-    ]
+    table, source, texts = _paired(responses, layout, own.get("response", "response"))
     if max(map(len, filter(None, texts)), default=0) > MOST_CHARACTERS:
         raise InputError(f"A response has more than {MOST_CHARACTERS:,} characters, which is the limit.")
 
@@ -81,17 +83,18 @@ def score(
     known: dict[str, Any] = {"bleu": similarity.bleu, "rouge_l": similarity.rouge_l, "jaccard": similarity.jaccard}
     known |= {"halstead": extras.halstead} | ({"embedding": extras.embedding(model)} if "embedding" in names else {})
     scores = {name: _scored(texts, lead, known[name], name in SIMILARITIES) for name in names}
-    if correct:
-        golds = source[_column(source, own.get("reference", "reference"))].to_numpy(object)
-        scores["f1" if correct == "f1" else "correct"] = _graded(texts, golds, lead, correct, lists)
+    # The rows of `make-references` have the item's own field for it.
+    usual = "answer" if "reference" not in source and {"answer", "prompt_hash"} <= set(source) else "reference"
+    if marking:
+        scores |= marks(table, source, texts, lead, _column(source, own.get("reference", usual)), marking)
     _warn_of_gaps(texts, lead)
 
     labels = _labels(table)
     # Clusters and groupings have been numbered. Where the user's own labels are numbers, those stay.
     renumbered = ["cluster", *(name.removeprefix(GROUPING) for name in columns_of(table, GROUPING))]
-    taken = [*labels.columns.difference(renumbered), *own.values(), *_TEXTS, "step"]
+    taken = [*labels.columns.difference(renumbered), *own.values(), *_TEXTS, "step", "error", usual]
     result = labels.assign(**(_own_numbers(source.drop(columns=taken, errors="ignore")) | scores))
-    result.attrs["settings"] = _settings(list(scores), model, correct, lists)
+    result.attrs["settings"] = _settings([name for name in scores if name != EXTRACTED], model, marking)
     if out is not None:
         save_scores(result, Path(out))
     return result
@@ -99,18 +102,28 @@ def score(
 
 def _paired(
     responses: pd.DataFrame | str | PathLike[str], layout: Layout, column: str
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The clean table, in which a response counts as a verdict, and the given rows in the same order."""
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str | None]]:
+    """The clean table, in which a reply counts as a verdict, and the given rows and their replies in the same order."""
     if not isinstance(responses, pd.DataFrame):
         parts = [part.astype(object) for _, part in read_parts(Path(responses), layout.source_of("item_id"))]
         responses = pd.concat(parts or [pd.DataFrame()])
     given = responses.rename(columns=heading)
-    has_text = ~given[_column(given, column)].map(_is_missing).to_numpy(bool)
+    errors = given[_column(given, "error")] if "error" in given else [None] * len(given)
+    replies = [
+        None if _has_failed(error) or (text := reply_text(reply)) is None else similarity.plain(text)
+        for reply, error in zip(given[_column(given, column)], errors, strict=True)
+    ]
     labelled = given.drop(columns=[column, "correct", "reference", "prompt"], errors="ignore")
-    blank = given.map(_is_blank).all(axis="columns").to_numpy()
-    marked = labelled.assign(correct=np.where(has_text, "1", ""), **{_ROW: np.arange(len(given))})[~blank]
+    blank = given.map(is_blank).all(axis="columns").to_numpy()
+    verdicts = ["" if reply is None else "1" for reply in replies]
+    marked = labelled.assign(correct=verdicts, **{_ROW: np.arange(len(given))})[~blank]
     table = clean_table(marked, dataclasses.replace(layout, features=[_ROW]))
-    return table, given.iloc[table.pop(FEATURE + _ROW).astype(int)]
+    rows = table.pop(FEATURE + _ROW).astype(int)
+    return table, given.iloc[rows], [replies[row] for row in rows]
+
+
+def _has_failed(error: object) -> bool:
+    return not is_blank(error) and says_something(structured(error))
 
 
 def _column(table: pd.DataFrame, name: str) -> str:
@@ -118,14 +131,6 @@ def _column(table: pd.DataFrame, name: str) -> str:
         problem = unknown_name("single column", name, table.columns)
         raise InputError(f"{problem} Name yours with --column response=NAME or reference=NAME.")
     return name
-
-
-def _is_missing(text: object) -> bool:
-    return text is None or text is pd.NA or (isinstance(text, float) and np.isnan(text))
-
-
-def _is_blank(value: object) -> bool:
-    return _is_missing(value) or (isinstance(value, str) and not value.strip())
 
 
 def _scored(texts: list[str | None], lead: np.ndarray, metric: Metric, is_similarity: bool) -> np.ndarray:
@@ -142,20 +147,10 @@ def _scored(texts: list[str | None], lead: np.ndarray, metric: Metric, is_simila
     return scores
 
 
-def _graded(texts: list[str | None], golds: np.ndarray, lead: np.ndarray, rule: str, lists: str | None) -> np.ndarray:
-    """A row without a reference of its own takes its baseline's."""
-    grades = np.full(len(texts), np.nan)
-    for row, text in enumerate(texts):
-        lacks = _is_blank(golds[row])
-        if text is not None and not (lacks and lead[row] < 0):
-            grades[row] = grading.grade(text, golds[lead[row] if lacks else row], rule, lists)
-    return grades
-
-
 def _warn_of_gaps(texts: list[str | None], lead: np.ndarray) -> None:
     for count, message in (
         (texts.count(""), "responses are empty. They score 1 against an empty baseline, and 0 against any other"),
-        (texts.count(None), "calls have no response, and stay missing"),
+        (texts.count(None), "calls have an error or no response, and stay missing"),
         (int((lead < 0).sum()), "calls have no baseline response to compare with, and stay missing"),
     ):
         if count:
@@ -171,11 +166,11 @@ def _labels(table: pd.DataFrame) -> pd.DataFrame:
 def _own_numbers(others: pd.DataFrame) -> dict[str, np.ndarray]:
     """The user's numeric columns stay, since they may be features or grades."""
     columns = {str(name): as_text(own) for name, own in others.items() if not re.fullmatch(SAVED_INDEX, str(name))}
-    values = {name: numbers(pd.Series(own)) for name, own in columns.items()}
+    values = {name: as_numbers(pd.Series(own)) for name, own in columns.items()}
     return {name: own for name, own in values.items() if np.isfinite(own).any() and (own != UNREADABLE).all()}
 
 
-def _settings(names: list[str], model: str, correct: str | None, lists: str | None) -> dict[str, Any]:
+def _settings(names: list[str], model: str, marking: Marking | None) -> dict[str, Any]:
     describe: dict[str, Callable[[], str]] = {
         "bleu": lambda: f"sacrebleu sentence BLEU over 100, {similarity.bleu_signature()}",
         "rouge_l": lambda: f"F1 of the longest common subsequence, unstemmed, by rapidfuzz {version('rapidfuzz')}",
@@ -183,6 +178,5 @@ def _settings(names: list[str], model: str, correct: str | None, lists: str | No
         "embedding": lambda: f"cosine, {Path(model).name}, sentence-transformers {version('sentence-transformers')}",
         "halstead": lambda: f"difficulty less the baseline's, radon {version('radon')}",
     }
-    graded = f"{correct}, against the reference" + f", {lists} of a list" * bool(lists)
-    metrics = {name: describe[name]() if name in describe else graded for name in names}
+    metrics = {name: describe[name]() if name in describe else str(marking) for name in names}
     return {"refcal-bayes": version("refcal-bayes"), "tokens": similarity.TOKENS, "metrics": metrics}

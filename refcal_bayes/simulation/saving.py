@@ -37,4 +37,5 @@ def _is_simulated(path: Path) -> bool:
     except InputError:
         return False
     models = pd.Series(table["model"].unique() if "model" in table else [""], dtype="str")
-    return set(table.columns) <= _COLUMNS and bool(models.str.fullmatch(_MODELS).all())
+    has_notes = list(table.index[:1]) != [2]
+    return not has_notes and set(table.columns) <= _COLUMNS and bool(models.str.fullmatch(_MODELS).all())

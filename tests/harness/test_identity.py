@@ -112,5 +112,28 @@ def test_lm_eval_subjects_that_were_run_apart_and_revisions_of_a_model(log, tmp_
     for day in (1, 2):
         results = {"config": {"model": "hf", "model_args": f"pretrained=x,revision=step{day},batch_size={day}"}}
         (tmp_path / f"results_2027-01-0{day}T00-00-00.1.json").write_text(json.dumps(results))
-    with pytest.raises(rb.InputError, match="more than one model: 'x step2', 'x step1'"):
+    with pytest.raises(rb.InputError, match=r"came from 'x step.', and not from 'x step.'"):
         rb.collect({"baseline": tmp_path}, **NAMES)
+
+
+def test_a_logs_own_prompts_tell_repeats_and_unedited_items(log):
+    base = log("a.jsonl", id=[1, 2], prompt=["Why?", "How?"])
+    other = log("b.jsonl", id=[1, 2], prompt=["Why?", "Hwo?"])
+    assert rb.read_outcomes(rb.collect({"baseline": base, "typos_k3": other}, **NAMES)).unedited_calls.sum() == 1
+    with pytest.raises(rb.InputError, match="no repeat"):
+        rb.collect({"baseline": base, "repeat_1": other}, **NAMES)
+
+
+def test_an_id_that_only_counts_rows_is_found_out(log):
+    logs = {name: log(name, id=[0, 1], task_id=ids) for name, ids in (("baseline", [7, 8]), ("typos_k3", [8, 7]))}
+    with pytest.raises(rb.InputError, match="--id-field"):
+        rb.collect(logs, **NAMES)
+    assert list(rb.collect(logs, **NAMES, id_field="task_id")["item_id"]) == list("7887")
+
+
+def test_a_folder_with_a_summary_a_fallback_and_partial_credit(log, tmp_path, caplog):
+    (tmp_path / "a.csv").write_text("id,correct,model\n1,0.5,big\n2,1,big\n3,1,spare\n")
+    (tmp_path / "summary.json").write_text('{"correct": 2, "total": 3}')
+    (tmp_path / "b.jsonl").write_text('{"id": 4, "is_correct": 1}\n')
+    table = rb.collect({"baseline": tmp_path}, **NAMES, partial="wrong", other_models="missing")
+    assert (table["correct"].tolist(), "'b.jsonl' has no `correct`" in caplog.text) == ([0, 1, pd.NA], True)

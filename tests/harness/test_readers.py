@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shutil
+from itertools import batched
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,28 @@ def test_a_damaged_log_in_a_folder_is_not_passed_over(tmp_path):
     (tmp_path / "logs" / "third.json").write_text('{"version": 2, "sta')
     with pytest.raises(rb.InputError, match=r"third\.json is not a log, or is damaged"):
         collect({"baseline": tmp_path / "logs"})
+
+
+def test_other_decoding_is_no_repeat(tmp_path):
+    path = LOGS / "promptfoo" / "out.json.gz"
+    with pytest.raises(rb.InputError, match=r"\(temperature=1\)', and not from .*\(temperature=0\)"):
+        collect({"baseline": f"{path}#provider=1", "repeat_1": f"{path}#provider=2"}, choices={"prompt": "1"})
+    log = loaded("inspect/recipe.json.gz")
+    hot = saved(tmp_path / "hot.json", log | {"plan": {"config": {"temperature": 1.5}}})
+    with pytest.raises(rb.InputError, match=r"temperature=1\.5"):
+        collect({"baseline": LOGS / "inspect" / "recipe.json.gz", "repeat_1": hot})
+
+
+def test_subjects_pair_though_an_argument_names_the_condition_and_never_count_twice(tmp_path):
+    log = loaded("inspect/recipe.json.gz")
+    for name, start in (("baseline", 0), ("typos_k3", 5)):
+        (tmp_path / name).mkdir()
+        for subject, samples in enumerate(batched(log["samples"][start::6], 2)):
+            own = [sample | {"id": number, "metadata": {}} for number, sample in enumerate(samples)]
+            run = log["eval"] | {"task_args": {"subject": subject, "edit": name}}
+            saved(tmp_path / name / f"{subject}.json", log | {"eval": run, "samples": own})
+    logs = {name: tmp_path / name for name in ("baseline", "typos_k3")}
+    assert marks(collect(logs)) == {"baseline": "1111", "typos_k3": "1110"}
+    collect({"baseline": tmp_path / "baseline" / "0.json"}, out=tmp_path / "out.csv")
+    with pytest.raises(rb.InputError, match="under other ids"):
+        collect(logs, out=tmp_path / "out.csv")

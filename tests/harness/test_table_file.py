@@ -72,3 +72,14 @@ def test_a_file_that_cannot_take_the_rows_is_left_alone(add, tmp_path, content, 
     with pytest.raises(rb.InputError, match=message):
         add(out, replace=True)
     assert out.read_text() == content
+
+
+def test_nothing_of_a_superseded_call_stays(add, tmp_path):
+    (out := tmp_path / "out.csv").write_text(
+        f"# model, item_id\n{HEADER},applied,prompt_hash,run\nm,b,q,baseline,1,0,abc,1\n"
+    )
+    add(out, replace=True)
+    assert out.read_text().splitlines()[-1] == "m,b,q,baseline,0,,,1,baseline"
+    out.write_text(f"{HEADER},run\nm,b,q,baseline,1,1\nm,b,q,baseline,1,2\n")
+    with pytest.raises(rb.InputError, match="1 further runs"):
+        add(out, replace=True)

@@ -47,6 +47,15 @@ def test_the_chance_of_looking_stopped_is_exact(items, is_refused):
         assert not rb.read_outcomes(outcomes).tracks[0].stops
 
 
+def test_a_track_that_stops_keeps_its_early_steps_and_their_order():
+    outcomes = tracked(STOPS)
+    assert len(rb.read_outcomes(outcomes, stops="t", without=["t_2"]).tracks[0].steps) == 1
+    with pytest.raises(rb.InputError, match="'t_1' cannot be left out"):
+        rb.read_outcomes(outcomes, stops="t", without=["t_1"])
+    with pytest.raises(rb.InputError, match="--column dose=step"):
+        rb.read_outcomes(outcomes.assign(dose=1 / outcomes["dose"]), stops="t")
+
+
 def test_a_stop_is_stored_and_holds_in_refits(tmp_path):
     rb.fit(tracked(STOPS), tmp_path, stops="t", spec=rb.load_spec(chains=2, draws=100, retries=0, resamples=100))
     fit = rb.load(tmp_path)

@@ -1,0 +1,160 @@
+"""How options, yes or no, and short texts are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_uppercase
+
+import regex
+
+from refcal_bayes.responses import prose
+from refcal_bayes.responses.settling import UNDECIDED
+from refcal_bayes.responses.tokens import normalised, places, tokens
+
+YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_USUAL_LETTERS = 10
+
+_MARKUP = regex.compile(r"\\(?:text|math)\w{0,2}|[*_`${}]|\\[()\[\]]")
+_LETTER = regex.compile(
+    r"""
+      (?<![A-Za-z0-9]) [(\[] (?<letter>[A-Za-z]) [)\]]
+    | (?<=\b(?i:option|choice|letter)[ ]) (?<letter>[A-Zb-z]) (?![A-Za-z0-9'])
+    | (?<![A-Za-z0-9'°/^+=\\-] | \w\. | [0-9=][ ]
+        | \b(?i:vitamin|type|plan|figure|point|group|class|part|step|and[ ]an?|degrees)[ ])
+      (?! I[ ](?!is\b|or\b)[a-z] | (?<=^\W{0,4}|[.!?:][ ]) A[ ](?!(?:is|and|or|because|since|seems|looks|would)\b)\w )
+      (?! (?<=[A-Z][a-z]{2,20}[ ])(?<!Option[ ]|Choice[ ]|Answer[ ]) [A-Z]\.[ ][A-Z][a-z] )    # an initial
+      (?<letter>[A-Z]) (?![A-Za-z0-9'+=/^(-] | \.\w | [ ][=<>+])
+    """,
+    regex.VERBOSE,
+)
+_LABEL = regex.compile(
+    r"\W{0,4}(?:(?i:option|choice) )?\(?(?<letter>[A-Za-z])(?:[).:,\]](?!\w\.)|\s*$|\n| [-–—(]| because\b)"
+)
+_JOINED = regex.compile(r"\W{0,2}(?:,|/|,? (?:or|and))(?: (?:maybe|possibly|perhaps|option))? ?")
+_NO_OPTION = regex.compile(r"\W*(?:none|not)\b", regex.I)
+_PRAISE = regex.compile(
+    r"\b(?:(?<!not (?:the )?)(?:correct|right|best|closest|choose|pick|select|go with|say|matches)|it(?:'s| is))\b",
+    regex.I,
+)
+_POLAR = regex.compile(
+    r"(?<![\w-])(?<!\bor )(?:(yes|true|false)(?![\w-])(?! or\b)|(no)(?=\W{0,3}$|[.,;:!\n*\"]| [-–—(]| because\b))",
+    regex.I,
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option's letter, whether the reply gives that or the option's text."""
+
+    texts: tuple[str, ...] = ()
+
+    @cached_property
+    def _letters(self) -> str:
+        return ascii_uppercase[: len(self.texts) or _USUAL_LETTERS]
+
+    @cached_property
+    def _tokens(self) -> dict[str, list[str]]:
+        return dict(zip(self._letters, map(tokens, self.texts), strict=False))
+
+    def marked(self, span: str) -> str | None:
+        plain = _MARKUP.sub("", span).strip()
+        found = self._letters_in(plain)
+        if len(plain.strip("().")) > 1 and (whole := self._with_text(span)):
+            return whole
+        if len(found) > 1 and _JOINED.fullmatch(plain[found[0].end() : found[1].start()]):
+            return UNDECIDED if found[0]["letter"] != found[1]["letter"] else found[0]["letter"].upper()
+        answer = self._label(plain) or (found[0]["letter"].upper() if found else self._by_text(span))
+        return answer or (UNDECIDED if _NO_OPTION.match(plain) else None)
+
+    def leading(self, reply: str) -> str | None:
+        """Not where it goes through the options one by one."""
+        first, *rest = _MARKUP.sub("", reply).split("\n")
+        own = (self._label(first) and self.marked(first)) or self._with_text(first)
+        return None if {self._label(line) for line in rest} - {None, own} else own
+
+    def stated(self, sentence: str) -> str | None:
+        letters = {found["letter"].upper() for found in self._letters_in(_MARKUP.sub("", sentence))}
+        return letters.pop() if len(letters) == 1 else None if letters else self._by_text(sentence)
+
+    def unconcluded(self, said: list[str], ending: list[str]) -> Iterator[str | None]:
+        if not ending:
+            return
+        named = {own: letter for own in said[:40] + said[40:][-40:] if (letter := self.stated(own))}
+        for among in ([own for own in named if _PRAISE.search(own)], named):
+            if len({named[own] for own in among}) == 1:
+                yield named[next(iter(among))]
+        labels = {self._label(own) for own in said} - {None}
+        yield from (named.get(own) for own in [*said[:1], *ending[:1]] if len(labels) < 2 or len(own) < 6)
+
+    def _label(self, text: str) -> str | None:
+        found = _LABEL.match(text)
+        return found["letter"].upper() if found and found["letter"].upper() in self._letters else None
+
+    def _letters_in(self, text: str) -> list[regex.Match[str]]:
+        found = _LETTER.finditer(normalised(text))
+        return [
+            own
+            for own in found
+            if own["letter"].upper() in self._letters and not prose.is_denied(own.string, *own.span())
+        ]
+
+    def _with_text(self, text: str) -> str | None:
+        said = tokens(text) if self.texts else None
+        return next((letter for letter, own in self._tokens.items() if own and own == said), None)
+
+    def _by_text(self, text: str) -> str | None:
+        """An option that is a part of another does not count beside it."""
+        found = {letter: own for letter, own in self._tokens.items() if affirms(text, own)}
+        whole = [
+            letter
+            for letter, own in found.items()
+            if not any(other != own and places(own, other) for other in found.values())
+        ]
+        return whole[0] if len(whole) == 1 else None
+
+
+class YesOrNo:
+    def marked(self, span: str) -> str | None:
+        return self.stated(span)
+
+    def leading(self, reply: str) -> str | None:
+        found = _POLAR.search(reply[:40])
+        return self._said(found) if found and not regex.search(r"\w", reply[: found.start()]) else None
+
+    def stated(self, sentence: str) -> str | None:
+        return self._said(found) if (found := _POLAR.search(_MARKUP.sub("", sentence))) else None
+
+    def unconcluded(self, said: list[str], ending: list[str]) -> Iterator[str | None]:
+        return map(self.stated, [*ending[:1], *said[:2], *ending[1:]])
+
+    def _said(self, found: regex.Match[str]) -> str:
+        is_denied = regex.search(r"(?:\bnot|n't) $", found.string[: found.start()])
+        return "yes" if (YES_OR_NO[found[0].lower()] == "yes") != bool(is_denied) else "no"
+
+
+class ShortText:
+    """Nothing marks where a name begins, so the answer is a whole statement."""
+
+    def marked(self, span: str) -> str | None:
+        return span
+
+    def leading(self, reply: str) -> str | None:
+        first = reply.partition("\n")[0]
+        return first if len(first.split()) <= 4 and not first.rstrip("* ").endswith(":") and first[:1] != "#" else None
+
+    def stated(self, sentence: str) -> str | None:
+        return sentence if regex.search(r"\w", sentence) else None
+
+    def unconcluded(self, said: list[str], ending: list[str]) -> Iterator[str | None]:
+        yield " … ".join(dict.fromkeys([*said[:2], *ending[:1]]))
+
+
+def affirms(text: str, sought: list[str]) -> bool:
+    """The text has these tokens, and neither denies them nor offers them as one of several."""
+    said = tokens(text)
+    for at in places(sought, said):
+        before, after = said[max(at - 4, 0) : at], said[at + len(sought) :][:8]
+        start = len(" ".join(before))
+        if "or" not in (*before[-1:], *after[:1]) and not prose.is_denied(" ".join([*before, *after]), start, start):
+            return True
+    return False

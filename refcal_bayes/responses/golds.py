@@ -1,0 +1,110 @@
+"""What each reply is graded against. Whether a number is an option's index is settled for a whole benchmark."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+import regex
+
+from refcal_bayes.choices import Options, find_options, positions_named, structured
+from refcal_bayes.errors import InputError
+from refcal_bayes.responses import prose
+from refcal_bayes.responses.answer_kinds import Option
+from refcal_bayes.responses.replies import is_blank
+from refcal_bayes.responses.settling import settled_answer
+
+FROM_0, FROM_1, VALUE = NUMBERS = ("index-from-0", "index-from-1", "value")
+_LETTER = regex.compile(r"\(?([A-Ja-e])[).]?")
+_ENOUGH_ITEMS = 30  # for the first option to have been right at least once
+_ASK = f"Say what they are with --numbers {FROM_0}, {FROM_1} or {VALUE}."
+
+
+class Gold(NamedTuple):
+    references: tuple[str, ...]  # letters, where they are options
+    is_option: bool = False
+    options: tuple[str, ...] = ()
+    question: str = ""
+
+    @property
+    def option_texts(self) -> list[str]:
+        return [self.options[ascii_uppercase.index(own)] for own in self.references if self.is_option and self.options]
+
+
+def golds_of(
+    rows: Sequence[Mapping[str, Any]], column: str, replies: Sequence[str | None], numbers: str | None
+) -> list[Gold | None]:
+    """For the rows of one benchmark. None where a row has no reference."""
+    references, options = [_references(row.get(column)) for row in rows], [find_options(row) for row in rows]
+    counted = [at for at, own in enumerate(references) if own and all(map(str.isdecimal, own))]
+    numbers = numbers or _meaning_of_numbers(
+        [(references[at][0], options[at], replies[at], rows[at]) for at in counted]
+    )
+    return [
+        _gold(own, choices, numbers)._replace(question=str(row.get("prompt") or "")) if own else None
+        for own, choices, row in zip(references, options, rows, strict=True)
+    ]
+
+
+def _references(value: object) -> list[str]:
+    """A worked solution, such as GSM8K's, stands for its final answer. A text such as [0, 1] may be an interval."""
+    given = structured(value)
+    if isinstance(given, dict):
+        given = given.get("text", given.get("aliases"))
+        if given is None:
+            raise InputError("A reference is an object without `text`. Give a text, a number or a list of them.")
+    texts = [_text(own) for own in (given if isinstance(given, list) else [given]) if not is_blank(own)]
+    is_worked = [bool(regex.search(r"\n#### |\\boxed", text)) for text in texts]
+    return [
+        next(prose.marked_answers(text), (text,))[0] if worked else text
+        for text, worked in zip(texts, is_worked, strict=True)
+    ]
+
+
+def _text(value: object) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def _meaning_of_numbers(rows: list[tuple[str, Options | None, str | None, Mapping[str, Any]]]) -> str:
+    if offered := [(number, options) for number, options, *_ in rows if options and number not in options.labels]:
+        ways = [positions_named(number, options) for number, options in offered]
+        is_index, is_text = (all(way in own for own in ways) for way in ("index", "text"))
+        if is_text and (not is_index or all(own["index"] == own["text"] for own in ways)):
+            return VALUE
+        never_first = (
+            all(number != "0" for number, _ in offered) and len({own.texts for _, own in offered}) >= _ENOUGH_ITEMS
+        )
+        if is_text or never_first or not is_index:
+            raise InputError(f"The references are numbers, and the options do not show how they are meant. {_ASK}")
+        return FROM_0
+    bare = [(number, reply) for number, options, reply, _ in rows if reply and not options]
+    if bare and all(len(number) == 1 for number, _ in bare):
+        lettered = [
+            settled_answer(reply, Option()) and not regex.search("[0-9]", reply[-20:]) for _, reply in bare[:50]
+        ]
+        if sum(map(bool, lettered)) > len(lettered) / 2:
+            raise InputError(
+                f"The references are numbers, but the replies are letters, and no `options` are given. {_ASK}"
+            )
+    return VALUE
+
+
+def _gold(references: list[str], options: Options | None, numbers: str) -> Gold:
+    positions = [_position(own, options, numbers) for own in references]
+    letters = tuple(ascii_uppercase[at] for at in positions if at is not None)
+    return (
+        Gold(letters, True, options.texts if options else ())
+        if len(letters) == len(positions)
+        else Gold(tuple(references))
+    )
+
+
+def _position(reference: str, options: Options | None, numbers: str) -> int | None:
+    if reference.isdecimal() and numbers != VALUE and not (options and reference in options.labels):
+        at = int(reference[:9]) - (numbers == FROM_1)
+        if not 0 <= at < len(options.texts if options else ascii_uppercase):
+            raise InputError(f"The reference {reference} is no option's index. {_ASK}")
+        return at
+    if options:
+        ways = positions_named(reference, options)
+        return next((ways[way] for way in ("label", "letter", "text") if way in ways), None)
+    return ascii_uppercase.index(found[1].upper()) if (found := _LETTER.fullmatch(reference)) else None

@@ -1,0 +1,126 @@
+"""Where a reply gives its answer, whatever kind of answer that is."""
+
+from collections.abc import Iterator
+
+import regex
+
+_FLAGS = regex.IGNORECASE | regex.VERBOSE
+_END_OF_REASONING = regex.compile(
+    r"(?r)</(?:think|thinking|reasoning)>|\[/THINK\]|<\|channel\|>final(?:<\|message\|>)?"
+)
+_START_OF_REASONING = regex.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
+_MARKER = regex.compile(
+    r"""
+      \\(?:boxed|fbox) \s? (?: \{ (?<closed> (?:[^{}]|(?<inner>\{(?:[^{}]|(?&inner)){0,300}+\})){0,300}+ ) \}
+                             | (?<closed> [^\s${}]{1,40} ) )
+    | <answer> (?<closed> [^<]{0,600} ) </answer>
+    | "(?:final_)?answer" \s? : \s? (?: "(?<closed> [^"]{0,600} )" | (?<closed> [^\s,}]{1,40} ) )
+    | (?<=^|[\n.][ ]?) \#\#\#\# [ ]? (?= [-$]?[0-9][^\s]* [ ]* (?:\n|$) | [^\n]{1,40} \s{0,9} $ )
+    | (?<!(?:wrong|incorrect|tempting|common|possible|naive|your|each|every|an|to|please)[ ])
+      \b (?: answer | (?:correct|right|best|final|closest|my) [ ] (?:option|choice|one|result|response)
+           | respuesta (?:[ ]correcta)? | réponse (?:[ ]correcte)? | antwort | ответ ) \b
+      (?: (?:[ ](?:to|for|among|from|that|which|here|in|choice|option)\b [^.:\n]{0,80}? )?
+          ,? [ ] (?:is|(?:would|should|must|will)[ ]be|remains|es|est|ist|lautet) \b [ *_]{0,3} :?
+        | [ *_]{0,3} [:=] | [ *_]{0,3} (?=\n) (?<=\n[\#* ]{0,6}(?:final[ ])?answer[ *_]{0,3}) )
+    | (?:答案|正确选项|答え|正解|정답) (?:应该|应)? [ *]{0,3} (?:是|为|為|は|은|[:：]) [:：]? | 故选
+    """,
+    _FLAGS,
+)
+_NEXT_QUESTION = regex.compile(r"\n\s{0,9}(?:Question|Q|Problem|Exercise)(?: \d{1,3})?:")
+_SENTENCE_END = regex.compile(
+    r"(?<=[.!?][*\")]{0,3})(?<!^\W{0,4}\w\.|\b(?:Mr|Mrs|Dr|St|vs|\p{Lu}\.\p{Lu}|e\.g|i\.e)\.)\s+|(?<=[。！？])|\n",
+    regex.M,
+)
+_SUPPOSING = regex.compile(
+    r"(?:^|[.!?\n])\W{0,4}(?:but )?(?:if|had|otherwise|suppose|one might|you might)\b[^.!?\n]*$", regex.I
+)
+_CORRECTION = regex.compile(
+    r"(?r)(?<=^|[.!?\n]\W{0,3})(?:but )?(?:wait|actually|correction|on second thought|oops|sorry|no,)", regex.I
+)
+_CONCLUDING = regex.compile(
+    r"\b(?:so|therefore|thus|hence|in (?:conclusion|summary|total)|overall)\b(?! that)|所以|因此", regex.I
+)
+_PLEASANTRY = regex.compile(
+    r"\W*(?:(?:sure|certainly|of course|okay|ok|well|hmm+|absolutely|thanks|thank you)\W*$|(?:good|great) question"
+    r"|let me know|(?:i )?hope (?:this|that)|feel free|(?:would|do) you|happy to|let'?s |let me )",
+    regex.I,
+)
+_DENIAL_BEFORE = regex.compile(
+    r"(?:\b(?:not|never|neither|nor|unlike|except|than|instead of|rules? out|eliminates?|excludes?)|n't|不是)"
+    r"(?: be| choose| pick)?(?: the| an?| option| choice)?\W{0,4}$",
+    regex.I,
+)
+_DENIAL_AFTER = regex.compile(
+    r"[^\w.\n]{0,4}(?:\([^()\n]{0,60}\) )?(?:(?:is|are|would be|seems)(?:n't| not| \w+ but| also| clearly)*? ?"
+    r"(?:wrong|incorrect|(?<=n't |not )(?:correct|right|it|the (?:answer|correct|right|best))|(?<=n't|not)\W*$)"
+    r"|can(?:not|'t) be|can be (?:ruled|eliminated|excluded))",
+    regex.I,
+)
+_TURNED_DOWN = regex.compile(r"\W*not\b(?! (?:enough|possible|given|mentioned|listed|among|in the|one of))")
+_MOST_MARKERS = 20
+_LONGEST_SPAN = 600
+_ENDS = 20_000  # characters at each end of a longer reply, which bounds the work
+
+
+def past_reasoning(reply: str) -> str:
+    """Nothing is left of a reply that was cut off while it reasoned."""
+    if end := _END_OF_REASONING.search(reply):
+        reply = reply[end.end() :]
+    reply = _START_OF_REASONING.split(reply, 1)[0]
+    if len(reply) > 2 * _ENDS:
+        reply = f"{reply[:_ENDS]}\n{reply[-_ENDS:]}"
+    # A base model may go on to invent and answer the next question.
+    if (first := _MARKER.search(reply)) and (following := _NEXT_QUESTION.search(reply, first.end())):
+        reply = reply[: following.start()]
+    return reply.strip()
+
+
+def marked_answers(reply: str) -> Iterator[tuple[str, str]]:
+    """What stands in a box or after a phrase such as "final answer", each with all that follows it.
+
+    The last comes first, but one that is only supposed comes after all others.
+    """
+
+    def is_supposed(marker: regex.Match[str]) -> bool:
+        return marker["closed"] is None and bool(_SUPPOSING.search(reply[: marker.start()][-200:]))
+
+    for marker in sorted(list(_MARKER.finditer(reply))[: -_MOST_MARKERS - 1 : -1], key=is_supposed):
+        rest = reply[marker.end() :]
+        span = (_first_statement(rest[:_LONGEST_SPAN]) if marker["closed"] is None else marker["closed"]).strip()
+        if span and not _TURNED_DOWN.match(span):
+            yield span, rest
+
+
+def _first_statement(text: str) -> str:
+    lines = [
+        own for own in sentences(text.replace("\\[\n", "\\[").replace("$$\n", "$$")) if regex.search(r"[\w<>+-]", own)
+    ]
+    return lines[0] if lines else ""
+
+
+def correction_in(text: str) -> str:
+    """What follows the last change of mind, if there is one."""
+    return text[found.end() :] if (found := _CORRECTION.search(text)) else ""
+
+
+def sentences(text: str) -> list[str]:
+    return [own.strip()[-2 * _LONGEST_SPAN :] for own in _SENTENCE_END.split(text) if own.strip()]
+
+
+def statements(text: str) -> list[str]:
+    """The sentences but for greetings, offers and questions."""
+    return [own for own in sentences(text) if not (_PLEASANTRY.match(own) or own.endswith("?"))]
+
+
+def concludes(sentence: str) -> bool:
+    return bool(_CONCLUDING.search(sentence))
+
+
+def is_denied(text: str, start: int, end: int) -> bool:
+    """This part of the text is named only to be turned down."""
+    return bool(_DENIAL_BEFORE.search(text[max(start - 40, 0) : start]) or _DENIAL_AFTER.match(text[end : end + 120]))
+
+
+def is_cut_off(reply: str) -> bool:
+    """A long reply that ends in the middle of a sentence."""
+    return len(reply) > _LONGEST_SPAN / 2 and len(reply.rsplit("\n", 1)[-1]) > 40 and reply[-1] not in ".!?。)]*$\"'"

@@ -1,0 +1,47 @@
+"""The text of a reply, from a string or from the objects in which chat interfaces return it."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+
+from refcal_bayes.choices import structured
+from refcal_bayes.errors import InputError
+
+_SAVED_MESSAGE = re.compile(r"""[\[{].*["']role["']: ?["']assistant["']""", re.DOTALL)
+_OF_A_REPLY = ("choices", "message", "content", "output_text", "text", "completion", "refusal")
+
+
+def is_missing(value: object) -> bool:
+    return value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value))
+
+
+def is_blank(value: object) -> bool:
+    return is_missing(value) or (isinstance(value, str) and not value.strip())
+
+
+def reply_text(value: object) -> str | None:
+    """None for a call that gave none. A string is the reply itself, unless it is a message that CSV saved as text."""
+    if is_missing(value):
+        return None
+    value = structured(value) if not isinstance(value, str) or _SAVED_MESSAGE.match(value) else value
+    if isinstance(value, dict):
+        return _of_an_object(value)
+    if not isinstance(value, list):
+        return str(value)
+    if all(isinstance(own, dict) and "role" in own for own in value):
+        return next((reply_text(own) for own in reversed(value) if own["role"] == "assistant"), None)
+    if all(isinstance(own, dict) and "type" in own for own in value):  # reasoning and tool calls are not the reply
+        return "".join(own.get("text") or own.get("refusal") or "" for own in value if own["type"] != "reasoning")
+    if len(value) > 1:
+        raise InputError("A response is a list of several replies. Give each a row of its own, numbered in `run`.")
+    return reply_text(value[0])
+
+
+def _of_an_object(value: dict[str, object]) -> str | None:
+    if value.get("error"):
+        return None
+    if not value.keys() & {*_OF_A_REPLY, "role"}:
+        return json.dumps(value, ensure_ascii=False, default=str)  # structured output
+    return next((reply_text(value[name]) for name in _OF_A_REPLY if value.get(name) not in (None, [])), "")
