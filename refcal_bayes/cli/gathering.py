@@ -16,15 +16,19 @@ _KEEP_OR_MISSING = click.Choice(["keep", "missing"])
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The JSONL file to write.")
 @common.names_option("--perturbations", "Built-in edits or tracks, FILE.py:FUNCTION, or none.")
 @click.option("--repeats", type=int, default=3, show_default=True, help="Verbatim repeats of the baseline.")
-@click.option("--stem-field", default="stem", show_default=True, help="The field with the text to edit.")
-@click.option("--id-field", help="The field with the id.  [default: item_id, id or task_id]")
+@click.option("--formats", type=int, help="Give each item this many formats of the pool.  [default: the usual three]")
+@click.option("--stem-field", help="The field with the text to edit.  [default: stem or question]")
+@click.option("--id-field", help="The field with the id, or none for a hash.  [default: item_id, id or task_id]")
+@common.names_option("--leave-out", "Fields that look like part of the question, but that the model is not to see.")
 @click.option(
     "--template",
     type=click.File(encoding="utf-8-sig", errors="replace"),
     metavar="FILE",
     help="A prompt with {stem}, {options} or any field.",
 )
-@click.option("--rate", default=0.1, show_default=True, help="The share of words for keyboard_typos and synonyms.")
+@click.option(
+    "--rate", default=0.1, show_default=True, help="The share of words for keyboard_typos, ocr_errors, synonyms."
+)
 @click.option("--steps", default=10, show_default=True, help="The most steps of a track.")
 @click.option("--opposites", metavar="FILE", type=common.PATH, help="More flips, in the columns word and opposite.")
 @click.option("--glossary", metavar="FILE", type=common.PATH, help="More jargon, in the columns word and jargon.")
@@ -35,19 +39,32 @@ _KEEP_OR_MISSING = click.Choice(["keep", "missing"])
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--replace", is_flag=True, help="Overwrite FILE even if it holds more than earlier prompts.")
 def make_references(items: Path, out: Path, perturbations: list[str] | None, template: Any, **options: Any) -> None:
-    """Write each item of a JSONL file under the baseline, repeats, formats and perturbations.
+    """Write each item under the baseline, repeats, formats and perturbations.
 
-    The edits are typos_k3 (any k), sequence_spaces and drop_stopwords, which are the default, and
-    keyboard_typos and synonyms. The tracks are word_deletion, lexical_flips and jargon.
+    ITEMS is JSONL, JSON, CSV, Parquet or xlsx. The default edits are typos_k3 (any k), sequence_spaces
+    and drop_stopwords. The others are option_shuffle, lower_case, drop_punctuation, ocr_errors,
+    irrelevant_sentence, keyboard_typos and synonyms. The tracks are word_deletion, lexical_flips and jargon.
     """
     from refcal_bayes.files import refuse_overwriting
-    from refcal_bayes.reporting.console import TextTable, show_tables
+    from refcal_bayes.outcomes.table import POOL
+    from refcal_bayes.reporting.console import TextTable, say, show_tables
 
     refuse_overwriting(out, [template and template.name])
     options |= {"perturbations": perturbations} if perturbations else {}
     counts = rb.make_references(items, out, template=template and template.read().removesuffix("\n"), **options)
-    rows = [[name, f"{prompts:,}", f"{applied:,}"] for name, prompts, applied in counts.to_numpy()]
+    say(f"Check the first prompt:\n\n{_shown(counts.attrs['example'])}\n")
+    pooled = counts.groupby(counts["condition"].str.replace(f"^{POOL}.*", f"{POOL}*", regex=True), sort=False)
+    rows = [
+        [name, f"{prompts:,}", f"{applied:,}"]
+        for name, prompts, applied in pooled[["prompts", "applied"]].sum().itertuples()
+    ]
     show_tables([TextTable(f"Wrote {out}", ["Condition", "Prompts", "Changed"], rows, (1, 2))])
+
+
+def _shown(prompt: Any) -> str:
+    if isinstance(prompt, str):
+        return prompt
+    return "\n".join(f"[{message['role']}] {message.get('content')}" for message in prompt)
 
 
 @click.command()

@@ -67,7 +67,7 @@ def read_sheet(path: Path) -> Sheet:
     encoding = _MARKS.get(mark) or encoding_of(raw, path)
     try:
         lines = list(io.StringIO(raw.removeprefix(mark).decode(encoding), newline=""))
-        at, separator = find_header(lines[:ROWS_ABOVE_HEADER], path, "item_id")
+        at, separator = find_header(lines[:ROWS_ABOVE_HEADER], path, ["item_id"])
         rows = tuple(_rows(lines[at:], separator))
     except (csv.Error, UnicodeError) as error:
         raise InputError(f"Cannot split {path} into rows, so nothing can be added to it: {error}") from error

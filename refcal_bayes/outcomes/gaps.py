@@ -5,7 +5,7 @@ import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.outcomes.kinds import DRIFT, kind_of
-from refcal_bayes.outcomes.table import BASELINE, FEATURE, columns_of, number_groups, pair_key, tidied
+from refcal_bayes.outcomes.table import BASELINE, FEATURE, POOL, columns_of, number_groups, pair_key, tidied
 
 _BY_CHANCE = 0.001
 _STRAYS = 0.1  # of the share that the other side of the baseline lacks
@@ -15,7 +15,8 @@ _OF_A_CONDITION = ["condition", "family", "track", "dose", "expect"]
 def due_calls(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
     """The calls that should have a verdict. Those that have no row get one, and are marked `absent`.
 
-    A track may end early. And a design may leave out one side of the baseline, or ask wrong items less often.
+    A track may end early, and an item gets only some formats of the pool. And a design may leave out one side of the
+    baseline, or ask wrong items less often.
     """
     pair, pair_row = number_groups(table, pair_key(table))
     condition, condition_row = number_groups(table, ["condition"])
@@ -64,6 +65,7 @@ def _usual_rows(rows: Floats, pairs: pd.DataFrame, conditions: pd.DataFrame) -> 
     cell = number_groups(pairs, [name for name in pair_key(pairs) if name != "item_id"])[0]
     usual = pd.DataFrame(rows).where(rows > 0).groupby(cell).median().fillna(0).to_numpy().astype(int)
     usual[:, (conditions["family"] == BASELINE).to_numpy()] = 1
+    usual[:, conditions["condition"].str.startswith(POOL).to_numpy(bool)] = 0
     if "track" in conditions:
         usual[:, (conditions["track"] != "").to_numpy()] = 0
     return np.asarray(usual[cell])

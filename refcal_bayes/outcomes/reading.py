@@ -6,7 +6,7 @@ import json
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import batched, islice
 from pathlib import Path
 from typing import IO, Any
@@ -35,18 +35,22 @@ def read_table(path: Path, column: str = "item_id") -> pd.DataFrame:
     return pd.concat([part.astype(object) for _, part in read_parts(path, column)] or [pd.DataFrame()]).fillna("")
 
 
-def read_parts(path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The table in pieces, each with the name of its file or sheet. The content tells the format."""
+def read_parts(path: Path, *columns: str, keeps_numbers: bool = False) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The table in pieces, each with the name of its file or sheet. The content tells the format.
+
+    The header has one of the `columns`. JSON's numbers become their text, so that the ids 1.10 and 1.1 differ, unless
+    it `keeps_numbers`.
+    """
     raw = bytes_of(path)
     if raw.startswith(_PARQUET):
         yield from ((str(path), part) for part in _parquet(raw, path))
     elif raw.startswith(_WORKBOOKS):
-        yield from _sheets(raw, path, column)
+        yield from _sheets(raw, path, columns)
     else:
         text = io.TextIOWrapper(io.BytesIO(raw), encoding_of(raw, path).replace("utf_8", "utf_8_sig"))
         start = _JSON.match(text.read(1000))
         text.seek(0)
-        parts = _json(text, path, is_array=bool(start[1])) if start else _delimited(text, path, column)
+        parts = _json(text, path, bool(start[1]), keeps_numbers) if start else _delimited(text, path, columns)
         yield from ((str(path), part) for part in parts)
 
 
@@ -83,22 +87,23 @@ def encoding_of(raw: bytes, path: Path) -> str:
     return found.encoding
 
 
-def _header_row(rows: list[list[Any]], column: str) -> int | None:
-    return next((at for at, row in enumerate(rows) if heading(column) in map(heading, row)), None)
+def _header_row(rows: list[list[Any]], columns: Sequence[str]) -> int | None:
+    wanted = set(map(heading, columns))
+    return next((at for at, row in enumerate(rows) if not wanted.isdisjoint(map(heading, row))), None)
 
 
-def find_header(lines: list[str], path: Path, column: str) -> tuple[int, str]:
+def find_header(lines: list[str], path: Path, columns: Sequence[str]) -> tuple[int, str]:
     """Its position among the first lines, and its separator."""
     fields = [
         [name.strip(" \"'\r\n") for name in re.split(f"[{_SEPARATORS}]", line, maxsplit=MOST_COLUMNS)] for line in lines
     ]
     # Without the column, the first full row is the header that the message about it will quote.
     uncommented = [[] if line.startswith("#") else row for line, row in zip(lines, fields, strict=True)]
-    if (at := _header_row(uncommented, column)) is None and (at := _header_row(fields, column)) is None:
+    if (at := _header_row(uncommented, columns)) is None and (at := _header_row(fields, columns)) is None:
         at = next((at for at, row in enumerate(fields) if sum(map(bool, row)) > 1), None)
     if at is None or len(fields[at]) < 2:
         raise InputError(
-            f"{path} has no header row with the column `{column}` and others. "
+            f"{path} has no header row with the column `{columns[0]}` and others. "
             "Columns are separated by commas, semicolons or tabs."
         )
     if len(fields[at]) > MOST_COLUMNS:
@@ -109,9 +114,9 @@ def find_header(lines: list[str], path: Path, column: str) -> tuple[int, str]:
         raise InputError(f"Cannot tell what separates the columns in the header of {path}.") from error
 
 
-def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]:
+def _delimited(text: IO[str], path: Path, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
     lines = list(islice(text, ROWS_ABOVE_HEADER))
-    at, separator = find_header(lines, path, column)
+    at, separator = find_header(lines, path, columns)
     try:
         names = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
         # The parser starts at the header, because a title may hold a stray quote.
@@ -144,9 +149,8 @@ def _delimited(text: IO[str], path: Path, column: str) -> Iterator[pd.DataFrame]
         ) from error
 
 
-def _json(text: IO[str], path: Path, is_array: bool) -> Iterator[pd.DataFrame]:
-    """Numbers keep their spelling, so that the ids 1.10 and 1.1 differ."""
-    decode = json.JSONDecoder(parse_float=str, parse_int=str).decode
+def _json(text: IO[str], path: Path, is_array: bool, keeps_numbers: bool) -> Iterator[pd.DataFrame]:
+    decode = (json.JSONDecoder() if keeps_numbers else json.JSONDecoder(parse_float=str, parse_int=str)).decode
 
     def parsed(number: int, line: str) -> Any:
         try:
@@ -155,7 +159,7 @@ def _json(text: IO[str], path: Path, is_array: bool) -> Iterator[pd.DataFrame]:
             raise InputError(f"{path}, line {number} is not JSON ({error}). If it was cut short, remove it.") from error
 
     lines = ((number, parsed(number, line)) for number, line in enumerate(text, 1) if line.strip())
-    for batch in batched(enumerate(parsed(1, text.read()), 1) if is_array else lines, _ROWS_AT_ONCE // 5):
+    for batch in batched(enumerate(parsed(1, text.read()), 1) if is_array else lines, _ROWS_AT_ONCE // 25):
         numbers, records = zip(*batch, strict=True)
         if strays := [number for number, record in batch if not isinstance(record, dict)]:
             raise InputError(f"{path}, record {strays[0]} is not a JSON object.")
@@ -181,7 +185,7 @@ def _parquet(raw: bytes, path: Path) -> Iterator[pd.DataFrame]:
         raise InputError(f"{path} is a damaged Parquet file: {error}") from error
 
 
-def _sheets(raw: bytes, path: Path, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
+def _sheets(raw: bytes, path: Path, columns: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
     """Every sheet that has the header counts. A merged cell's value holds for all its rows."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -193,11 +197,13 @@ def _sheets(raw: bytes, path: Path, column: str) -> Iterator[tuple[str, pd.DataF
     found = False
     for sheet in sheets:
         rows = sheet.to_python(skip_empty_area=False)
-        if (at := _header_row(rows[:ROWS_ABOVE_HEADER], column)) is None:
+        if (at := _header_row(rows[:ROWS_ABOVE_HEADER], columns)) is None:
             continue
         cells, found = np.array(rows, object), True
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
             cells[top : bottom + 1, left : right + 1] = cells[top : top + 1, left : left + 1]
         yield f"{path} ({sheet.name})", pd.DataFrame(cells, range(1, len(rows) + 1), rows[at], object).iloc[at + 1 :]
     if not found:
-        raise InputError(f"No sheet of {path} has a header row with the column `{column}`. Name yours with --column.")
+        raise InputError(
+            f"No sheet of {path} has a header row with the column `{columns[0]}`. Name yours with --column."
+        )

@@ -10,7 +10,7 @@ import pandas as pd
 from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.outcomes.declared import Declared
 from refcal_bayes.outcomes.kinds import Kind, kind_of
-from refcal_bayes.outcomes.table import BASELINE, FACTOR, FORMAT, IGNORE, REPEAT, columns_of
+from refcal_bayes.outcomes.table import BASELINE, FACTOR, FORMAT, IGNORE, POOL, REPEAT, columns_of
 from refcal_bayes.outcomes.tracks import Track
 
 BASELINE_RUNS = "(baseline runs)"
@@ -193,6 +193,7 @@ class Study:
     def is_due(self) -> Bools:
         """(pair, condition): a call was to be expected. A track may end early, but should have no gaps."""
         due = np.tile(self.is_first_side[:, None], len(self.conditions))
+        due &= (self.calls > 0) | ~np.char.startswith(np.array(self.conditions, str), POOL)
         for track in self.tracks:
             backwards = track.steps[::-1]
             due[:, backwards] &= np.logical_or.accumulate(self.calls[:, backwards] > 0, axis=1)

@@ -25,6 +25,7 @@ FACTOR, FEATURE, GROUPING = "factor:", "feature:", "grouping:"  # before the nam
 ARMS = ["arm", "identifier"]
 USUAL_FACTORS = (*ARMS, "difficulty")
 PROVENANCE = ("target_hash", "document_hash", "model_hash")  # by which `collect` checks later logs
+POOL = "fmt_pool_"  # before the names of the formats of which each item gets only a few
 EXTRACTED = "extracted_answer"  # by which users audit the grades of `score`
 PROMPT_FIELDS = ("item_id", "condition", "family", "applied", "prompt_hash")  # in every row of `make-references`
 IDENTIFIERS = ("visible", "masked")
@@ -39,6 +40,7 @@ _FAMILY_OF_NAME = {
     REPEAT: r"repeat_[0-9]+",
     FORMAT: r"fmt_.*",
     PERTURBATION: r"typos_k\d+|sequence_spaces|drop_stopwords|keyboard_typos|synonyms"
+    r"|option_shuffle|lower_case|drop_punctuation|ocr_errors|irrelevant_sentence"
     r"|(word_deletion|lexical_flips|jargon)_\d+",
 }
 

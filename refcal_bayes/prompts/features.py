@@ -7,7 +7,7 @@ from collections import Counter
 from rapidfuzz.distance import Levenshtein
 
 from refcal_bayes.outcomes.table import EDIT_FEATURES
-from refcal_bayes.prompts.words import NEGATIONS, QUANTIFIERS, STOPWORDS
+from refcal_bayes.prompts.words import FUNCTION_WORDS, NEGATIONS, QUANTIFIERS
 
 _TOKEN = re.compile(r"\w+(?:['’]t\b)?|[^\w\s]")
 
@@ -20,7 +20,7 @@ def edit_features(before: str, after: str) -> dict[str, float]:
         len(after) - len(before),
         Levenshtein.distance(old, new),
         round(_compression(after) - _compression(before), 4),
-        sum(n for word, n in lost.items() if word.isalpha() and word not in STOPWORDS),
+        sum(n for word, n in lost.items() if word.isalpha() and word not in FUNCTION_WORDS),
         int(negations > 0),
         int(negations < 0),
         int(not QUANTIFIERS.isdisjoint(lost + gained)),

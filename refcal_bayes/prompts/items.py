@@ -3,18 +3,21 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any
 
+from refcal_bayes.choices import FIELDS as OPTION_FIELDS
+from refcal_bayes.choices import find_options
 from refcal_bayes.errors import InputError, listed
+from refcal_bayes.prompts.chat import Chat, find_chat
 from refcal_bayes.prompts.examples import without_examples
+from refcal_bayes.prompts.formats import lettered
+from refcal_bayes.prompts.published import PASSAGES, STEM_FIELDS, Item, field_named
 from refcal_bayes.prompts.stem import Stem, parse_stem
 
-DEFAULT_TEMPLATE = "{stem}\n\n{options}\n\nAnswer with the letter of the correct option.\nAnswer:"
-ID_FIELDS = ("item_id", "id", "task_id")
-
+_WITH_OPTIONS = "{stem}\n\n{options}\n\nAnswer with the letter of the correct option.\nAnswer:"
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # A doctest with its output, or a line that shows an example or a constraint.
 _EXAMPLE = re.compile(r"^ *>>>.*(\n *\S.*)*|^.*(\w\(|[=➞<>]|\\).*", re.MULTILINE)
@@ -26,29 +29,73 @@ class Prompt:
     stem: Stem
     after: str
     function: str = ""  # its name, if the prompt is code
+    chat: Chat | None = None  # the messages around the text
+
+    @property
+    def text(self) -> str:
+        return self.with_stem(self.stem.text)
 
     def with_stem(self, text: str) -> str:
         return self.before + text + self.after
 
-
-def item_id(item: Mapping[str, Any], field: str | None) -> str:
-    fields = [field] if field else ID_FIELDS
-    if found := next(filter(None, (str(item[name]).strip() for name in fields if item.get(name) is not None)), ""):
-        return found
-    raise InputError(f"it has no id in {listed(fields)}. Name one of {listed(item)} with --id-field.")
+    def sent(self, text: str) -> object:
+        return self.chat.with_text(text) if self.chat else text
 
 
-def split_prompt(
-    item: Mapping[str, Any], stem_field: str, template: str | None, strip_examples: bool = False, old_name: str = ""
-) -> Prompt:
+@dataclass(frozen=True)
+class Placing:
+    """How an item's fields make its prompt."""
+
+    stem_field: str | None = None
+    template: str | None = None
+    strip_examples: bool = False
+    leave_out: Sequence[str] = ()
+
+    def stem_field_of(self, item: Item) -> str:
+        if self.stem_field:
+            return field_named(item, self.stem_field)
+        return next((name for name in STEM_FIELDS if name in item), STEM_FIELDS[0])
+
+    def template_of(self, item: Item) -> str:
+        if self.template:
+            return self.template
+        shown = {name: value for name, value in item.items() if name not in self.leave_out and value}
+        passages = [
+            f"{{{name}}}\n\n"
+            for name in PASSAGES
+            if isinstance(shown.get(name), str) and name != self.stem_field_of(item)
+        ]
+        has_options = "options" in shown and set(OPTION_FIELDS).isdisjoint(self.leave_out)
+        return "".join(passages) + (_WITH_OPTIONS if has_options else "{stem}")
+
+    def accounted_for(self, item: Item) -> set[str]:
+        """The fields that are the stem, are left out on purpose, or are placed by the user's template."""
+        named = {field_named(item, name) for name in (*self.leave_out, *_PLACEHOLDER.findall(self.template or ""))}
+        return {self.stem_field_of(item), *named, *OPTION_FIELDS * (not named.isdisjoint(OPTION_FIELDS))}
+
+
+def split_prompt(item: Item, placing: Placing, old_name: str = "") -> Prompt:
     """`old_name` is a function's name before it was masked, which stays as protected as it was."""
+    if not (chat := find_chat(item)):
+        return _split_text(item, placing, old_name)
+    if placing.template:
+        raise InputError("its prompt is a list of messages, which a --template cannot replace.")
+    stem_field = placing.stem_field_of(item)
+    in_the_message = item | {
+        "prompt": chat.text,
+        stem_field: chat.text if stem_field == chat.field else item.get(stem_field, chat.text),
+    }
+    return replace(_split_text(in_the_message, placing, old_name), chat=chat)
 
+
+def _split_text(item: Item, placing: Placing, old_name: str) -> Prompt:
     def stem_of(text: str, names: frozenset[str] | None = None) -> Stem:
-        text = without_examples(text) if strip_examples else text
+        text = without_examples(text, names is not None) if placing.strip_examples else text
         if names is None:
             return parse_stem(text)
         return parse_stem(text, (match.span() for match in _EXAMPLE.finditer(text)), names | {old_name})
 
+    stem_field, template = placing.stem_field_of(item), placing.template
     stem, whole = item.get(stem_field), item.get("prompt")
     if (
         isinstance(whole, str)
@@ -60,7 +107,7 @@ def split_prompt(
     if not isinstance(stem, str) or not stem.strip():
         raise InputError(f"it has no text in {stem_field!r}. Name one of {listed(item)} with --stem-field.")
     if template is not None or not isinstance(whole, str):
-        return _rendered(item, stem_of(stem), template or (DEFAULT_TEMPLATE if item.get("options") else "{stem}"))
+        return _rendered(item, stem_of(stem), placing.template_of(item))
     if whole.count(stem) != 1:
         raise InputError(f"its prompt must contain its stem exactly once, and has it {whole.count(stem)} times.")
     before, _, after = whole.partition(stem)
@@ -76,15 +123,17 @@ def parsed(code: str) -> ast.Module | None:
         return None
 
 
-def _rendered(item: Mapping[str, Any], stem: Stem, template: str) -> Prompt:
+def _rendered(item: Item, stem: Stem, template: str) -> Prompt:
     def fill(match: re.Match[str]) -> str:
-        if match[1] not in item:
+        if (name := field_named(item, match[1])) not in item:
             raise InputError(f"the template asks for {match[0]}, and it has only {listed(item)}.")
-        value = item[match[1]]
+        value = item[name]
+        if name in OPTION_FIELDS and (options := find_options({name: value})):
+            return lettered(options.texts)
         if isinstance(value, list) and len(value) <= len(ascii_uppercase):
-            return "\n".join(f"{label}. {option}" for label, option in zip(ascii_uppercase, value, strict=False))
-        if isinstance(value, list | dict) or (match[1] == "options" and not isinstance(value, str)):
-            raise InputError(f"{match[1]!r} must be text, or a list of at most 26 options.")
+            return lettered(value)
+        if isinstance(value, list | dict) or (name == "options" and not isinstance(value, str)):
+            raise InputError(f"{name!r} must be text, or a list of at most 26 options.")
         return str(value)
 
     before, after = (_PLACEHOLDER.sub(fill, part) for part in template.split("{stem}"))

@@ -1,47 +1,54 @@
 """Edits that were made elsewhere, such as by another language model."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from refcal_bayes.choices import find_options, structured
 from refcal_bayes.errors import InputError, chosen
-from refcal_bayes.outcomes.reading import read_table
-from refcal_bayes.outcomes.table import EXPECTATIONS, FORMAT, IGNORE, PERTURBATION, heading
+from refcal_bayes.outcomes.columns import SAVED_INDEX
+from refcal_bayes.outcomes.table import ADAPT, EXPECTATIONS, FORMAT, IGNORE, PERTURBATION, heading
+from refcal_bayes.prompts.published import item_id, numbered_items
 
 type Edits = pd.DataFrame | str | PathLike[str] | None
+
+_FIELDS = ("item_id", "condition", "stem", "prompt", "options", "answer", "family", "track", "dose", "step", "expect")
 
 
 class Edit(NamedTuple):
     """One condition of one item."""
 
     condition: str
-    text: str
+    text: Any  # or a chat's messages
     is_whole: bool = False  # the text is the prompt, and not just its stem
     family: str = PERTURBATION
     track: str | None = None
     dose: float | None = None
     expect: str | None = IGNORE
+    fields: Mapping[str, Any] = MappingProxyType({})  # those of the item that the edit changes, such as its answer
 
 
 def outside_edits(source: Edits) -> dict[str, list[Edit]]:
     """By item id."""
-    if source is None:
-        return {}
-    table = source.fillna("") if isinstance(source, pd.DataFrame) else read_table(Path(source))
-    edits, place = defaultdict(list), "The edits" if isinstance(source, pd.DataFrame) else source
-    for number, given in zip(table.index, table.to_dict("records"), strict=True):
-        row = {heading(name): str(value) for name, value in given.items() if str(value).strip()}
+    edits = defaultdict(list)
+    for place, given in numbered_items(source, ["item_id"]) if source is not None else ():
+        named = {heading(name): value for name, value in given.items() if not re.fullmatch(SAVED_INDEX, heading(name))}
+        row = {name: value for name, value in named.items() if _is_given(value)}
+        place = place.replace("Item", "The edits, row", 1) if isinstance(source, pd.DataFrame) else place
         try:
+            chosen("field of an edit called", list(named), _FIELDS)
             if row:
-                edits[row["item_id"].strip()].append(_edit(row))
+                edits[item_id({"item_id": row["item_id"]}, None)].append(_edit(row))
         except KeyError as error:
-            needs = "item_id, condition, and stem or prompt; a step of a track also needs its dose"
-            raise InputError(f"{place}, row {number} has no {error}. An edit needs {needs}.") from error
+            needs = "item_id, condition, and stem, prompt or options; a step of a track also needs its dose"
+            raise InputError(f"{place} has no {error}. An edit needs {needs}.") from error
         except ValueError as error:
-            raise InputError(f"{place}, row {number}: {error}") from error
+            raise InputError(f"{place}: {error}") from error
     # One name may serve several steps.
     steps = Counter(name for name, *_ in {(edit.condition, edit.dose) for own in edits.values() for edit in own})
     return {
@@ -55,10 +62,34 @@ def outside_edits(source: Edits) -> dict[str, list[Edit]]:
     }
 
 
+def _is_given(value: object) -> bool:
+    return value is not None and value is not pd.NA and str(value).strip() != "" and str(value) != "nan"
+
+
 def _edit(row: dict[str, Any]) -> Edit:
-    family = chosen("family of an edit", row.get("family", PERTURBATION).strip().casefold(), [FORMAT, PERTURBATION])[0]
-    expect = chosen("expectation", row.get("expect", IGNORE).strip().casefold(), EXPECTATIONS)[0]
-    track = row.get("track", "").strip() or None
-    dose = float(row["step" if "step" in row and "dose" not in row else "dose"].replace(",", ".")) if track else None
-    text = row["prompt"] if "prompt" in row else row["stem"]
-    return Edit(row["condition"].strip(), text, "prompt" in row, family, track, dose, expect)
+    said = {name: str(value).strip() for name, value in row.items()}
+    family = chosen("family of an edit", said.get("family", PERTURBATION).casefold(), [FORMAT, PERTURBATION])[0]
+    expect = chosen("expectation", said.get("expect", IGNORE).casefold(), EXPECTATIONS)[0]
+    track = said.get("track")
+    dose = float(said["step" if "step" in row and "dose" not in row else "dose"].replace(",", ".")) if track else None
+    fields = _own_fields(row, expect)
+    text = row["prompt"] if "prompt" in row else row["stem"] if "options" not in fields else row.get("stem")
+    text = str(text) if isinstance(text, int | float) else text
+    return Edit(said["condition"], text, "prompt" in row, family, track, dose, expect, fields)
+
+
+def _own_fields(row: dict[str, Any], expect: str) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        name: row[name] if name == "answer" and isinstance(row[name], str) else structured(row[name])
+        for name in ("options", "answer")
+        if name in row
+    }
+    if fields and expect == ADAPT:
+        raise InputError(
+            f"an edit with expect = {ADAPT} is graded against the original, so it has no answer or options."
+        )
+    if "options" in fields and not ("answer" in fields and find_options(fields)):
+        raise InputError("an edit's own options must be a list, and need its own answer beside them.")
+    if isinstance(answer := fields.get("answer"), float) and answer.is_integer():  # as in a column with gaps
+        fields["answer"] = int(answer)
+    return fields

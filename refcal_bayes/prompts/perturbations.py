@@ -3,20 +3,19 @@
 import pkgutil
 import re
 import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from random import Random
 
 from refcal_bayes.errors import InputError, unknown_name
-from refcal_bayes.prompts import tracks
-from refcal_bayes.prompts.stem import Stem, Word, letters, shuffled
+from refcal_bayes.prompts import noise, shuffling, tracks
+from refcal_bayes.prompts.protection import Word, letters
+from refcal_bayes.prompts.stem import Stem, changes, pick
 from refcal_bayes.prompts.synonyms import synonyms_of, wordnet
-from refcal_bayes.prompts.words import NEGATIONS, STOPWORDS
+from refcal_bayes.prompts.words import OTHER_WORDS, STOPWORDS, WITHOUT_BEARING
 
 type Perturbation = Callable[[Stem, Random], str]
 
-FORMATS = {"fmt_quotes": '"', "fmt_spaces": " " * 8, "fmt_newlines": "\n" * 3}  # what goes before and after
 DEFAULTS = ("typos_k3", "sequence_spaces", "drop_stopwords")
 
 # Each row of a QWERTY keyboard starts further right than the one above.
@@ -31,22 +30,17 @@ _NEIGHBOURS = {
 }
 
 
-def _pick[T](options: Sequence[T], rng: Random) -> T:
-    """Python promises the same stream on every version only for `random()`."""
-    return options[int(rng.random() * len(options))]
-
-
 def typos(stem: Stem, rng: Random, count: int) -> str:
-    """Transpose two neighbouring letters of a word, `count` times. No typo undoes another or spells a negation."""
+    """Transpose two neighbouring letters of a word, `count` times. No typo undoes another."""
     spellings: dict[Word, list[str]] = {}
     words = list(stem.words)
     while count and words:
-        word = _pick(words, rng)
+        word = pick(words, rng)
         tried = spellings.setdefault(word, [word.text])
         now = letters(tried[-1])
         swaps = ("".join([*now[:at], now[at + 1], now[at], *now[at + 2 :]]) for at in range(len(now) - 1))
-        if fresh := [swap for swap in swaps if swap not in tried and swap.casefold() not in NEGATIONS]:
-            tried.append(_pick(fresh, rng))
+        if fresh := [swap for swap in swaps if swap not in tried and swap.casefold() not in OTHER_WORDS]:
+            tried.append(pick(fresh, rng))
             count -= 1
         else:
             words.remove(word)
@@ -57,16 +51,17 @@ def sequence_spaces(stem: Stem, rng: Random) -> str:
     """One space between two words becomes four."""
     pairs = zip(stem.words, stem.words[1:], strict=False)
     spaced = [first for first, second in pairs if stem.text[first.end : second.start] == " "]
-    return stem.replace({(word := _pick(spaced, rng)): word.text + "   "}) if spaced else stem.text
+    return stem.replace({(word := pick(spaced, rng)): word.text + "   "}) if spaced else stem.text
 
 
 def drop_stopwords(stem: Stem, rng: Random) -> str:
-    text = stem.without(word for word in stem.words if word.text.casefold() in STOPWORDS)
+    dropped = WITHOUT_BEARING if stem.is_technical else STOPWORDS
+    text = stem.without(word for word in stem.words if word.text.casefold() in dropped)
     return text if text.strip() else stem.text
 
 
 def keyboard_typos(stem: Stem, rng: Random, rate: float) -> str:
-    """In a share of the words, one letter becomes a neighbouring key. No typo spells a negation."""
+    """In a share of the words, one letter becomes a neighbouring key."""
 
     def slips(word: str) -> list[str]:
         spellings = (
@@ -74,33 +69,23 @@ def keyboard_typos(stem: Stem, rng: Random, rate: float) -> str:
             for at, letter in enumerate(word)
             for key in _NEIGHBOURS.get(letter.lower(), "")
         )
-        return [spelling for spelling in spellings if spelling.casefold() not in NEGATIONS]
+        return [spelling for spelling in spellings if spelling.casefold() not in OTHER_WORDS]
 
-    return stem.replace(_changes(stem, rng, rate, lambda word: slips(word.text)))
+    return stem.replace(changes(stem, rng, rate, lambda word: slips(word.text)))
 
 
 def synonyms(stem: Stem, rng: Random, rate: float) -> str:
-    """A share of the words become close synonyms. A capital in mid-sentence marks a name, which stays."""
-
-    def options(word: Word) -> Sequence[str]:
-        is_name = word.text[0].isupper() and stem.text[: word.start].rstrip()[-1:] not in ".?!:"
-        return () if is_name else synonyms_of(word.text.lower())
-
-    return stem.reworded(_changes(stem, rng, rate, options))
+    """A share of the words become close synonyms."""
+    return stem.reworded(changes(stem, rng, rate, lambda word: synonyms_of(word.text.lower())))
 
 
-def _changes(stem: Stem, rng: Random, rate: float, options: Callable[[Word], Sequence[str]]) -> dict[Word, str]:
-    """That share of the editable words and at least one, as far as they have options."""
-    possible = ((word, own) for word in shuffled(stem.words, rng) if (own := options(word)))
-    return {word: _pick(own, rng) for word, own in islice(possible, max(1, int(rate * len(stem.words) + 0.5)))}
-
-
-def find_perturbation(name: str, rate: float) -> tuple[str, Perturbation]:
+def find_perturbation(name: str, rate: float) -> tuple[str, Perturbation | None]:
     """A built-in edit by its name, or the user's own as `file.py:function` or `module:function`."""
     if typo := re.fullmatch(r"typos_k([1-9][0-9]{0,3})", name):
         return name, partial(typos, count=int(typo[1]))
-    built_in: dict[str, Perturbation] = {edit.__name__: edit for edit in (sequence_spaces, drop_stopwords)}
-    built_in |= {edit.__name__: partial(edit, rate=rate) for edit in (keyboard_typos, synonyms)}
+    plain = (sequence_spaces, drop_stopwords, noise.lower_case, noise.drop_punctuation, noise.irrelevant_sentence)
+    built_in: dict[str, Perturbation | None] = {shuffling.NAME: None, **{edit.__name__: edit for edit in plain}}
+    built_in |= {edit.__name__: partial(edit, rate=rate) for edit in (keyboard_typos, synonyms, noise.ocr_errors)}
     if name == "synonyms":
         wordnet()  # so that its absence is not blamed on the first item
     if name in built_in:

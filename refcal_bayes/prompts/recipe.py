@@ -3,64 +3,84 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from random import Random
 from typing import Any
 
+from refcal_bayes.choices import find_options
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import text_hash
+from refcal_bayes.files import prompt_hash
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, PERTURBATION, REPEAT
-from refcal_bayes.prompts import masking
+from refcal_bayes.prompts import masking, shuffling
 from refcal_bayes.prompts.features import edit_features
-from refcal_bayes.prompts.items import Prompt, item_id, parsed, split_prompt
+from refcal_bayes.prompts.formats import Dealer, Format
+from refcal_bayes.prompts.items import Placing, Prompt, parsed, split_prompt
 from refcal_bayes.prompts.outside import Edit
-from refcal_bayes.prompts.perturbations import FORMATS, Perturbation
+from refcal_bayes.prompts.perturbations import Perturbation
+from refcal_bayes.prompts.published import ANSWERS, Item, refuse_unplaced
 from refcal_bayes.prompts.stem import Stem
 from refcal_bayes.prompts.tracks import Track
 
 
 @dataclass(frozen=True)
 class Recipe:
-    edits: dict[str, Perturbation | Track]
+    edits: dict[str, Perturbation | Track | None]  # None shuffles the options
     outside: dict[str, list[Edit]]
     repeats: int
+    formats: Dealer
     steps: int
-    stem_field: str
-    id_field: str | None
-    template: str | None
+    placing: Placing
     mask_name: bool
-    strip_examples: bool
     features: bool
     seed: int
 
-    def rows(self, item: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-        name = item_id(item, self.id_field)
-        prompt = split_prompt(item, self.stem_field, self.template, self.strip_examples)
+    def rows(self, name: str, item: Item) -> Iterator[dict[str, Any]]:
+        prompt = split_prompt(item, self.placing)
+        refuse_unplaced(item, prompt.sent(prompt.text), self.placing.accounted_for(item))
+        formats = self.formats.deal(prompt.text, _option_texts(item))
         arms = {masking.VISIBLE: (item, prompt, self.outside.get(name, []))}
         if self.mask_name:
             arms[masking.MASKED] = self._masked(*arms[masking.VISIBLE])
         for arm, (fields, own, outside) in arms.items():
-            baseline = own.with_stem(own.stem.text)
             # Both arms take the visible stem's seed, so that they get the same edits.
-            edits = [*self._references(baseline), *self._perturbed(own, [name, prompt.stem.text]), *outside]
+            edits = [
+                *self._references(fields, own.text, formats),
+                *self._perturbed(fields, own, [name, prompt.stem.text]),
+                *(_in_the_items_terms(edit, fields) for edit in outside),
+            ]
             if clashes := [condition for condition, n in Counter(edit.condition for edit in edits).items() if n > 1]:
                 raise InputError(f"the edits give it the condition {listed(clashes)} twice.")
             for edit in edits:
-                text = edit.text if edit.is_whole else own.with_stem(edit.text)
-                if own.function and edit.family == PERTURBATION and not parsed(text):
-                    raise InputError(f"under {edit.condition} its code no longer parses.")
-                row: dict[str, Any] = {
-                    "item_id": name,
-                    "condition": edit.condition,
-                    "family": edit.family,
-                    "prompt": text,
-                }
-                row |= {"applied": int(text != baseline), "prompt_hash": text_hash(text)}
-                row |= self._design(edit, arm) | (edit_features(baseline, text) if self.features else {})
-                others = (field for field in fields if field not in ("item_id", "prompt"))
-                yield row | {f"item_{field}" if field in row else field: fields[field] for field in others}
+                yield self._row({"item_id": name} | self._design(edit, arm), fields, own, edit)
+
+    def _row(self, place: dict[str, Any], item: Item, own: Prompt, edit: Edit) -> dict[str, Any]:
+        text = edit.text if edit.is_whole else self._rendered(item, own, edit)
+        if own.function and edit.family == PERTURBATION and not (own.chat or parsed(text)):
+            raise InputError(f"under {edit.condition} its code no longer parses.")
+        sent = own.sent(text) if isinstance(text, str) else text
+        row = {"item_id": place["item_id"], "condition": edit.condition, "family": edit.family, "prompt": sent}
+        row |= {"applied": int(sent != own.sent(own.text)), "prompt_hash": prompt_hash(sent)} | place
+        row |= edit_features(own.text, str(text)) if self.features else {}
+        fields = item | dict(edit.fields) | ({own.chat.field: sent} if own.chat else {})
+        others = (field for field in fields if field not in ("item_id", "prompt"))
+        return row | {f"item_{field}" if field in row else field: fields[field] for field in others}
+
+    def _rendered(self, item: Item, own: Prompt, edit: Edit) -> str:
+        """From the edit's stem, and from its options if it has any."""
+        stem, old, new = (
+            own.stem.text if edit.text is None else edit.text,
+            _option_texts(item),
+            _option_texts(item | dict(edit.fields)),
+        )
+        if old == new:
+            return own.with_stem(stem)
+        if (placed := split_prompt(item | dict(edit.fields), self.placing)).text != own.text:
+            return placed.with_stem(stem)
+        if len(old) != len(new):
+            raise InputError(f"{edit.condition} has another number of options, so give it a whole `prompt`.")
+        return own.before + stem + shuffling.with_options_replaced(own.after, old, new)
 
     def _design(self, edit: Edit, arm: str) -> dict[str, Any]:
         """Every row has the same fields, as harnesses expect, and only those that the recipe needs."""
@@ -69,15 +89,18 @@ class Recipe:
         steps = {"track": edit.track or "", "dose": float(edit.dose or 0), "expect": expect} if described else {}
         return steps | ({"identifier": arm} if self.mask_name else {})
 
-    def _references(self, baseline: str) -> Iterator[Edit]:
+    def _references(self, item: Item, baseline: str, formats: dict[str, Format]) -> Iterator[Edit]:
         yield Edit(BASELINE, baseline, True, BASELINE)
         yield from (Edit(f"repeat_{number + 1}", baseline, True, REPEAT) for number in range(self.repeats))
-        yield from (Edit(name, wrapper + baseline + wrapper, True, FORMAT) for name, wrapper in FORMATS.items())
+        options = _option_texts(item)
+        yield from (Edit(name, own.applied(baseline, options), True, FORMAT) for name, own in formats.items())
 
-    def _perturbed(self, prompt: Prompt, identity: list[str]) -> Iterator[Edit]:
+    def _perturbed(self, item: Item, prompt: Prompt, identity: list[str]) -> Iterator[Edit]:
         for name, edit in self.edits.items():
             rng = Random(int.from_bytes(hashlib.sha256(json.dumps([self.seed, name, *identity]).encode()).digest()))
-            if isinstance(edit, Track):
+            if edit is None:
+                yield Edit(name, prompt.stem.text, fields=shuffling.shuffled_fields(item, prompt.stem.text, rng))
+            elif isinstance(edit, Track):
                 seen = {prompt.stem.text}
                 for step, text in enumerate(islice(edit.steps(prompt.stem, rng), self.steps), 1):
                     if text in seen:
@@ -87,17 +110,36 @@ class Recipe:
             else:
                 yield Edit(name, _edited(name, edit, prompt.stem, rng))
 
-    def _masked(
-        self, item: Mapping[str, Any], prompt: Prompt, outside: list[Edit]
-    ) -> tuple[Mapping[str, Any], Prompt, list[Edit]]:
-        if not (function := prompt.function):
+    def _masked(self, item: Item, prompt: Prompt, outside: list[Edit]) -> tuple[Item, Prompt, list[Edit]]:
+        if not (function := prompt.function) or prompt.chat:
             raise InputError("its prompt is not Python code with a docstring, so it has no name to mask.")
-        fields = masking.masked_item(item, function, self.stem_field)
+        fields = masking.masked_item(item, function, self.placing.stem_field_of(item))
         edits = [
             edit._replace(text=(masking.masked_code if edit.is_whole else masking.masked_text)(edit.text, function))
             for edit in outside
         ]
-        return fields, split_prompt(fields, self.stem_field, self.template, self.strip_examples, function), edits
+        return fields, split_prompt(fields, self.placing, function), edits
+
+
+def _option_texts(item: Item) -> tuple[str, ...]:
+    return options.texts if (options := find_options(item)) else ()
+
+
+def _in_the_items_terms(edit: Edit, item: Item) -> Edit:
+    """The item's other fields for its answer and its options would be out of date, and a harness might read them."""
+    if not edit.fields:
+        return edit
+    fields = dict(edit.fields)
+    if isinstance(item.get("answer"), int) and str(fields["answer"]).strip().isdecimal():
+        fields["answer"] = int(fields["answer"])
+    stale = [name for name in ANSWERS if name in item]
+    if "options" in fields and (
+        published := find_options({name: own for name, own in item.items() if name != "options"})
+    ):
+        stale += published.fields
+    return edit._replace(
+        fields=dict.fromkeys(stale) | ({"reference": fields["answer"]} if "reference" in item else {}) | fields
+    )
 
 
 def _edited(name: str, edit: Perturbation, stem: Stem, rng: Random) -> str:

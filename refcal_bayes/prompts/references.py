@@ -1,7 +1,7 @@
 """One row for each item and condition."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,24 @@ from typing import Any
 import pandas as pd
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import json_lines, refuse_overwriting
+from refcal_bayes.files import refuse_overwriting
 from refcal_bayes.outcomes.table import PERTURBATION, family_of_name
-from refcal_bayes.prompts.items import item_id
+from refcal_bayes.prompts.formats import MOST_DEALT, Dealer
+from refcal_bayes.prompts.items import Placing
 from refcal_bayes.prompts.outside import Edits, outside_edits
 from refcal_bayes.prompts.perturbations import DEFAULTS, Perturbation, find_perturbation
+from refcal_bayes.prompts.published import (
+    BY_CONTENT,
+    ID_FIELDS,
+    STEM_FIELDS,
+    Items,
+    item_id,
+    numbered_items,
+    standardised,
+)
 from refcal_bayes.prompts.recipe import Recipe
 from refcal_bayes.prompts.saving import save_prompts
 from refcal_bayes.prompts.tracks import Track, WordTable, built_in_tracks
-
-type Items = pd.DataFrame | Iterable[Mapping[str, Any]] | str | PathLike[str]
 
 _MOST_REPEATS = _MOST_STEPS = 100
 
@@ -29,9 +37,11 @@ def make_references(
     *,
     perturbations: Sequence[str | Perturbation] = DEFAULTS,
     repeats: int = 3,
-    stem_field: str = "stem",
+    formats: int | None = None,
+    stem_field: str | None = None,
     id_field: str | None = None,
     template: str | None = None,
+    leave_out: Sequence[str] | None = None,
     rate: float = 0.1,
     steps: int = 10,
     opposites: WordTable = None,
@@ -43,15 +53,15 @@ def make_references(
     seed: int = 0,
     replace: bool = False,
 ) -> pd.DataFrame:
-    """Each item under the baseline, the repeats, the three formats and the perturbations.
+    """Each item under the baseline, the repeats, the formats and the perturbations.
 
     Without `out`, this returns the rows. With it, they are streamed to that JSONL file, and it
-    returns the numbers of `prompts` and of `applied` edits for each condition.
+    returns the numbers of `prompts` and of `applied` edits for each condition, with the first prompt in `attrs`.
     """
     if not (0 < rate <= 1 and 1 <= steps <= _MOST_STEPS):
         raise InputError(f"The rate must be above 0 and at most 1, and the steps from 1 to {_MOST_STEPS}.")
     tracks, outside = built_in_tracks(opposites, glossary), outside_edits(edits)
-    named: list[tuple[str, Perturbation | Track]] = [
+    named: list[tuple[str, Perturbation | Track | None]] = [
         (edit.__name__, edit)
         if callable(edit)
         else (edit, tracks[edit])
@@ -72,10 +82,13 @@ def make_references(
         raise InputError(f"The number of repeats must be from 0 to {_MOST_REPEATS}.")
     if template is not None and template.count("{stem}") != 1:
         raise InputError("The template must contain {stem} exactly once.")
-    recipe = Recipe(
-        dict(named), outside, repeats, steps, stem_field, id_field, template, mask_name, strip_examples, features, seed
+    if formats is not None and not 0 <= formats <= MOST_DEALT:
+        raise InputError(f"The number of formats must be from 0 to {MOST_DEALT}.")
+    placing = Placing(
+        stem_field, template, strip_examples, [leave_out] if isinstance(leave_out, str) else leave_out or ()
     )
-    rows = _all_rows(items, recipe)
+    recipe = Recipe(dict(named), outside, repeats, Dealer(formats, seed), steps, placing, mask_name, features, seed)
+    rows = _all_rows(items, id_field, recipe)
     if out is None:
         return _as_frame(rows)
     scripts = [edit.rpartition(":")[0] for edit in perturbations if isinstance(edit, str) and ".py:" in edit]
@@ -90,22 +103,27 @@ def _as_frame(rows: Iterator[dict[str, Any]]) -> pd.DataFrame:
         raise InputError(f"An item holds half of a character, in {listed([error.object])}.") from error
 
 
-def _all_rows(items: Items, recipe: Recipe) -> Iterator[dict[str, Any]]:
-    numbered: Iterable[tuple[int, Mapping[Any, Any]]]
-    if isinstance(items, str | PathLike):
-        place, numbered = f"{items}, line", json_lines(Path(items))
-    else:
-        place, numbered = "Item", enumerate(items.to_dict("records") if isinstance(items, pd.DataFrame) else items, 1)
-    seen: dict[str, int] = {}
-    for number, item in numbered:
+def _all_rows(items: Items, id_field: str | None, recipe: Recipe) -> Iterator[dict[str, Any]]:
+    seen: dict[str, str] = {}
+    copies, fields = Counter[str](), set[str]()
+    columns = list(filter(None, [recipe.placing.stem_field, id_field, *STEM_FIELDS, *ID_FIELDS]))
+    for place, given in numbered_items(items, columns):
         name = ""
         try:
-            if (first := seen.setdefault(name := item_id(item, recipe.id_field), number)) != number:
-                raise InputError(f"its id is also that of number {first}. Ids must differ.")
-            yield from recipe.rows(item)
+            item = standardised(given)
+            name = item_id(item, id_field)
+            if id_field == BY_CONTENT:  # a benchmark may hold an item twice
+                copies[name] += 1
+                name += f"-{copies[name]}" * (copies[name] > 1)
+            if (first := seen.setdefault(name, place)) != place:
+                raise InputError(f"its id is also that of {first.rpartition(', ')[2].lower()}. Ids must differ.")
+            fields.update(given, item)
+            yield from recipe.rows(name, item)
         except InputError as error:
-            raise InputError(f"{place} {number}{f' (id {name!r})' * bool(name)}: {error}") from error
+            raise InputError(f"{place}{f' (id {name!r})' * bool(name)}: {error}") from error
     if not seen:
         raise InputError("There are no items.")
     if strangers := [name for name in recipe.outside if name not in seen]:
         raise InputError(f"The edits name {listed(strangers)}, which no item has as its id.")
+    if strangers := [name for name in recipe.placing.leave_out if name not in fields]:
+        raise InputError(f"--leave-out names {listed(strangers)}, which no item has.")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import has_content, json_lines, replacing, text_hash
+from refcal_bayes.files import has_content, json_lines, prompt_hash, replacing
 from refcal_bayes.outcomes.table import EDIT_FEATURES, PROMPT_FIELDS
 
 _OF_SOME_RECIPES = ("track", "dose", "expect", "identifier", *EDIT_FEATURES)
@@ -21,15 +21,19 @@ def save_prompts(rows: Iterable[dict[str, Any]], out: Path, replace: bool) -> pd
     lost = _fields_of_prompts(out) if has_content(out) and not replace else set()
     prompts: Counter[str] = Counter()
     applied: Counter[str] = Counter()
+    example = None
     with replacing(out) as whole, whole.open("w", encoding="utf-8", newline="\n") as file:
         for row in rows:
             file.write(json.dumps(row, default=str) + "\n")
             prompts[row["condition"]] += 1
             applied[row["condition"]] += row["applied"]
             lost.difference_update(row)
+            example = example or row["prompt"]
         if lost:
             raise InputError(f"{out} has the field {listed(sorted(lost))}, which the new prompts lack. {_MEND}")
-    return pd.DataFrame({"prompts": prompts, "applied": applied}).rename_axis("condition").reset_index()
+    counts = pd.DataFrame({"prompts": prompts, "applied": applied}).rename_axis("condition").reset_index()
+    counts.attrs["example"] = example
+    return counts
 
 
 def _fields_of_prompts(path: Path) -> set[str]:
@@ -39,7 +43,7 @@ def _fields_of_prompts(path: Path) -> set[str]:
     fields: set[str] = set()
     try:
         for _, row in json_lines(path):
-            if not set(PROMPT_FIELDS) <= set(row) or row["prompt_hash"] != text_hash(str(row.get("prompt"))):
+            if not set(PROMPT_FIELDS) <= set(row) or row["prompt_hash"] != prompt_hash(row.get("prompt")):
                 raise foreign
             fields.update(row)
     except InputError:

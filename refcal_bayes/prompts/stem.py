@@ -1,38 +1,16 @@
 """A stem, and the words in it that an edit may touch."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
-from typing import NamedTuple
 
-from refcal_bayes.prompts.words import MATHEMATICS, NEGATIONS, STOPWORDS
+from refcal_bayes.prompts.protection import Span, Word, names_in_code, plain_words, protected_spans
+from refcal_bayes.prompts.words import QUANTITIES
 
-type Span = tuple[int, int]
-
-_PROTECTED = re.compile(
-    r"""
-      ```.*?(```|\Z) | `[^`\n]*`                               # code
-    | \$\$.*?\$\$ | \$(?![\d\s])[^$]*\$ | \$\d[^$\n]*\S\$(?!\d) # mathematics, but not two prices
-    | \\\(.*?\\\) | \\\[.*?\\\] | \\begin\{(\w+\*?)\}.*?\\end\{\2\}
-    | (?<=\w)\([^()\n]*\) | \[[^\[\]\n]*\] | \{[^{}\n]*\}      # calls, lists and sets
-    | "[^"\n]*" | “[^”\n]*” | (?<!\w)'[^'\n]*'(?!\w)           # quoted text is often the thing asked about
-    | (?<!\S)(\([A-Ja-j]\)|[A-J]\))\ [^\n]* | ^\ *[A-J][.:]\ [^\n]*   # options
-    | ^\ *(>>>|def\ |import\ |class\ \w+[:(]|\w+\ =\ )[^\n]*
-    """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
-_TOKEN = re.compile(r"(?<!\S)\(?(\S+?)[)]?[.,;:?!]?(?!\S)")
-_OPERATOR = re.compile(r"[-+*/^=<>≤≥≠×÷±−%&|→]+")
 _VOWEL_SOUND = re.compile(r"(?!uni[^mn]|us[eu]|ut[ei]|eu|one)[aeiou]|hour|honest", re.IGNORECASE)
-_NUMBER = re.compile(r".*\d")
-
-
-class Word(NamedTuple):
-    start: int
-    end: int
-    text: str
+_TECHNICAL = re.compile(r"[\d=+<>^_$`\\]|\w\(|(?<![\w'’.-])[B-HJ-Zb-z](?![\w'’-])")
 
 
 @dataclass(frozen=True)
@@ -41,6 +19,11 @@ class Stem:
 
     text: str
     words: tuple[Word, ...]
+    protected: bytes  # for each character
+    is_technical: bool  # it has quantities, variables or code, whose relations hang on small words
+
+    def is_free(self, word: Word) -> bool:
+        return not any(self.protected[word.start : word.end])
 
     def replace(self, changes: Mapping[Word, str]) -> str:
         """The text with these words replaced."""
@@ -73,47 +56,22 @@ def shuffled[T](options: Sequence[T], rng: Random) -> list[T]:
     return sorted(options, key=lambda _: rng.random())
 
 
-def parse_stem(text: str, protected: Iterable[Span] = (), names: frozenset[str] = frozenset()) -> Stem:
-    """`protected` spans and the `names` of variables are kept, beside all that looks like mathematics or code."""
-    kept = bytearray(len(text))
-    for start, end in (*protected, *(match.span() for match in _PROTECTED.finditer(text))):
+def pick[T](options: Sequence[T], rng: Random) -> T:
+    return options[int(rng.random() * len(options))]
+
+
+def changes(stem: Stem, rng: Random, rate: float, options: Callable[[Word], Sequence[str]]) -> dict[Word, str]:
+    """That share of the editable words and at least one, as far as they have options."""
+    possible = ((word, own) for word in shuffled(stem.words, rng) if (own := options(word)))
+    return {word: pick(own, rng) for word, own in islice(possible, max(1, int(rate * len(stem.words) + 0.5)))}
+
+
+def parse_stem(text: str, protected: Iterable[Span] = (), names: frozenset[str] | None = None) -> Stem:
+    """A docstring has further `protected` spans, and the `names` of its variables."""
+    is_docstring, kept = names is not None, bytearray(len(text))
+    for start, end in (*protected, *protected_spans(text, is_docstring)):
         kept[start:end] = b"\1" * (end - start)
-    words = (word for word in _plain_words(text) if not any(kept[word.start : word.end]) and word.text not in names)
-    return Stem(text, tuple(words))
-
-
-def letters(word: str) -> list[str]:
-    """Each letter with its combining marks."""
-    clusters: list[str] = []
-    for character in word:
-        if clusters and unicodedata.category(character)[0] == "M":
-            clusters[-1] += character
-        else:
-            clusters.append(character)
-    return clusters
-
-
-def _plain_words(text: str) -> Iterator[Word]:
-    tokens = list(_TOKEN.finditer(text))
-    padded = ["", *(token[0] for token in tokens), ""]
-    for token, before, after in zip(tokens, padded, padded[2:], strict=False):
-        word, in_formula = token[1], _OPERATOR.fullmatch(before) or _OPERATOR.fullmatch(after)
-        if not _is_plain(word) or in_formula or _NUMBER.fullmatch(before):  # after a number comes its unit
-            continue
-        if len(word) > 1 or _is_article(token[0], before, after):
-            yield Word(*token.span(1), word)
-
-
-def _is_plain(word: str) -> bool:
-    """Letters only, and not an acronym or camelCase. Scripts without spaces have no words to pick."""
-    if word.casefold() in NEGATIONS or word.casefold() in MATHEMATICS or word[1:] != word[1:].lower():
-        return False
-    if word.isascii():
-        return word.isalpha()
-    return all(letter[0].isalpha() and unicodedata.east_asian_width(letter[0]) not in "WF" for letter in letters(word))
-
-
-def _is_article(token: str, before: str, after: str) -> bool:
-    """Tells "a cell" from "let a be" and "vitamin A is"."""
-    leads_a_noun = len(after) > 2 and after[:2].isalpha() and after.casefold().strip(".,") not in STOPWORDS
-    return leads_a_noun and (token == "a" or (token == "A" and before[-1:] in ".?!"))
+    taken = names_in_code(text) if names is None else names
+    words = (word for word in plain_words(text) if not any(kept[word.start : word.end]) and word.text not in taken)
+    has_quantities = not QUANTITIES.isdisjoint(re.findall(r"[a-z]+", text.casefold()))
+    return Stem(text, tuple(words), bytes(kept), is_docstring or has_quantities or bool(_TECHNICAL.search(text)))

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.prompts.words import MATHEMATICS, NEGATIONS, QUANTIFIERS, STOPWORDS
+from refcal_bayes.prompts.words import FUNCTION_WORDS, KEPT, QUANTIFIERS
 
 _PARTS_OF_SPEECH = {"1": "NOUN", "2": "VERB", "3": "ADJ", "4": "ADV", "5": "ADJ"}
 _SURE_OF_PART, _SURE_OF_SENSE = 0.8, 0.5  # shares of a word's uses in WordNet's tagged texts
 _LEAST_USES = 3
 # WordNet has no prepositions, and so takes these for adverbs.
 _PARTICLES = "up down after before above below over under out off away around through along across behind".split()  # noqa: SIM905
-_KEPT = NEGATIONS | QUANTIFIERS | STOPWORDS | MATHEMATICS | set(_PARTICLES)
+_KEPT = KEPT | QUANTIFIERS | FUNCTION_WORDS | set(_PARTICLES)
 _MISSING = (
     'The edit `synonyms` needs WordNet. In a clone of refcal-bayes, run: pip install ".[wordnet]" '
     "and then: python -m nltk.downloader wordnet. Or set WNSEARCHDIR to a folder that holds index.sense."

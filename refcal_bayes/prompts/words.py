@@ -1,28 +1,58 @@
 """The English word lists: what an edit must keep, and what `drop_stopwords` removes."""
 
-NEGATIONS = frozenset(
+from refcal_bayes.number_words import SCALES, TENS, UNITS
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+NEGATIONS = _words(
     """
-    no not never none nor neither nothing nobody nowhere non cannot without except unless hardly scarcely barely
-    false incorrect untrue cant dont doesnt didnt isnt arent wasnt werent wont
-    """.split()  # noqa: SIM905
-)
-
-MATHEMATICS = frozenset(
-    "sin cos tan cot sec csc log ln exp sqrt mod lim max min gcd lcm abs pi dx dy dt plus minus".split()  # noqa: SIM905
-)
-
-# Quantifiers, comparisons, directions and question words are left out, since dropping them changes the question.
-STOPWORDS = frozenset(
+    no not never none nor neither nothing nobody nowhere non cannot without except unless hardly scarcely barely false
+    incorrect untrue cant dont doesnt didnt isnt arent wasnt werent wont
     """
-    a an the this that these those and but so as of at by for with about to from in on into
-    am is are was were be been being have has had having do does did doing will would shall should can could may might
-    i me my myself we us our ours you your yours he him his she her hers it its itself they them their theirs
-    there here then also just very too such
-    """.split()  # noqa: SIM905
+)
+_MATHEMATICS = _words("sin cos tan cot sec csc log ln exp sqrt mod lim max min gcd lcm abs pi dx dy dt plus minus")
+_FRACTIONS = _words("third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth twentieth hundredth quarter")
+NUMBERS = _words(
+    """
+    half halves dozen dozens once twice thrice double triple doubled tripled doubles triples pair percent squared cubed
+    """
+).union(UNITS, TENS, SCALES, _FRACTIONS, (word + "s" for word in (*_FRACTIONS, *SCALES)))
+_UNITS = _words("mm cm km mg kg ml mol oz lb lbs ft mph hr hrs ms")
+KEPT = NEGATIONS | _MATHEMATICS | NUMBERS | _UNITS
+
+# "One" is more often a pronoun.
+QUANTITIES = (NUMBERS - {"one", "once"}) | _words(
+    "many much sum product ratio difference average mean square root times total fraction probability derivative"
+)
+RELATIONS = _words("is are in of to by from as and or if else at on for with than times over equals divided minus plus")
+
+QUANTIFIERS = _words(
+    "all any each every some most many much few several both either only exactly least always sometimes"
+)
+FUNCTION_WORDS = _words(
+    """
+    a an the this that these those and but so as of at by for with about to from in on into am is are was were be been
+    being have has had having do does did doing will would shall should can could may might i me my myself we us our
+    ours you your yours he him his she her hers it its itself they them their theirs there here then also just very
+    too such
+    """
+)
+# What `drop_stopwords` removes. Conjunctions, directions, modals and "he" or "she" can decide the answer, and stay.
+WITHOUT_BEARING = _words("the is are does did there very also")
+STOPWORDS = WITHOUT_BEARING | _words(
+    """
+    a an this that these those of in on at for with was were be been being has have had do will would it its they
+    their you your we our my here just such
+    """
 )
 
-QUANTIFIERS = frozenset(
-    "all any each every some most many much few several both either only exactly least always sometimes".split()  # noqa: SIM905
+# With a capital these may be elements, months or people, even at the start of a sentence.
+SYMBOLS_AND_NAMES = _words("He In As At Be Am I Will May Can Do So Us Mark Bill Max")
+NAMES_AND_WORDS = SYMBOLS_AND_NAMES | _words(
+    "March August Turkey China Polish Mercury Calorie Calories Earth True False None"
 )
 
 # Each word flips to the other. Those with a common second meaning, such as "right" or "even", are few on purpose.
@@ -57,4 +87,24 @@ JARGON = dict(
     part: component; parts: components; way: modality; people: individuals; student: learner; students: learners
     """.strip().splitlines()
     for line in entry.split("; ")
+)
+
+# Any other word with a capital may be a name.
+OPENERS = FUNCTION_WORDS.union(QUANTIFIERS, OPPOSITES, OPPOSITES.values(), JARGON) | _words(
+    """
+    what which who whom whose when where why how if while during after before because although since according based
+    suppose assume consider let solve simplify calculate compute evaluate determine explain describe identify name
+    choose select pick sort count convert complete compare using scientists
+    """
+)
+
+# A slip that spells one of these would be read as meant.
+OTHER_WORDS = KEPT.union(QUANTIFIERS, OPPOSITES, OPPOSITES.values()) | _words(
+    """
+    from form on or if in is it to so up fro of off there three casual causal trail trial angel angle untied united
+    unclear nuclear diary dairy sliver silver slat salt scared sacred martial marital complied compiled quite quiet
+    sing sign loin lion tried tired clam calm blot bolt liar lair bran barn brunt burnt fats fast salve slave cast
+    cats acts rats arts art rat sue use fist fits lots lost pots post nets nest host hots dose does goes gap gas ion
+    inn meter metre
+    """
 )

@@ -73,6 +73,12 @@ class Option:
         return None if {self._label(line) for line in rest} - {None, own} else own
 
     def stated(self, sentence: str) -> str | None:
+        """Its reasons may name other options."""
+        return self._only_one(
+            regex.split(r"\b(?:because|since|whereas|while)\b", sentence, maxsplit=1)[0]
+        ) or self._only_one(sentence)
+
+    def _only_one(self, sentence: str) -> str | None:
         letters = {found["letter"].upper() for found in self._letters_in(_MARKUP.sub("", sentence))}
         return letters.pop() if len(letters) == 1 else None if letters else self._by_text(sentence)
 

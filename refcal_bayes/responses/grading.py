@@ -10,13 +10,11 @@ from refcal_bayes.responses.answer_kinds import YES_OR_NO, Option, ShortText, Ye
 from refcal_bayes.responses.golds import Gold
 from refcal_bayes.responses.numbers import Mathematics, is_expression, values_of
 from refcal_bayes.responses.settling import Kind, marked_answer, settled_answer
-from refcal_bayes.responses.tokens import CURRENCIES, tokens
+from refcal_bayes.responses.tokens import CURRENCIES, tokens, with_plain_signs
 from refcal_bayes.responses.verifier import Verifier
 
 ANSWER, EXACT, CONTAINS, F1 = RULES = ("answer", "exact", "contains", "f1")
 _AS_LATEX = {
-    "−": "-",
-    "–": "-",
     "**": "^",
     "π": r"\pi ",
     "∞": r"\infty ",
@@ -24,8 +22,6 @@ _AS_LATEX = {
     "≥": r"\ge ",
     "<=": r"\le ",
     ">=": r"\ge ",
-    "²": "^2",
-    "³": "^3",
 }
 
 
@@ -96,6 +92,7 @@ def _is_right(answer: str, reference: str, kind: Kind, verifier: Verifier) -> bo
 
 
 def _as_latex(text: str) -> str:
+    text = with_plain_signs(text)
     for sign, latex in _AS_LATEX.items():
         text = text.replace(sign, latex)
     text = regex.sub(r"(?:√|(?<!\\)sqrt) ?(?:\(([^()]{1,80})\)|(\w+))", r"\\sqrt{\1\2}", text.strip("$ "))

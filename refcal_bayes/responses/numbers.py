@@ -9,12 +9,12 @@ import regex
 from refcal_bayes.number_words import SCALES, TENS, UNITS
 from refcal_bayes.responses import prose
 from refcal_bayes.responses.settling import UNDECIDED
-from refcal_bayes.responses.tokens import NUMBER, normalised
+from refcal_bayes.responses.tokens import NUMBER, normalised, with_plain_signs
 
 _IN_WORDS = regex.compile(
     r"""\b (?<! (?:the|this|that|each|which|no|any|every) [ ] (?=one) )
         (?: (\L<tens>) (?: [- ] (\L<units>) )? | (\L<units>) ) \b
-        (?! [- ] (?:of|half|third|fourth|quarter) )""",
+        (?! [- ] (?:half|third|fourth|quarter) | (?<=one) [ ]of\b )""",
     regex.VERBOSE | regex.IGNORECASE,
     tens=list(TENS),
     units=list(UNITS),
@@ -90,6 +90,7 @@ class Mathematics:
     question: str = ""  # its numbers are seldom the answer
 
     def marked(self, span: str) -> str | None:
+        span = with_plain_signs(span)
         if values_of(span):
             return _plain(span).strip(" *$.!")
         claim = _REASONS.split(span, 1)[0] if self.is_number else span
@@ -108,6 +109,7 @@ class Mathematics:
         return self.marked(first) if not is_list and values_of(first) else None
 
     def stated(self, sentence: str) -> str | None:
+        sentence = with_plain_signs(sentence)
         if bold := self._bold(sentence):
             return bold
         claim = _REASONS.split(sentence, 1)[0] if self.is_number else sentence

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import regex
 
+from refcal_bayes.responses.tokens import IN_BRACES
+
 _FLAGS = regex.IGNORECASE | regex.VERBOSE
 _END_OF_REASONING = regex.compile(
     r"(?r)</(?:think|thinking|reasoning)>|\[/THINK\]|<\|channel\|>final(?:<\|message\|>)?"
 )
 _START_OF_REASONING = regex.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
 _MARKER = regex.compile(
+    rf"\\(?:boxed|fbox) \s? \{{ (?<closed>{IN_BRACES}) \}}"
     r"""
-      \\(?:boxed|fbox) \s? (?: \{ (?<closed> (?:[^{}]|(?<inner>\{(?:[^{}]|(?&inner)){0,300}+\})){0,300}+ ) \}
-                             | (?<closed> [^\s${}]{1,40} ) )
+    | \\boxed [ ] (?<closed> [^\s${}]{1,40} )
     | <answer> (?<closed> [^<]{0,600} ) </answer>
     | "(?:final_)?answer" \s? : \s? (?: "(?<closed> [^"]{0,600} )" | (?<closed> [^\s,}]{1,40} ) )
     | (?<=^|[\n.][ ]?) \#\#\#\# [ ]? (?= [-$]?[0-9][^\s]* [ ]* (?:\n|$) | [^\n]{1,40} \s{0,9} $ )

@@ -2,7 +2,7 @@
 
 import unicodedata
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import regex
 
@@ -13,12 +13,14 @@ OPERATORS = frozenset("+-*/^√±<>≤≥≠#")
 NUMBER = (
     r"(?:(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)(?:[eE][-+]?[0-9]{1,2}(?![0-9]))?"
 )
+# What stands between two braces. The depth is bounded, so that a flood of open braces fails at once.
+IN_BRACES = reduce(lambda inner, _: rf"(?:[^{{}}]{{1,200}}+|\{{{inner}\}}){{0,60}}+", range(7), "[^{}]{0,200}+")
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
+_KEYBOARD = str.maketrans("−–‐‑⁄", "----/")
 _SPELLINGS = {
-    **dict.fromkeys("−–‐‑", "-"),
     **dict.fromkeys(["×", "·", r"\times", r"\cdot"], "*"),
-    **dict.fromkeys(["÷", "⁄", r"\div"], "/"),
+    **dict.fromkeys(["÷", r"\div"], "/"),
     **dict.fromkeys(["<=", r"\leq", r"\le"], "≤"),
     **dict.fromkeys([">=", r"\geq", r"\ge"], "≥"),
     **dict.fromkeys(["!=", r"\neq", r"\ne"], "≠"),
@@ -32,7 +34,7 @@ _REWRITES = [
     for pattern, replacement in (
         (r"\\(?:boxed|fbox|text\w{0,2}|math\w{2}|mbox)\b|</?[a-z]{1,10}>", " "),
         (r"\\[dt]?frac\s?\{([\w.]{1,40})\}\{([\w.]{1,40})\}", r" \1/\2 "),
-        (r"\\[dt]?frac\s?(\{(?:[^{}]|(?1)){0,200}\})(\{(?:[^{}]|(?2)){0,200}\})", r"(\1)/(\2)"),
+        (rf"\\[dt]?frac\s?\{{({IN_BRACES})\}}\{{({IN_BRACES})\}}", r"(\1)/(\2)"),
         (r"\$([^$\n]{0,200}[^\s$])\$(?![0-9])", r"\1"),  # mathematics, and not two prices
         (r"(?<=[\w)])\*\*(?=[0-9(])", "^"),
         (r"\b(?:\p{Lu}\.){2,10}", lambda match: match[0].replace(".", "")),
@@ -60,12 +62,19 @@ _LETTER_A = regex.compile(r"(?<![A-Za-z])(?:A(?![A-Za-z])(?! (?!(?:is|and|or)\b)
 _NAMED_A = "lettera"
 
 
+def with_plain_signs(text: str) -> str:
+    """Powers, fractions and dashes as a keyboard has them."""
+    if text.isascii():
+        return text
+    text = regex.sub(
+        f"[{_SUPERSCRIPTS}]+", lambda power: f"^{power[0]}" if len(power[0]) == 1 else f"^{{{power[0]}}}", text
+    )
+    return unicodedata.normalize("NFKC", regex.sub("[¼-¾⅐-⅞]", r" \g<0>", text)).translate(_KEYBOARD)
+
+
 def normalised(text: str) -> str:
     """One spelling for each sign, without LaTeX's markup."""
-    if not text.isascii():
-        text = regex.sub(f"[{_SUPERSCRIPTS}]+", r"^\g<0>", regex.sub("[¼-¾⅐-⅞]", r" \g<0>", text))
-        text = unicodedata.normalize("NFKC", text)
-    return _SPELLING.sub(lambda match: _SPELLINGS[match[0]], text)
+    return _SPELLING.sub(lambda match: _SPELLINGS[match[0]], with_plain_signs(text))
 
 
 @lru_cache(256)

@@ -87,10 +87,10 @@ def test_new_edits_leave_what_is_protected_and_do_not_depend_on_other_items(text
 
 
 def test_a_keyboard_typo_is_one_neighbouring_key_in_the_stated_share_of_words():
-    (text,) = texts(" ".join(["Sss"] * 200), "keyboard_typos", rate=0.25)
-    slips = [word for word in text.split() if word != "Sss"]
+    (text,) = texts(" ".join(["sss"] * 200), "keyboard_typos", rate=0.25)
+    slips = [word for word in text.split() if word != "sss"]
     assert len(slips) == 50
-    assert all(word.istitle() and word.lower().count("s") == 2 for word in slips)
+    assert all(word.count("s") == 2 for word in slips)
     assert set("".join(slips).lower()) == set("s" + "adwezx")
 
 

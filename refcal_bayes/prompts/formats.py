@@ -1,0 +1,92 @@
+"""Formats: ways to lay a prompt out that leave its content, and the letters of its options, as they are."""
+
+from collections import Counter
+from collections.abc import Sequence
+from random import Random
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from refcal_bayes.outcomes.table import POOL
+from refcal_bayes.prompts.stem import shuffled
+
+
+class Format(NamedTuple):
+    before: str = ""
+    after: str = ""
+    label: str = "{}. "
+    separator: str = "\n"  # between options
+    heading: str = ""  # above them
+
+    def applied(self, prompt: str, options: Sequence[str]) -> str:
+        start, block, end = prompt.rpartition(lettered(options)) if options else ("", "", prompt)
+        return self.before + start + (self.heading + lettered(options, self)) * bool(block) + end + self.after
+
+
+def lettered(options: Sequence[object], style: Format = Format()) -> str:  # noqa: B008 (it is immutable)
+    pairs = zip(ascii_uppercase, options, strict=False)
+    return style.separator.join(f"{style.label.format(letter)}{option}" for letter, option in pairs)
+
+
+USUAL = {"quotes": Format('"', '"'), "spaces": Format(" " * 8, " " * 8), "newlines": Format("\n" * 3, "\n" * 3)}
+_OF_ANY_PROMPT = USUAL | {
+    "leading_space": Format(" "),
+    "leading_tab": Format("\t"),
+    "leading_newline": Format("\n"),
+    "trailing_space": Format(after=" "),
+    "trailing_newline": Format(after="\n"),
+    "blank_lines": Format("\r\n\r\n"),
+    "rule": Format("---\n"),
+    "double_rule": Format("=====\n"),
+    "stars": Format("* * *\n"),
+    "hashes": Format("###\n"),
+    "bullet": Format("- "),
+    "question": Format("Question: "),
+    "question_above": Format("Question:\n"),
+    "question_capitals": Format("QUESTION: "),
+    "question_dash": Format("Question - "),
+    "question_bold": Format("**Question:** "),
+    "question_heading": Format("### Question\n\n"),
+    "question_bracket": Format("[Question]\n"),
+    "q": Format("Q: "),
+    "problem": Format("Problem: "),
+    "task": Format("Task:\n"),
+    "input": Format("Input: "),
+    "curly_quotes": Format("“", "”"),
+    "guillemets": Format("«", "»"),
+    "brackets": Format("[", "]"),
+    "parentheses": Format("(", ")"),
+    "tags": Format("<question>\n", "\n</question>"),
+}
+_OF_OPTIONS = {
+    "label_parenthesis": Format(label="{}) "),
+    "label_parentheses": Format(label="({}) "),
+    "label_brackets": Format(label="[{}] "),
+    "label_colon": Format(label="{}: "),
+    "label_bold": Format(label="**{}.** "),
+    "label_word": Format(label="Option {}: "),
+    "label_bullet": Format(label="- {}. "),
+    "label_indented": Format(label="    {}. "),
+    "label_tab": Format(label="{}.\t"),
+    "options_apart": Format(separator="\n\n"),
+    "options_in_line": Format(label="({}) ", separator="  "),
+    "options_bars": Format(separator=" | "),
+    "options_heading": Format(heading="Options:\n"),
+    "choices_heading": Format(heading="Choices:\n"),
+}
+MOST_DEALT = len(_OF_ANY_PROMPT)
+
+
+class Dealer:
+    """Gives each item the formats that have been used least so far, among those that change its prompt."""
+
+    def __init__(self, count: int | None, seed: int) -> None:
+        self._count, self._rng, self._used = count, Random(seed), Counter[str]()
+
+    def deal(self, prompt: str, options: Sequence[str]) -> dict[str, Format]:
+        """By the names of their conditions. Without a count, the usual three."""
+        if self._count is None:
+            return {f"fmt_{name}": own for name, own in USUAL.items()}
+        pool = _OF_ANY_PROMPT | (_OF_OPTIONS if options and lettered(options) in prompt else {})
+        dealt = sorted(shuffled(list(pool), self._rng), key=self._used.__getitem__)[: self._count]
+        self._used.update(dealt)
+        return {POOL + name: pool[name] for name in sorted(dealt)}

@@ -1,0 +1,157 @@
+"""Items as benchmarks publish them, brought into one form without losing any part of the question."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from refcal_bayes import choices
+from refcal_bayes.errors import InputError, listed
+from refcal_bayes.files import text_hash
+from refcal_bayes.outcomes.columns import SAVED_INDEX
+from refcal_bayes.outcomes.reading import read_parts
+from refcal_bayes.outcomes.table import heading
+
+type Item = dict[str, Any]
+type Items = pd.DataFrame | Iterable[Mapping[str, Any]] | str | PathLike[str]
+
+ID_FIELDS, STEM_FIELDS = ("item_id", "id", "task_id"), ("stem", "question")
+PASSAGES = ("passage", "context", "article", "paragraph", "story")
+BY_CONTENT = "none"
+ANSWERS = (
+    "answer",
+    "answerKey",
+    "answer_index",
+    "answer_idx",
+    "correct_answer",
+    "label",
+    "target",
+    "gold",
+    "reference",
+)
+_KNOWN = {*ID_FIELDS, *STEM_FIELDS, *PASSAGES, *choices.FIELDS, "prompt", "messages", "answer", "cluster"}
+_SHARED = (*(f"{name}_id" for name in (*PASSAGES, "template")), "template", *PASSAGES)
+_FURTHER_PARTS = (
+    "premise|hypothesis|sentence|table|input|instruction|system|system_prompt|ctx|document|scenario|starter_code|code"
+    "|image|figure|fact|distractor|incorrect_answer"
+)
+_OF_THE_QUESTION = re.compile(rf"({'|'.join([*STEM_FIELDS, *PASSAGES, *choices.FIELDS, _FURTHER_PARTS])})s?(_?[0-9])?")
+_LONGEST_NAME = 40
+
+
+def numbered_items(items: Items, columns: list[str]) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+    """Each with the words by which a message finds it. A table's header has one of the `columns`."""
+    if isinstance(items, str | PathLike):
+        for place, part in read_parts(Path(items), *columns, keeps_numbers=True):
+            if part.columns.has_duplicates:
+                raise InputError(f"{place} has the column {listed(part.columns[part.columns.duplicated()])} twice.")
+            rows = zip(part.index, part.to_dict("records"), strict=True)
+            yield from (
+                (f"{place}, row {number}", row) for number, row in rows if any(own != "" for own in row.values())
+            )
+    else:
+        records: Iterable[Any] = items.to_dict("records") if isinstance(items, pd.DataFrame) else items
+        yield from ((f"Item {number}", item) for number, item in enumerate(records, 1))
+
+
+def field_named(item: Mapping[str, Any], name: str) -> str:
+    return name if name in item else heading(name)
+
+
+def standardised(given: Mapping[Any, Any]) -> Item:
+    """Its own fields, with `options`, `answer` and `cluster` added where it gives them in another way."""
+    item = {
+        _standard_name(str(name), given): value if isinstance(value, str) else choices.structured(value)
+        for name, value in given.items()
+        if not (re.fullmatch(SAVED_INDEX, heading(name)) and name != "index") and not _is_absent(value)
+    }
+    if (
+        isinstance(question := choices.structured(item.get("question")), dict) and "stem" in question
+    ):  # as ARC first published it
+        item = {name: value for name, value in item.items() if name != "question"} | question
+    return _with_options(item) | _cluster(item)
+
+
+def _standard_name(name: str, given: Mapping[Any, Any]) -> str:
+    return heading(name) if heading(name) in _KNOWN and heading(name) not in given else name
+
+
+def _is_absent(value: object) -> bool:
+    return value is pd.NA or (isinstance(value, float) and value != value)
+
+
+def _with_options(item: Item) -> Item:
+    if not (options := choices.find_options(item)):
+        return item
+    item = item | options.reordered(item, range(len(options.texts)))  # CSV has them as text
+    item.setdefault("options", list(options.texts))
+    ways = answer_positions(item, options)
+    # A number is an index from here on, whatever the item's labels were. A letter or a text is plain as it is.
+    if len(set(ways.values())) == 1 and (
+        "answer" not in item or (str(item["answer"]).strip().isdecimal() and set(ways) != {"text"})
+    ):
+        item["answer"] = next(iter(ways.values()))
+    return item
+
+
+def answer_positions(item: Item, options: choices.Options) -> dict[str, int]:
+    """The ways in which the item's answer names an option. An integer is an index, if it can be one."""
+    answer = next((item[name] for name in ANSWERS if item.get(name) not in (None, "")), None)
+    ways = choices.positions_named(int(answer) if isinstance(answer, float) and answer % 1 == 0 else answer, options)
+    first = next((way for way in ("label", "letter", *["index"] * (not isinstance(answer, str))) if way in ways), None)
+    return {first: ways[first]} if first else ways
+
+
+def _cluster(item: Item) -> Item:
+    shared = next((str(item[name]).strip() for name in _SHARED if item.get(name) not in (None, "")), "")
+    if "cluster" in item or not shared:
+        return {}
+    return {
+        "cluster": shared
+        if len(shared) <= _LONGEST_NAME and any(f"{name}_id" in item for name in (*PASSAGES, "template"))
+        else text_hash(shared)
+    }
+
+
+def item_id(item: Item, field: str | None) -> str:
+    if field == BY_CONTENT and field not in item:
+        return text_hash(json.dumps(item, sort_keys=True, default=str))
+    fields = [field_named(item, field)] if field else ID_FIELDS
+    if found := next(filter(None, (_as_id(item[name]) for name in fields if item.get(name) is not None)), ""):
+        return found
+    raise InputError(
+        f"it has no id in {listed(fields)}. Name one of {listed(item)} with --id-field, "
+        f"or pass --id-field {BY_CONTENT} to name each item by a hash of its content."
+    )
+
+
+def _as_id(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def refuse_unplaced(item: Item, prompt: object, placed: Collection[str]) -> None:
+    """Without its passage or its options, a question would be another one."""
+    shown = "".join("".join(_texts(prompt)).split())
+    options = choices.find_options(item)
+    for name, value in item.items():
+        if name not in placed and _OF_THE_QUESTION.fullmatch(heading(name)):
+            is_options = options and heading(name) in choices.FIELDS and not isinstance(value, str)
+            parts = options.texts if options and is_options else _texts(value)
+            if any("".join(part.split()) not in shown for part in parts):
+                raise InputError(
+                    f"its field {name!r} looks like part of the question, and is not in the prompt. Place it with "
+                    f"{{{'options' if is_options else name}}} in a --template, or in the item's own prompt. "
+                    f"If the model is not to see it, pass --leave-out {name}."
+                )
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for own in value.values() if isinstance(value, dict) else value:
+            yield from _texts(own)
+    elif isinstance(value, str | bytes):
+        yield str(value)
