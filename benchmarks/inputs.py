@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import refcal_bayes as rb
+from refcal_bayes.prompts.stem import parse_stem
 from refcal_bayes.prompts.words import JARGON, OPPOSITES, STOPWORDS
 from refcal_bayes.simulation.scenarios import SCENARIOS
 
@@ -29,7 +30,8 @@ tables = {
 for name, shape in tables.items():
     rb.simulate(**shape, seed=seed).outcomes.to_csv(folder / f"{name}.csv", index=False)
 
-rng, vocabulary = np.random.default_rng(seed), np.array(sorted({*JARGON, *OPPOSITES, *STOPWORDS}))
+editable = [word for word in {*JARGON, *OPPOSITES, *STOPWORDS} if parse_stem(word).words]
+rng, vocabulary = np.random.default_rng(seed), np.array(sorted(editable))
 stems = [" ".join(rng.choice(vocabulary, 30)) + "?" for _ in range(3333)]
 items = pd.DataFrame({"id": range(len(stems)), "stem": stems, "options": [["yes", "no"]] * len(stems)})
 items.to_json(folder / "items.jsonl", orient="records", lines=True)
@@ -42,3 +44,15 @@ for item, words in enumerate(rng.choice(vocabulary, (200, 400))):
         text = " ".join(np.where(rng.random(len(words)) < changed, rng.choice(vocabulary, len(words)), words))
         responses.append({"item_id": item, "condition": condition, "response": text})
 pd.DataFrame(responses).to_json(folder / "responses.jsonl", orient="records", lines=True)
+
+for name, answer in {"numbers": "{0}", "expressions": "\\frac{{{0}x + {1}}}{{\\sqrt{{{1}}}}}"}.items():
+    replies = []
+    for item, (first, second) in enumerate(rng.integers(2, 500, (300, 2))):
+        for condition in ("baseline", "repeat_1", "fmt_quotes", "typos_k3"):
+            steps = " ".join(f"Then ${a} + {b} = {a + b}$, as before." for a, b in rng.integers(99, size=(20, 2)))
+            text = (
+                f"{steps} So the answer is $\\boxed{{{answer.format(first + rng.choice([0, 0, 0, 1, 2]), second)}}}$."
+            )
+            reference = answer.format(first, second)
+            replies.append({"item_id": item, "condition": condition, "response": text, "reference": reference})
+    pd.DataFrame(replies).to_json(folder / f"{name}.jsonl", orient="records", lines=True)

@@ -84,6 +84,11 @@ def rivals():
     timed("score", *COMMAND, "score", "responses.jsonl", "-o", "scores.csv")
     timed("plain scoring loop", HERE / "plain_scores.py", "responses.jsonl")
     ratio("plain scoring loop", "score")
+    for name in ("numbers", "expressions"):
+        grading = ["--correct", "answer", "--metrics", "jaccard"]
+        timed(f"grade {name}", *COMMAND, "score", f"{name}.jsonl", "-o", f"{name}.csv", *grading)
+        timed(f"math-verify, {name}", HERE / "plain_grades.py", f"{name}.jsonl")
+        ratio(f"math-verify, {name}", f"grade {name}")
     timed("make-references", *COMMAND, "make-references", "items.jsonl", "-o", "prompts.jsonl")
     place = ["--model", "m", "--benchmark", "b", "--prompts", "prompts.jsonl"]
     timed("collect", *COMMAND, "collect", *place, "-o", "collected.csv", "log.jsonl")

@@ -62,7 +62,7 @@ def accuracy_table(lookup: Lookup) -> TextTable:
         list(map(condition_name, conditions)),
         [group_name(own, "model") for own in models],
     )
-    if len(models) > _MOST_COLUMNS >= len(conditions):
+    if len(models) > _MOST_COLUMNS >= len(conditions) > 0:
         corner, down, across, cells = "Model", across, down, [list(column) for column in zip(*cells, strict=True)]
     rows = [[name, *row] for name, row in zip(down, cells, strict=True)]
     if len(across) > _MOST_COLUMNS:

@@ -117,3 +117,8 @@ def test_the_masking_figure_has_ticks_on_both_sides():
 
 def test_ranks_by_the_headline_say_that_they_follow_accuracy(example_folder):
     assert "largely follow accuracy" in " ".join(run("compare", example_folder).stdout.split())
+
+
+def test_drift_has_no_table_of_accuracy_however_many_models(tmp_path):
+    rb.report(rb.simulate("drift", models=7, benchmarks=1, items=10).outcomes, tmp_path, outcome="rouge_l")
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} & {"effects", "accuracy"} == {"effects"}
