@@ -17,12 +17,14 @@ _USUAL_LETTERS = 10
 _MARKUP = regex.compile(r"\\(?:text|math)\w{0,2}|[*_`${}]|\\[()\[\]]")
 _LETTER = regex.compile(
     r"""
-      (?<![A-Za-z0-9]) [(\[] (?<letter>[A-Za-z]) [)\]]
+      (?<![A-Za-z0-9]) [(\[] (?<letter>[A-Za-z]) [)\]]                    # (b)
     | (?<=\b(?i:option|choice|letter)[ ]) (?<letter>[A-Zb-z]) (?![A-Za-z0-9'])
+      # A capital by itself, unless it is a unit, a variable or a kind of something,
     | (?<![A-Za-z0-9'°/^+=\\-] | \w\. | [0-9=][ ]
         | \b(?i:vitamin|type|plan|figure|point|group|class|part|step|and[ ]an?|degrees)[ ])
+      # or the word I or A, or an initial.
       (?! I[ ](?!is\b|or\b)[a-z] | (?<=^\W{0,4}|[.!?:][ ]) A[ ](?!(?:is|and|or|because|since|seems|looks|would)\b)\w )
-      (?! (?<=[A-Z][a-z]{2,20}[ ])(?<!Option[ ]|Choice[ ]|Answer[ ]) [A-Z]\.[ ][A-Z][a-z] )    # an initial
+      (?! (?<=[A-Z][a-z]{2,20}[ ])(?<!Option[ ]|Choice[ ]|Answer[ ]) [A-Z]\.[ ][A-Z][a-z] )
       (?<letter>[A-Z]) (?![A-Za-z0-9'+=/^(-] | \.\w | [ ][=<>+])
     """,
     regex.VERBOSE,
@@ -74,9 +76,8 @@ class Option:
 
     def stated(self, sentence: str) -> str | None:
         """Its reasons may name other options."""
-        return self._only_one(
-            regex.split(r"\b(?:because|since|whereas|while)\b", sentence, maxsplit=1)[0]
-        ) or self._only_one(sentence)
+        claim = regex.split(r"\b(?:because|since|whereas|while)\b", sentence, maxsplit=1)[0]
+        return self._only_one(claim) or self._only_one(sentence)
 
     def _only_one(self, sentence: str) -> str | None:
         letters = {found["letter"].upper() for found in self._letters_in(_MARKUP.sub("", sentence))}
@@ -105,8 +106,12 @@ class Option:
         ]
 
     def _with_text(self, text: str) -> str | None:
+        """Some options differ only in letter case or punctuation, such as genotypes."""
         said = tokens(text) if self.texts else None
-        return next((letter for letter, own in self._tokens.items() if own and own == said), None)
+        alike = [letter for letter, own in self._tokens.items() if own and own == said]
+        if len(alike) > 1:
+            alike = [own for own in alike if self.texts[self._letters.index(own)].strip(" .") == text.strip(" .*")]
+        return alike[0] if alike else None
 
     def _by_text(self, text: str) -> str | None:
         """An option that is a part of another does not count beside it."""

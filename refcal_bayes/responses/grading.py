@@ -1,6 +1,8 @@
 """A reply against its gold reference."""
 
 from collections import Counter
+from fractions import Fraction
+from itertools import product, starmap
 from typing import NamedTuple
 
 import regex
@@ -77,18 +79,14 @@ def _is_right(answer: str, reference: str, kind: Kind, verifier: Verifier) -> bo
     if (given := values_of(answer)) and (wanted := values_of(reference)):
         if "%" in answer and "%" in reference:
             given, wanted = {max(given, key=abs)}, {max(wanted, key=abs)}
-        # As in math-verify, a decimal with six places stands for the fraction that it rounds.
-        return any(
-            own == other
-            or (
-                (own.denominator > 1e4 or other.denominator > 1e4)
-                and abs(own) > 1e-3
-                and round(own, 6) == round(other, 6)
-            )
-            for own in given
-            for other in wanted
-        )
+        return any(starmap(_are_one_number, product(given, wanted)))
     return answer.split() == reference.split() or verifier.are_equal(_as_latex(reference), _as_latex(answer))
+
+
+def _are_one_number(first: Fraction, second: Fraction) -> bool:
+    """As in math-verify, a decimal with six places stands for the fraction that it rounds."""
+    is_long = max(first.denominator, second.denominator) > 10**4 and abs(first) > 1e-3
+    return first == second or (is_long and round(first, 6) == round(second, 6))
 
 
 def _as_latex(text: str) -> str:

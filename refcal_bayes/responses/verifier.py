@@ -1,12 +1,14 @@
 """math-verify, in a process that can be stopped, since one expression can keep SymPy busy for ever."""
 
 import logging
+import math
 import os
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any
 
-_SECONDS = 2  # after which math-verify gives up by itself, where it can
-_DEADLINE = 3 * _SECONDS + 1
+_OWN_LIMIT = 2 if os.name == "posix" else None  # seconds after which math-verify gives up a step by itself
+_DEADLINE = 8
 _LONGEST = 1000
 
 
@@ -43,24 +45,38 @@ class Verifier(AbstractContextManager["Verifier"]):
 
 
 def _verified(reference: str, answer: str) -> bool | None:
-    from math_verify import LatexExtractionConfig, parse, verify
+    from math_verify import verify
     from math_verify.errors import TimeoutException
+    from math_verify.utils import timeout
 
     logging.disable()
-    seconds = _SECONDS if os.name == "posix" else None
     try:
-        gold, given = (
-            parse(
-                rf"$\boxed{{{text}}}$",
-                [LatexExtractionConfig()],
-                extraction_mode="first_match",
-                parsing_timeout=seconds,
-                raise_on_error=True,
-            )
-            for text in (reference, answer)
-        )
-        return bool(verify(gold, given, timeout_seconds=seconds, raise_on_error=True))
+        gold, given = _parsed(reference), _parsed(answer)
+        if timeout(_OWN_LIMIT)(_differ_at_a_point)(gold[0], given[0]):
+            return False
+        return bool(verify(gold, given, timeout_seconds=_OWN_LIMIT, raise_on_error=True))
     except TimeoutException:
         return None
     except Exception:  # SymPy raises all kinds on what is no mathematics
         return False
+
+
+@lru_cache(1024)
+def _parsed(text: str) -> list[Any]:
+    from math_verify import LatexExtractionConfig, parse
+
+    settings = {"extraction_mode": "first_match", "parsing_timeout": _OWN_LIMIT, "raise_on_error": True}
+    return list(parse(rf"$\boxed{{{text}}}$", [LatexExtractionConfig()], **settings))
+
+
+def _differ_at_a_point(first: Any, second: Any) -> bool:
+    """Most wrong answers do, which spares the long search for a proof that they are right."""
+    from sympy import Expr
+
+    if not all(
+        isinstance(own, Expr) and own.free_symbols and own.free_symbols == first.free_symbols for own in (first, second)
+    ):
+        return False
+    point = {symbol: 0.37 + 0.61 * at for at, symbol in enumerate(first.free_symbols)}
+    values = [own.evalf(subs=point) for own in (first, second)]
+    return all(own.is_Float for own in values) and not math.isclose(*values, rel_tol=1e-4, abs_tol=1e-4)

@@ -154,6 +154,11 @@ def test_contains_looks_where_the_answer_is(reference, reply, mark):
     assert graded([reply], reference, "contains")["correct"][0] == mark
 
 
+def test_options_that_differ_only_in_case():
+    calls = pd.DataFrame({"item_id": [1, 2], "condition": "baseline", "response": ["Tt", "tt"], "reference": "C"})
+    assert list(rb.score(calls.assign(options=[["TT", "Tt", "tt"]] * 2), correct="answer")["correct"]) == [0, 1]
+
+
 def test_replies_without_an_answer_are_counted_by_condition_and_answers_are_kept(tmp_path):
     replies = {"baseline": ["=4", "It is 5."], "typos_k3": ["Sorry, what?", "5"]}
     rows = [{"item_id": n, "condition": name, "response": own[n]} for name, own in replies.items() for n in (0, 1)]
