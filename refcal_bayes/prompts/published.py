@@ -65,7 +65,7 @@ def field_named(item: Mapping[str, Any], name: str) -> str:
 def standardised(given: Mapping[Any, Any]) -> Item:
     """Its own fields, with `options`, `answer` and `cluster` added where it gives them in another way."""
     item = {
-        _standard_name(str(name), given): value if isinstance(value, str) else choices.structured(value)
+        _standard_name(str(name).strip(), given): value if isinstance(value, str) else choices.structured(value)
         for name, value in given.items()
         if not (re.fullmatch(SAVED_INDEX, heading(name)) and name != "index") and not _is_absent(value)
     }
@@ -137,6 +137,17 @@ def refuse_unplaced(item: Item, prompt: object, placed: Collection[str]) -> None
     """Without its passage or its options, a question would be another one."""
     shown = "".join("".join(_texts(prompt)).split())
     options = choices.find_options(item)
+    letter = next((item[name] for name in ANSWERS[:2] if name in item and name not in placed), None)
+    if (
+        not options
+        and letter in list("ABCDE")
+        and not any(re.search(rf"\b{letter}\b", own, re.I) for own in _texts(prompt))
+        and _may_be_options(item, shown)
+    ):
+        raise InputError(
+            f"its answer is {letter}, but its prompt has no such option. Put its options in a list called `options`, "
+            "or place them with a --template. If that letter is the answer itself, pass --leave-out answer."
+        )
     for name, value in item.items():
         if name not in placed and _OF_THE_QUESTION.fullmatch(heading(name)):
             is_options = options and heading(name) in choices.FIELDS and not isinstance(value, str)
@@ -147,6 +158,11 @@ def refuse_unplaced(item: Item, prompt: object, placed: Collection[str]) -> None
                     f"{{{'options' if is_options else name}}} in a --template, or in the item's own prompt. "
                     f"If the model is not to see it, pass --leave-out {name}."
                 )
+
+
+def _may_be_options(item: Item, shown: str) -> bool:
+    unshown = [text for name, value in item.items() if name not in (*ID_FIELDS, *ANSWERS) for text in _texts(value)]
+    return sum("".join(text.split()) not in shown for text in unshown) >= 2
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -83,6 +83,15 @@ def test_a_part_of_the_question_is_never_dropped_unasked(fields, options, name):
     assert made({"stem": STEM} | fields, **options, leave_out=[name])["prompt"]["baseline"].endswith(STEM)
 
 
+def test_options_in_an_unknown_form_are_missed():
+    with pytest.raises(rb.InputError, match="its answer is B, but its prompt has no such option"):
+        made({"stem": STEM, "candidates": TEXTS, "answer": "B"})
+    assert (
+        made({"stem": STEM, **{f" {key} ": text for key, text in zip("ABC", TEXTS, strict=True)}})["prompt"].iloc[0]
+        == PROMPT
+    )
+
+
 def test_only_the_users_last_message_is_edited(tmp_path):
     def chat(text):
         shots = [{"role": "user", "content": "Name the sea"}, {"role": "assistant", "content": "Red"}]
