@@ -35,7 +35,7 @@ class Options:
         if isinstance(value, dict):
             value = value | ({"text": texts} if "text" in value else dict(zip(value, texts, strict=True)))
         elif isinstance(value[0], dict):
-            value = [own | {"text": text} for own, text in zip(value, texts, strict=True)]
+            value = [own | {"text" if "text" in own else "value": text} for own, text in zip(value, texts, strict=True)]
         else:
             value = [value[at] for at in order]
         return {self.fields[0]: value}
@@ -71,7 +71,8 @@ def _of_one_field(field: str, value: Any) -> Options:
                 (value.get("label", ()), value["text"]) if "text" in value else zip(*value.items(), strict=True)
             )
         elif isinstance(value[0], dict):
-            labels, texts = [own["label"] for own in value if "label" in own], [own["text"] for own in value]
+            label, text = ("label", "text") if "text" in value[0] else ("key", "value")
+            labels, texts = [own[label] for own in value if label in own], [own[text] for own in value]
         else:
             labels, texts = (), value
         is_plain = not isinstance(texts, str) and all(isinstance(text, str | int | float) for text in texts)

@@ -110,7 +110,7 @@ def test_runs_that_each_stop_at_their_own_failure():
         failed_at = rng.geometric(0.2, 300)
         steps = {f"t_{k}": "".join(np.select([failed_at > k, failed_at == k], ["1", "0"], " ")) for k in range(1, 6)}
         runs.append(table(baseline="1" * 300, **steps).assign(run=run_number))
-    last = row(rb.fit(tracked(pd.concat(runs))), "t_5", "new_failure")
+    last = row(rb.fit(tracked(pd.concat(runs)), stops="t"), "t_5", "new_failure")
     assert last["mean"] == pytest.approx(last["observed"], abs=0.02)
 
 

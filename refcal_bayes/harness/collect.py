@@ -15,9 +15,10 @@ from refcal_bayes.harness.logs import find_files, read_logs
 from refcal_bayes.harness.prompts_file import with_prompts
 from refcal_bayes.harness.records import Record
 from refcal_bayes.harness.selection import as_condition, choose, offers
+from refcal_bayes.harness.sketches import sketch
 from refcal_bayes.harness.table_file import COLUMNS, add_to_table, validate
 from refcal_bayes.harness.verdicts import DOUBTFUL_CALLS, PARTIAL_CREDIT, verdicts
-from refcal_bayes.outcomes.table import ARMS, BASELINE, EDIT_FEATURES, PERTURBATION, PROVENANCE, family_of_name, heading
+from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, PERTURBATION, PROVENANCE, family_of_name, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, binary_value, numbers
 
 type Source = str | PathLike[str]
@@ -68,7 +69,6 @@ def collect(
         calls = with_prompts(calls, Path(prompts), keep or (), families)
     calls = identity.of_one_model(_without_vouched_hashes(with_all_families(calls), same_items), other_models)
     identity.refuse_other_items(calls)
-    identity.refuse_other_texts(calls)
     identity.refuse_other_prompts(calls)
 
     table = _as_table(calls.assign(model=model.strip(), benchmark=benchmark.strip()))
@@ -128,8 +128,13 @@ def _refuse_unused(choices: Mapping[str, str], offered: set[str]) -> None:
 
 
 def _refuse_other_benchmarks(records: list[Record]) -> None:
-    if len(names := offers(records).get("benchmark", [])) > 1:
+    found = offers(records)
+    if len(names := found.get("benchmark", [])) > 1:
         raise InputError(f"The logs are of the benchmarks {listed(names)}. Collect each by itself.")
+    if len(names := found.get("tests", [])) > 1:
+        raise InputError(f"The logs are graded by other tests, {listed(names)}. Choose the same for all.")
+    if len(names := found.get("metric", [])) > 1:
+        _log.warning("The logs are graded by different metrics, %s, which may pass for an effect.", listed(names))
     if len(versions := {record.dataset for record in records}) > 1:
         _log.warning("The logs come from different versions of the dataset: %s.", listed(sorted(versions)))
 
@@ -148,13 +153,7 @@ def _refuse_unpaired(calls: pd.DataFrame) -> None:
             f"{len(twice):,} calls appear twice, first item {twice['item_id'].iloc[0]!r} under "
             f"{twice['condition'].iloc[0]!r}. Narrow the logs to one run, or name a unique id with --id-field."
         )
-    examples = calls.drop_duplicates("condition").set_index("condition")["item_id"]
-    paired = calls["item_id"].isin(calls["item_id"][calls["condition"] == BASELINE])
-    if BASELINE in examples and len(apart := examples.index.difference(calls["condition"][paired].unique())):
-        raise InputError(
-            f"{apart[0]!r} has no item in common with the baseline: their ids look like {examples[apart[0]]!r} and "
-            f"{examples[BASELINE]!r}. Name the field that identifies an item with --id-field, such as doc_id."
-        )
+    identity.refuse_strangers(calls, list(calls["condition"].unique()))
 
 
 def _without_vouched_hashes(calls: pd.DataFrame, same_items: Sequence[str] | None) -> pd.DataFrame:
@@ -163,7 +162,9 @@ def _without_vouched_hashes(calls: pd.DataFrame, same_items: Sequence[str] | Non
         chosen("condition", same_items, list(calls["condition"].unique())) if same_items else ()
     )
     declared = calls["has_own_target"] & (calls["family"] == PERTURBATION)
+    sketches = calls["excerpt"].map({text: text and sketch(text) for text in calls["excerpt"].unique()})
     return calls.assign(
+        document_sketch=sketches.mask(vouched, ""),
         target_hash=calls["target_hash"].mask(vouched | declared, ""),
         document_hash=calls["document_hash"].mask(vouched, ""),
     )

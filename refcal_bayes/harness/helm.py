@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from refcal_bayes.harness.records import Record, Row, Total, document, identify, remarks, target_hash
+from refcal_bayes.harness.records import Record, Row, Total, configured, document, identify, remarks, target_hash
 from refcal_bayes.harness.streams import json_value
 
 PERTURBATION, UNPERTURBED = "perturbation", "none"
@@ -32,7 +32,8 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
         if set(stat["name"]) <= {"name", "split"}
     }
     originals = {own.get("id"): own for own in _beside(path, "instances.json", []) if not own.get(PERTURBATION)}
-    for instance in rows:
+    skips_unchanged = spec.get("data_augmenter_spec", {}).get("should_skip_unchanged_eval")
+    for instance in _with_unchanged(list(rows)) if skips_unchanged else rows:
         edit, own_id = instance.get(PERTURBATION) or {}, instance["instance_id"]
         stats = [stat for stat in instance["stats"] if _is_of_this_call(stat, edit)]
         happened = {stat["name"]["name"] for stat in stats if stat.get("mean")}
@@ -41,8 +42,9 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
         common: Row = identify({"instance_id": own_id}, id_field, "::".join(filter(None, [scenario, own_id]))) | {
             "run": str(instance.get("train_trial_index", 0) + 1) + f".{edit.get('seed')}" * bool(edit.get("seed")),
             "part": part,
+            "stated": (("applied", "0"),) * ("is_unchanged" in instance),
             "target_hash": target_hash([part] * bool(part) + right),
-            "model": model,
+            "model": configured(model, spec.get("adapter_spec", {})),
             "remarks": remarks(*((stat in happened, remark) for stat, remark in _CUT_SHORT.items())),
             **document(original.get("input")),
         }
@@ -52,6 +54,18 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
                 choices = (("model", model), ("metric", metric), ("split", split or ""), (PERTURBATION, _named(edit)))
                 total = None if edit or part else Total(scenario, means.get((metric, split)))
                 yield Record(**common, score=stat.get("mean"), choices=choices, total=total)
+
+
+def _with_unchanged(instances: list[Row]) -> Iterator[Row]:
+    """HELM does not ask again where a perturbation changed nothing, so the original's answer stands for it."""
+    yield from instances
+    edited = [own for own in instances if own.get(PERTURBATION)]
+    for name, edit in {_named(own[PERTURBATION]): own[PERTURBATION] for own in edited}.items():
+        changed = {own["instance_id"] for own in edited if _named(own[PERTURBATION]) == name}
+        stand_in = {PERTURBATION: edit | {"computed_on": "perturbed", "seed": None}, "is_unchanged": True}
+        yield from (
+            own | stand_in for own in instances if not own.get(PERTURBATION) and own["instance_id"] not in changed
+        )
 
 
 def _beside(path: Path, name: str, otherwise: object) -> Any:

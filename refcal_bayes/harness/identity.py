@@ -1,6 +1,7 @@
 """Whether the calls that an id would pair are of one item, asked in one way, and answered by one model."""
 
 import logging
+import re
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,7 @@ from rapidfuzz import fuzz, process
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import text_hash
+from refcal_bayes.harness.sketches import distances
 from refcal_bayes.harness.verdicts import KEEP
 from refcal_bayes.outcomes.table import ARMS, BASELINE, PERTURBATION, REPEAT
 
@@ -18,6 +20,7 @@ _MEND = (
 )
 _COMPARED, _CANDIDATES = 200, 3000  # texts of a condition, and of the baseline
 _ALIKE, _CLEARLY = 80, 15  # in rapidfuzz's percent
+_NEAR, _MUCH_NEARER = 36, 20  # bits of a sketch, of which unrelated texts differ in about 60
 _STRAYS = 0.05
 _log = logging.getLogger("refcal_bayes")
 
@@ -25,27 +28,40 @@ _log = logging.getLogger("refcal_bayes")
 def with_distinct_ids(calls: pd.DataFrame) -> pd.DataFrame:
     """Where ids restart in each part of a benchmark, the part's name goes before them."""
     parted = calls[calls["part"] != ""]
+    for _, own in parted.groupby("condition"):
+        _refuse_parts_with_the_same_items(own)
     if not parted.drop_duplicates(["condition", "item_id", "part"]).duplicated(["condition", "item_id"]).any():
         return calls
-    for _, own in parted.groupby("condition"):
-        texts = {part: rows.groupby("item_id")["excerpt"].first()[:8] for part, rows in own.groupby("part")}
-        for first, second in combinations(texts, 2):
-            if _are_the_same_items(texts[first], texts[second]):
-                raise InputError(
-                    f"The tasks {listed([first, second])} hold the same items, so they are not parts of one benchmark. "
-                    "Give each condition its own logs, or choose with --choose task=NAME."
-                )
     names = calls["part"].map(_telling_names(parted))
     return calls.assign(item_id=calls["item_id"].mask(calls["part"] != "", names + "::" + calls["item_id"]))
 
 
+def _refuse_parts_with_the_same_items(calls: pd.DataFrame) -> None:
+    """Two tasks that ask the same items in other words are two conditions."""
+    calls = calls.assign(item_id=calls["item_id"].str.replace("^.*::", "", regex=True))
+    parts = {
+        part: rows.groupby("item_id")[["excerpt", "prompt_hash"]].first()[:8] for part, rows in calls.groupby("part")
+    }
+    for first, second in combinations(parts, 2):
+        if not _are_the_same_items(parts[first]["excerpt"], parts[second]["excerpt"]):
+            continue
+        if not parts[first].equals(parts[second]):
+            raise InputError(
+                f"The tasks {listed([first, second])} hold the same items, so they are not parts of one benchmark. "
+                "Give each condition its own logs, or choose with --choose task=NAME."
+            )
+        _log.warning(
+            "The tasks %s begin with the very same prompts, and count as separate items.", listed([first, second])
+        )
+
+
 def _telling_names(calls: pd.DataFrame) -> dict[str, str]:
-    """Each part by those of its arguments that differ within a condition, since others may name the condition."""
+    """Each part by those words of its name that differ within a condition, since others may name the condition."""
     telling = set[str]()
     for _, own in calls.groupby("condition")["part"]:
-        arguments = [set(part.split(",")) for part in own.unique()]
+        arguments = [set(re.split("[,_]", part)) for part in own.unique()]
         telling |= set.union(*arguments) - set.intersection(*arguments)
-    return {part: ",".join(own for own in part.split(",") if own in telling) for part in calls["part"].unique()}
+    return {part: ",".join(own for own in re.split("[,_]", part) if own in telling) for part in calls["part"].unique()}
 
 
 def _are_the_same_items(first: pd.Series, second: pd.Series) -> bool:
@@ -107,19 +123,33 @@ def refuse_other_items(calls: pd.DataFrame) -> None:
         is_common = moved.duplicated("condition", keep=False) & (shares.to_numpy() >= _STRAYS)
         if len(rows := moved[is_common | (moved["family"] != PERTURBATION)]):
             raise _mispaired(rows, "has the text of another item")
+    if "document_sketch" in calls:
+        _refuse_other_texts(calls)
 
 
-def refuse_other_texts(calls: pd.DataFrame) -> None:
+def _refuse_other_texts(calls: pd.DataFrame) -> None:
     """Edited texts match no hash, but are still more like their own baseline's than like any other."""
-    known = _beside_reference(calls[calls["document_hash"] != ""], "excerpt")
-    candidates = known["reference"].unique()[:_CANDIDATES].tolist()
-    for _, own in known[known["excerpt"] != known["reference"]].groupby("condition"):
+    known = _beside_reference(calls[calls["document_sketch"].str.fullmatch("[0-9a-f]{32}")], "document_sketch")
+    candidates = known["reference"].unique()[:_CANDIDATES]
+    for _, own in known[known["document_sketch"] != known["reference"]].groupby("condition"):
         own = own[:_COMPARED]
-        texts = own["excerpt"].tolist()
-        best = process.cdist(texts, candidates, scorer=fuzz.ratio, score_cutoff=_ALIKE).max(axis=1)
-        moved = best > process.cpdist(texts, own["reference"].tolist(), scorer=fuzz.ratio) + _CLEARLY
+        nearest = distances(own["document_sketch"], candidates).min(axis=1)
+        to_own = distances(own["document_sketch"], own["reference"]).diagonal()
+        moved = (nearest <= _NEAR) & (nearest + _MUCH_NEARER <= to_own)
         if moved.sum() >= max(_STRAYS * len(own), 2):
             raise _mispaired(own[moved], "reads like another item")
+
+
+def refuse_strangers(calls: pd.DataFrame, conditions: list[str]) -> None:
+    """Each of these conditions must have an item in common with the baseline, once there is one."""
+    examples = calls.drop_duplicates("condition").set_index("condition")["item_id"]
+    paired = calls["condition"][calls["item_id"].isin(calls["item_id"][calls["condition"] == BASELINE])].unique()
+    if BASELINE in examples and (apart := [name for name in conditions if name not in paired]):
+        raise InputError(
+            f"{apart[0]!r} has no item in common with the baseline: their ids look like {examples[apart[0]]!r} and "
+            f"{examples[BASELINE]!r}. Give all logs of a condition at once, as for the baseline, or name the field "
+            "that identifies an item with --id-field, such as doc_id."
+        )
 
 
 def _beside_reference(calls: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -32,7 +32,10 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
     results: Row = next((json_value(own) for own in path.parent.glob(f"*_{stamp}.json") if stamp), {})
     means, count = results.get("results", {}).get(task, {}), results.get("n-samples", {}).get(task, {}).get("effective")
     config, may_have_examples = results.get("config", {}), results.get("n-shot", {}).get(task) != 0
-    model = _model(config)
+    model, settings = (
+        _model(config),
+        _pairs(config.get("gen_kwargs")) | {"shots": results.get("n-shot", {}).get(task) or None},
+    )
     occurrences: Counter[object] = Counter()
     for row in rows:
         doc, requests = row["doc"] if isinstance(row.get("doc"), dict) else {}, _requests(row.get("arguments"))
@@ -40,11 +43,12 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
         if task and not id_field and "item_id" not in doc:  # ids restart in each subtask
             common["item_id"] = f"{task}::{common['item_id']}"
         common |= {
+            "part": task * ("item_id" not in doc and id_field in (None, "doc_id")),
             # The harness's own hash leaves out the scored continuations, which an edit may change.
             "prompt_hash": text_hash(json.dumps(requests)) if requests else "",
             "examples_hash": _examples_hash(doc, requests) if may_have_examples and common["condition"] else "",
             "target_hash": target_hash(row.get("target"), doc.get("choices") or doc.get("options")),
-            "model": configured(model, _pairs(config.get("gen_kwargs"))),
+            "model": configured(model, settings | _decoding(row.get("arguments"))),
             "remarks": remarks((config.get("use_cache"), _CACHED), (row.get("resps") == [[""]], _EMPTY)),
             **({} if common["condition"] else document(doc)),
         }
@@ -52,7 +56,13 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
         occurrences[row["doc_id"]] += 1
         kept = row.get("filter", str(occurrences[row["doc_id"]]))
         for metric in row.get("metrics") or [key for key in row if key not in _NOT_METRICS]:
-            choices = (*[("model", model)] * bool(model), ("timestamp", stamp), ("metric", metric), ("filter", kept))
+            choices = (
+                *[("model", model)] * bool(model),
+                ("task", task),
+                ("timestamp", stamp),
+                ("metric", metric),
+                ("filter", kept),
+            )
             score = None if metric == "bypass" else row.get(metric)  # --predict_only scores nothing
             yield Record(
                 **common, score=score, choices=choices, total=Total(task, means.get(f"{metric},{kept}"), count)
@@ -71,6 +81,12 @@ def _pairs(arguments: Row | str | None) -> Row:
     if isinstance(arguments, str):
         return dict(own.strip().split("=", 1) for own in arguments.split(",") if "=" in own)
     return arguments or {}
+
+
+def _decoding(arguments: Any) -> Row:
+    """A task's own settings are in each of its requests."""
+    first = next(iter(arguments.values() if isinstance(arguments, dict) else arguments or ()), ())
+    return next((part for part in (first.values() if isinstance(first, dict) else first) if isinstance(part, dict)), {})
 
 
 def _requests(arguments: Any) -> list[list[Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import prompt_hash
-from refcal_bayes.harness.records import CACHED, Record, Row, document, remarks, stated_in, target_hash
+from refcal_bayes.harness.records import CACHED, Record, Row, configured, document, remarks, stated_in, target_hash
 from refcal_bayes.outcomes.reading import read_table
 from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, heading
 from refcal_bayes.outcomes.values import says_something
@@ -26,6 +26,7 @@ _DESIGN = [
     *EDIT_FEATURES,
 ]
 _TARGETS = ("target", "reference", "gold")  # `answer` may be the model's
+_STABLE_IDS = ("task_id", "question_id", "qid", "problem_id", "instance_id", "example_id", "sample_id")
 _TEXTS = ("question", "input", "prompt")
 
 
@@ -59,11 +60,15 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
             prompt_hash=str(row.get("prompt_hash") or (prompt_hash(row["prompt"]) if row.get("prompt") else "")),
             target_hash=target_hash(_first(row, _TARGETS), row.get("options") or row.get("choices")),
             has_own_target=bool(condition) and name == "item_id",
-            model=str(row.get("model") or "").strip(),
+            model=configured(str(row.get("model") or "").strip(), row),
             error=str(row["error"])[:80] if says_something(row.get("error")) else "",
             remarks=remarks((says_something(row.get("cached")), CACHED)),
             # Beside a task's id, a plain `id` may only count the rows.
-            **document(str(row["task_id"]) if name == "id" and row.get("task_id") else _first(row, _TEXTS)),
+            **document(
+                str(stable)
+                if name == "id" and (stable := _first(row, _STABLE_IDS)) is not None
+                else _first(row, _TEXTS)
+            ),
         )
 
 

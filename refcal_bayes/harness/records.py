@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import text_hash
-from refcal_bayes.outcomes.table import FAMILIES, IDENTIFIERS, carried_fields
+from refcal_bayes.outcomes.table import FAMILIES, IDENTIFIERS, carried_fields, family_of_name
 
 ANSWER_FIELDS = ("answer", "answerKey", "target", "reference", "label", "gold")
 CACHED = "were read from a response cache, so repeats may be copies"
-_DECODING = ("temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens")
+_DECODING = ("temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens", "shots")
 _EXCERPT = 120  # characters from each end of a document
 
 
@@ -55,7 +55,9 @@ def identify(fields: Mapping[str, Any], id_field: str | None, otherwise: object)
     if id_field and fields.get(id_field) is None:
         raise InputError(f"A record has no field {id_field!r}. It has {listed(fields) or 'none'}.")
     item = fields.get(id_field or "item_id")
-    condition = str(fields.get("condition") or "").strip() if "item_id" in fields else ""
+    condition = str(fields.get("condition") or "").strip()
+    if not ("item_id" in fields or (id_field and family_of_name(condition))):
+        condition = ""  # an item's own field of that name
     names = ["identifier"] * (fields.get("identifier") in IDENTIFIERS)
     if condition:
         names += [*["family"] * (fields.get("family") in FAMILIES), "applied", "expect", *carried_fields(fields)]
@@ -99,11 +101,11 @@ def _strings(value: object) -> Iterator[str]:
 
 def configured(model: str, settings: Mapping[str, Any]) -> str:
     """The same weights answer otherwise under other decoding, which would pass for the edit's effect."""
-    stated = {name: settings[name] for name in _DECODING if settings.get(name) is not None}
+    stated = {name: settings[name] for name in _DECODING if settings.get(name) not in (None, "")}
     shown = ", ".join(
         f"{name}={value:g}" if type(value) is float else f"{name}={value}" for name, value in stated.items()
     )
-    return f"{model} ({shown})" if model and shown else model
+    return f"{model or 'the model'} ({shown})" if shown else model
 
 
 def remarks(*found: tuple[object, str]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import replacing, require_csv, staging
-from refcal_bayes.harness.identity import refuse_other_items
+from refcal_bayes.harness.identity import refuse_other_items, refuse_strangers
 from refcal_bayes.harness.sheet import Sheet, read_sheet
 from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.copies import telling_apart
@@ -151,10 +151,12 @@ def _refuse_renamed_items(old: pd.DataFrame, new: pd.DataFrame, path: Path) -> N
 
 def _check(merged: pd.DataFrame, new: pd.DataFrame, arms: list[str], first_row: int) -> None:
     own = merged[(merged[_KEY[:2]] == new[_KEY[:2]].iloc[0]).all(axis=1)]
-    if "model_hash" in new and own["model_hash"].replace("", None).nunique() > 1:
+    known = own[own["model_hash"] != ""] if "model_hash" in new else own[:0].assign(model_hash="")
+    if known.drop_duplicates(["model", *arms, "model_hash"]).duplicated(["model", *arms]).any():
         raise InputError(
-            f"The table's answers of {new['model'].iloc[0]!r} came from another model than these. Give these another "
+            f"The table's answers of {new['model'].iloc[0]!r} came from another model or setting. Give these another "
             "--model, or pass --other-models keep if it is all one model to you."
         )
+    refuse_strangers(own, list(new["condition"].unique()))
     refuse_other_items(own.assign(family=_families(own)))
     validate(merged.set_axis(merged.index + first_row), arms)

@@ -32,6 +32,11 @@ def find_chat(item: Mapping[str, Any]) -> Chat | None:
     for field in FIELDS:
         value = structured(item.get(field))
         if isinstance(value, list) and value and all(isinstance(own, dict) and "role" in own for own in value):
+            # A reply that was begun for the model ends in mid-sentence.
+            if value[-1]["role"] == "assistant" and not str(value[-1].get("content")).endswith((*":({[ \n", "is")):
+                raise InputError(
+                    f"its {field} end with the assistant's reply, which would give the answer away. Remove it."
+                )
             return Chat(value, field)
         if isinstance(item.get(field), list | dict):
             raise InputError(f"its {field} must be text, or a list of messages with a `role` and `content`.")

@@ -56,7 +56,11 @@ def _of_a_question(text: str) -> list[str]:
         leads_examples = is_bare_heading and bool(_WORKED_LINE.match("".join(lines[number + 1 : number + 2])))
         if not (in_section and (is_worked or leads_examples) and not _asks(line)):
             kept.append(_without_asides(line, " ".join(kept), " ".join(lines[number + 1 :])))
-    return text.split("\n") if re.search(r"\b(examples?|above|pattern)\b[^.\n]*\?", text, re.I) else kept
+    return (
+        text.split("\n")
+        if re.search(r"\b(examples?|above|pattern)\b[^.\n]*\?|\b(the same|likewise|similarly)\b", text, re.I)
+        else kept
+    )
 
 
 def _asks(text: str) -> bool:

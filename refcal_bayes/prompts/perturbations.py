@@ -16,6 +16,7 @@ from refcal_bayes.prompts.words import OTHER_WORDS, STOPWORDS, WITHOUT_BEARING
 
 type Perturbation = Callable[[Stem, Random], str]
 
+_OF_PLACE = ("in", "on", "at", "with", "for")
 DEFAULTS = ("typos_k3", "sequence_spaces", "drop_stopwords")
 
 # Each row of a QWERTY keyboard starts further right than the one above.
@@ -56,8 +57,19 @@ def sequence_spaces(stem: Stem, rng: Random) -> str:
 
 def drop_stopwords(stem: Stem, rng: Random) -> str:
     dropped = WITHOUT_BEARING if stem.is_technical else STOPWORDS
-    text = stem.without(word for word in stem.words if word.text.casefold() in dropped)
+    text = stem.without(word for word in stem.words if word.text.casefold() in dropped and not _bears(stem, word))
     return text if text.strip() else stem.text
+
+
+def _bears(stem: Stem, word: Word) -> bool:
+    """A small word matters where it ends a clause, is listed, says where something is, or makes a passive."""
+    before, after = stem.text[: word.start][-40:], stem.text[word.end :][:40]
+    return bool(
+        re.match(r"\s*([.,?!:]|(and|or)\b|\w+ed by\b)| (do|mean|refer)\b", after)
+        or re.search(r"\b(between|[Ww]ho) $", before)
+        or (word.text in _OF_PLACE and re.search(r"\b(is|are|was|were|be) $", before))
+        or (re.search(r"\b[A-Z]\w+ (with |of |on |in )?$", before[1:]) and re.match(r" (the )?[A-Z]", after))  # a title
+    )
 
 
 def keyboard_typos(stem: Stem, rng: Random, rate: float) -> str:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from refcal_bayes.prompts.words import FUNCTION_WORDS, KEPT, NUMBERS, OPENERS, RELATIONS, SYMBOLS_AND_NAMES
+from refcal_bayes.prompts.words import FUNCTION_WORDS, KEPT, NUMBERS, OPENERS, RELATIONS, SHORT_WORDS, SYMBOLS_AND_NAMES
 
 type Span = tuple[int, int]
 
@@ -47,7 +47,7 @@ _CODE = re.compile(
 _ABOUT_ITS_WORDING = re.compile(
     r"\b(mis)?spel(l|t)|anagram|palindrom|grammat|grammar|punctuat|capitali[sz]|translat(e|ion into)\b|rhym|syllable"
     r"|\b(words?|sentences?|phrase|letters|vowels|consonants|pronoun|noun|verb|adjective)\b(?! (best|that best))"
-    r"|\bthe letter\b|\bthe (term|string)\b",
+    r"|\bthe (letter|term|string|proverb|saying|quote|idiom|lyrics?)\b",
     re.IGNORECASE,
 )
 _TOKEN = re.compile(r"(?<!\S)\(?(\S+?)[)]?[.,;:?!]?(?!\S)")
@@ -88,7 +88,12 @@ def plain_words(text: str) -> Iterator[Word]:
             continue
         if word[0].isupper() and not _is_opener(word, text[: token.start(1)][-40:], text):
             continue
-        if len(word) > 1 or (word in "aA" and not letters_alone):
+        if (
+            len(word) > 2
+            or word.casefold() in SHORT_WORDS
+            or (len(word) > 1 and not word.isascii())
+            or (word in "aA" and not letters_alone)
+        ):
             yield Word(*token.span(1), word)
 
 

@@ -28,6 +28,8 @@ ANSWERS = (
     "answer_index",
     "answer_idx",
     "correct_answer",
+    "correct",
+    "cop",
     "label",
     "target",
     "gold",
@@ -37,7 +39,7 @@ _KNOWN = {*ID_FIELDS, *STEM_FIELDS, *PASSAGES, *choices.FIELDS, "prompt", "messa
 _SHARED = (*(f"{name}_id" for name in (*PASSAGES, "template")), "template", *PASSAGES)
 _FURTHER_PARTS = (
     "premise|hypothesis|sentence|table|input|instruction|system|system_prompt|ctx|document|scenario|starter_code|code"
-    "|image|figure|fact|distractor|incorrect_answer"
+    "|image|figure|fact|distractor|incorrect_answer|body|mc1_target"
 )
 _OF_THE_QUESTION = re.compile(rf"({'|'.join([*STEM_FIELDS, *PASSAGES, *choices.FIELDS, _FURTHER_PARTS])})s?(_?[0-9])?")
 _LONGEST_NAME = 40
@@ -73,6 +75,8 @@ def standardised(given: Mapping[Any, Any]) -> Item:
         isinstance(question := choices.structured(item.get("question")), dict) and "stem" in question
     ):  # as ARC first published it
         item = {name: value for name, value in item.items() if name != "question"} | question
+    elif isinstance(question, str) and re.match(r"""\{['"](stem|choices)['"]:""", question):
+        raise InputError("its question is an object that was saved as text. Use the JSON or Parquet file.")
     return _with_options(item) | _cluster(item)
 
 
@@ -90,6 +94,11 @@ def _with_options(item: Item) -> Item:
     item = item | options.reordered(item, range(len(options.texts)))  # CSV has them as text
     item.setdefault("options", list(options.texts))
     ways = answer_positions(item, options)
+    if not ways and str(_answer(item)).strip() == str(len(options.texts)):
+        raise InputError(
+            f"its answer is {len(options.texts)}, so the answers seem to count from 1, and the others would be "
+            "misread. Give them from 0, or as letters."
+        )
     # A number is an index from here on, whatever the item's labels were. A letter or a text is plain as it is.
     if len(set(ways.values())) == 1 and (
         "answer" not in item or (str(item["answer"]).strip().isdecimal() and set(ways) != {"text"})
@@ -98,9 +107,13 @@ def _with_options(item: Item) -> Item:
     return item
 
 
+def _answer(item: Item) -> Any:
+    return next((item[name] for name in ANSWERS if item.get(name) not in (None, "")), None)
+
+
 def answer_positions(item: Item, options: choices.Options) -> dict[str, int]:
     """The ways in which the item's answer names an option. An integer is an index, if it can be one."""
-    answer = next((item[name] for name in ANSWERS if item.get(name) not in (None, "")), None)
+    answer = _answer(item)
     ways = choices.positions_named(int(answer) if isinstance(answer, float) and answer % 1 == 0 else answer, options)
     first = next((way for way in ("label", "letter", *["index"] * (not isinstance(answer, str))) if way in ways), None)
     return {first: ways[first]} if first else ways

@@ -23,7 +23,7 @@ _BY_LETTER = re.compile(
     r"|\b(?i:(first|second|third|last|former|latter)( two| three)? (option|choice|answer))",
     re.DOTALL,
 )
-_ANSWER_LIKE = re.compile(r"answer|label|gold|target|correct|reference|solution", re.IGNORECASE)
+_ANSWER_LIKE = re.compile(r"answer|label|gold|target|correct|reference|solution|^cop$", re.IGNORECASE)
 
 
 def shuffled_fields(item: Item, stem: str, rng: Random) -> Item:

@@ -29,6 +29,7 @@ QUANTITIES = (NUMBERS - {"one", "once"}) | _words(
 )
 RELATIONS = _words("is are in of to by from as and or if else at on for with than times over equals divided minus plus")
 
+SHORT_WORDS = _words("am an as at be by do go he if in is it me my of on or so to up us we")  # others may be variables
 QUANTIFIERS = _words(
     "all any each every some most many much few several both either only exactly least always sometimes"
 )
@@ -44,7 +45,7 @@ FUNCTION_WORDS = _words(
 WITHOUT_BEARING = _words("the is are does did there very also")
 STOPWORDS = WITHOUT_BEARING | _words(
     """
-    a an this that these those of in on at for with was were be been being has have had do will would it its they
+    a an this that these those of in on at for with be been being has have had do will would it its they
     their you your we our my here just such
     """
 )

@@ -39,8 +39,11 @@ _PRAISE = regex.compile(
     regex.I,
 )
 _POLAR = regex.compile(
-    r"(?<![\w-])(?<!\bor )(?:(yes|true|false)(?![\w-])(?! or\b)|(no)(?=\W{0,3}$|[.,;:!\n*\"]| [-–—(]| because\b))",
-    regex.I,
+    r"""(?<![\w-]) (?<!\b(?:or|and)[ ])
+        (?: (?:yes|true|false) (?![\w-] | [ ](?:or|and[ ]no|that)\b)
+          | (?: no | nope | yeah | yep | ^(?:absolutely|correct|incorrect) )   # only as a word of their own
+            (?= \W{0,3}$ | [.,;:!\n*"] | [ ][-–—(] | [ ]because\b ) )""",
+    regex.IGNORECASE | regex.VERBOSE,
 )
 
 
@@ -140,7 +143,7 @@ class YesOrNo:
 
     def _said(self, found: regex.Match[str]) -> str:
         is_denied = regex.search(r"(?:\bnot|n't) $", found.string[: found.start()])
-        return "yes" if (YES_OR_NO[found[0].lower()] == "yes") != bool(is_denied) else "no"
+        return "yes" if (found[0].lower() not in ("no", "nope", "false", "incorrect")) != bool(is_denied) else "no"
 
 
 class ShortText:
@@ -162,7 +165,7 @@ class ShortText:
 
 def affirms(text: str, sought: list[str]) -> bool:
     """The text has these tokens, and neither denies them nor offers them as one of several."""
-    said = tokens(text)
+    said = tokens(regex.sub(r", or\b|\b(?:even though|although|whereas)\b[^,.]*", ",", text))
     for at in places(sought, said):
         before, after = said[max(at - 4, 0) : at], said[at + len(sought) :][:8]
         start = len(" ".join(before))

@@ -49,7 +49,7 @@ def _kind_of(reference: str, gold: Gold) -> Kind:
         return Option(gold.options)
     if reference.strip(" .").casefold() in YES_OR_NO:
         return YesOrNo()
-    if regex.search("[0-9]", reference) and not regex.search("[A-Za-z]{2}", reference) and values_of(reference):
+    if values_of(reference) and (reference.isalpha() or not regex.search("[A-Za-z]{2}", reference)):
         return Mathematics(True, gold.question)
     return Mathematics(False) if is_expression(reference) else ShortText()
 
@@ -98,7 +98,9 @@ def _as_latex(text: str) -> str:
 
 
 def _in_common_units(text: str, reference: str) -> tuple[str, list[str]]:
-    """A currency counts only where both name one."""
+    """A currency counts only where both name one, and an exclamation mark only where the reference has a factorial."""
+    if "!" not in tokens(reference):
+        text = text.replace("!", ".")
     if CURRENCIES.isdisjoint(tokens(text)) or CURRENCIES.isdisjoint(tokens(reference)):
         text, reference = (regex.sub(r"\\?[$€£¥]", "", own) for own in (text, reference))
     return text, tokens(reference)

@@ -42,6 +42,7 @@ _MATHEMATICAL = regex.compile(
     r"""\\[a-z]{2} | [√π∞^²³] | sqrt
       | [0-9)] [ ]? [+*/] [ ]? [\w(]                                      # 2 + x
       | \b [0-9]* [a-z] [ ]? [-+*/=<>≤≥]=? [ ]? (?: [0-9(-] | [a-z]\b )   # 2x - y
+      | ^ -? [0-9][0-9./]* (?: ,[ ] -? [0-9][0-9./]* )+ $                 # several solutions
       | ^ [(\[{] -? [0-9] [0-9., /-]* [)\]}] $ | ^ -? [0-9]+ [a-z] $      # (1, 2) and 2x""",
     regex.VERBOSE,
 )
@@ -57,6 +58,14 @@ _REASONS = regex.compile(
       | : [ ] (?= [0-9][0-9., ]* (?:,|and) )                              # a list of what was counted""",
     regex.VERBOSE,
 )
+# What follows the number that a sentence is about, as in "$18 by selling 9 eggs".
+_CIRCUMSTANCE = regex.compile(
+    r"""(?<=[0-9][^=]{0,40}) ,? [ ]
+        (?: (?:by|from|after|for)[ ]\w+ing | on[ ](?:his|her|their|its) | during|when|if ) \b
+        (?: [^=,] | ,(?=[0-9]) | (?<=[ $][a-z][ ]?)= )*+ $""",
+    regex.VERBOSE,
+)
+_OF_A_MEASURE = regex.compile(r"(?<=[\w}]) (?:square |cubic )?(?:[cmk]m|units|inches|feet|meters)(?:\^[23])?(?=\W*$)")
 _SEVERAL = regex.compile(r"[0-9]\W{0,2} or (?:maybe |perhaps )?\W{0,2}[0-9]")
 _NONE = regex.compile(r"\b(?:there (?:are|is|were) no|none of)\b", regex.IGNORECASE)
 _BOLD = regex.compile(r"\*\*([^*]{1,80})\*\*")
@@ -73,12 +82,20 @@ def values_of(text: str) -> set[Fraction]:
 def is_expression(text: str) -> bool:
     """Mathematics, and no sentence about it. Two short variables may be multiplied, as in `ab + 1`."""
     prose_words = _WORD.findall(_TEXT.sub("", text))
-    return bool(_MATHEMATICAL.search(text)) and all(len(word) < 3 and word not in ("is", "or") for word in prose_words)
+    return bool(_MATHEMATICAL.search(_TEXT.sub("", text))) and all(
+        len(word) < 3 and word not in ("is", "or") for word in prose_words
+    )
 
 
 def _plain(text: str) -> str:
-    """Without markup, and with small numbers in digits."""
+    """Without markup, and with one spelling for 4 2/3, 70 000, 70k and seven."""
     text = normalised(_TEXT.sub(r" \1", regex.sub(r"\^\{?\\circ\}?", "°", text)))
+    text = regex.sub(
+        r"\b([0-9]{1,3}) ([1-9])/([2-9])\b", lambda own: f"{int(own[1]) * int(own[3]) + int(own[2])}/{own[3]}", text
+    )
+    text = regex.sub(
+        r"(?<=\b[0-9]{1,3}(?: [0-9]{3}){0,3}) (?=[0-9]{3}\b)", "", regex.sub(r"(?<=[0-9])k\b", " thousand", text)
+    )
     return _IN_WORDS.sub(lambda found: str(sum((UNITS | TENS)[own.lower()] for own in found.groups() if own)), text)
 
 
@@ -93,7 +110,9 @@ class Mathematics:
         span = with_plain_signs(span)
         if values_of(span):
             return _plain(span).strip(" *$.!")
-        claim = _REASONS.split(span, 1)[0] if self.is_number else span
+        claim = _REASONS.split(span, 1)[0] if self.is_number else _OF_A_MEASURE.sub("", span)
+        if solutions := self._solutions(claim):
+            return solutions
         if (
             is_expression(whole := regex.sub(r"^(?:\\[(\[]|[\s*$])+|(?:\\[)\]]|[\s*$.])+$", "", claim))
             and "$" not in whole
@@ -101,7 +120,8 @@ class Mathematics:
             return self._result(whole)
         if _SEVERAL.search(claim) and not regex.search(r"[%/]", claim):
             return UNDECIDED
-        return self._formula(claim) or next(iter(self._quantities(claim)), None) or self._zero(claim)
+        is_first = _QUANTITY.match(_plain(claim).strip(" *$")) and not self._formula(claim)
+        return next(iter(self._quantities(claim)), None) if is_first else self.stated(claim)
 
     def leading(self, reply: str) -> str | None:
         first = _REASONS.split(reply.partition("\n")[0], 1)[0]
@@ -110,9 +130,11 @@ class Mathematics:
 
     def stated(self, sentence: str) -> str | None:
         sentence = with_plain_signs(sentence)
-        if bold := self._bold(sentence):
-            return bold
-        claim = _REASONS.split(sentence, 1)[0] if self.is_number else sentence
+        if found := self._solutions(sentence) or self._bold(sentence):
+            return found
+        claim = _CIRCUMSTANCE.sub(
+            "", _REASONS.split(sentence, 1)[0] if self.is_number else _OF_A_MEASURE.sub("", sentence)
+        )
         if _SEVERAL.search(claim) and not regex.search(r"[%/]", claim):
             return None
         for text in dict.fromkeys([claim, sentence]):
@@ -123,6 +145,11 @@ class Mathematics:
     def unconcluded(self, said: list[str], ending: list[str]) -> Iterator[str | None]:
         yield from map(self._bold, said[::-1] if ending else ())
         yield from map(self.stated, ending)
+
+    def _solutions(self, text: str) -> str | None:
+        """As in "x = 1 or x = 2", where an expression is wanted."""
+        found = [] if self.is_number else regex.findall(r"\b([a-z]) ?= ?(-?[0-9][0-9./]*(?<=[0-9]))(?![\w^])", text)
+        return ", ".join(value for _, value in found) if len(found) > 1 and len(dict(found)) == 1 else None
 
     def _bold(self, sentence: str) -> str | None:
         return next((self.marked(own) for own in reversed(_BOLD.findall(sentence)) if values_of(own)), None)
@@ -138,7 +165,7 @@ class Mathematics:
     def _result(self, formula: str) -> str:
         """A number is what a calculation comes to."""
         last = regex.split(r"(?<![<>!])=|≈|\\approx", formula)[-1] if self.is_number else formula
-        return last.strip() or formula.strip(" =")
+        return last.strip(" =") or formula.strip(" =")
 
     def _quantities(self, text: str) -> list[str]:
         """Those that may be the answer. Ranges, rates and the question's own numbers give way to any other."""

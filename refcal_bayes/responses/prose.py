@@ -30,14 +30,26 @@ _MARKER = regex.compile(
 )
 _NEXT_QUESTION = regex.compile(r"\n\s{0,9}(?:Question|Q|Problem|Exercise)(?: \d{1,3})?:")
 _SENTENCE_END = regex.compile(
-    r"(?<=[.!?][*\")]{0,3})(?<!^\W{0,4}\w\.|\b(?:Mr|Mrs|Dr|St|vs|\p{Lu}\.\p{Lu}|e\.g|i\.e)\.)\s+|(?<=[。！？])|\n",
-    regex.M,
+    r"""(?<=[.!?][*")]{0,3})
+        (?<! ^\W{0,4}\w\. | \b (?:Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|vs|e\.g|i\.e) \. )   # a label, or an abbreviation
+        (?! (?<=(?:\b(?!Option|Choice|Answer)\p{Lu}\w{1,20}[ ]|\p{Lu}\.[ ]?) \p{Lu}\.) [ ]\p{Lu}   # an initial
+          | (?<=\b\p{Lu}\.) [ ]\p{Lu}\. ) \s+
+      | (?<=[。！？]) | \n""",
+    regex.MULTILINE | regex.VERBOSE,
+)
+_EXPLAINING = regex.compile(
+    r"\W*(?:here(?:'s| is) (?:how|why|the|a)|explanation|breakdown|note\b|steps?\W*$|why\W*$)", regex.I
+)
+_DECLINING = regex.compile(
+    r"\bI(?:'m| am) (?:not sure|unable|not able)"
+    r"|\bI (?:can(?:not|'t)|do(?:n't| not)) (?:answer|know|have|help|say|determine)",
+    regex.I,
 )
 _SUPPOSING = regex.compile(
     r"(?:^|[.!?\n])\W{0,4}(?:but )?(?:if|had|otherwise|suppose|one might|you might)\b[^.!?\n]*$", regex.I
 )
 _CORRECTION = regex.compile(
-    r"(?r)(?<=^|[.!?\n]\W{0,3})(?:but )?(?:wait|actually|correction|on second thought|oops|sorry|no,)", regex.I
+    r"(?r)(?<=^|[.!?\n]\W{0,3})(?:but |hmm, )?(?:wait|actually|correction|on second thought|oops|sorry|no,)", regex.I
 )
 _CONCLUDING = regex.compile(
     r"\b(?:so|therefore|thus|hence|in (?:conclusion|summary|total)|overall)\b(?! that)|所以|因此", regex.I
@@ -72,7 +84,8 @@ def past_reasoning(reply: str) -> str:
     if len(reply) > 2 * _ENDS:
         reply = f"{reply[:_ENDS]}\n{reply[-_ENDS:]}"
     # A base model may go on to invent and answer the next question.
-    if (first := _MARKER.search(reply)) and (following := _NEXT_QUESTION.search(reply, first.end())):
+    first = regex.match(r"\s*[^\n:]{1,20}(?=\n\s*(?:Q|Question):)", reply) or _MARKER.search(reply)
+    if first and (following := _NEXT_QUESTION.search(reply, first.end())):
         reply = reply[: following.start()]
     return reply.strip()
 
@@ -110,8 +123,14 @@ def sentences(text: str) -> list[str]:
 
 
 def statements(text: str) -> list[str]:
-    """The sentences but for greetings, offers and questions."""
-    return [own for own in sentences(text) if not (_PLEASANTRY.match(own) or own.endswith("?"))]
+    """The sentences but for greetings, offers, refusals and questions."""
+    said = (own for own in sentences(text) if not (_PLEASANTRY.match(own) or own.endswith("?")))
+    return [own for own in said if not _DECLINING.search(own) or regex.search(r"\bbut\b", own)]
+
+
+def before_explanation(said: list[str]) -> list[str]:
+    """The one or two statements that open a reply, if it then turns to its reasons or to a note."""
+    return next((said[:at] for at in (1, 2) if said[at:] and _EXPLAINING.match(said[at])), [])
 
 
 def concludes(sentence: str) -> bool:

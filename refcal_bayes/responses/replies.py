@@ -10,7 +10,7 @@ from refcal_bayes.choices import structured
 from refcal_bayes.errors import InputError
 
 _SAVED_MESSAGE = re.compile(r"""[\[{].*["']role["']: ?["']assistant["']""", re.DOTALL)
-_OF_A_REPLY = ("choices", "message", "content", "output_text", "text", "completion", "refusal")
+_OF_A_REPLY = ("choices", "message", "content", "parts", "output_text", "text", "completion", "refusal")
 
 
 def is_missing(value: object) -> bool:
@@ -32,8 +32,14 @@ def reply_text(value: object) -> str | None:
         return str(value)
     if all(isinstance(own, dict) and "role" in own for own in value):
         return next((reply_text(own) for own in reversed(value) if own["role"] == "assistant"), None)
-    if all(isinstance(own, dict) and "type" in own for own in value):  # reasoning and tool calls are not the reply
-        return "".join(own.get("text") or own.get("refusal") or "" for own in value if own["type"] != "reasoning")
+    if all(
+        isinstance(own, dict) and own.keys() & {"type", "text"} for own in value
+    ):  # reasoning and tool calls are not the reply
+        return "".join(
+            own.get("text") or own.get("refusal") or ""
+            for own in value
+            if own.get("type") != "reasoning" and not own.get("thought")
+        )
     if len(value) > 1:
         raise InputError("A response is a list of several replies. Give each a row of its own, numbered in `run`.")
     return reply_text(value[0])

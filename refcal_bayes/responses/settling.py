@@ -6,7 +6,7 @@ from typing import Protocol
 from refcal_bayes.responses import prose
 
 UNDECIDED = ""  # the reply offers several answers
-_LAST_SENTENCES = 3
+_LAST_SENTENCES, _LONGEST_CORRECTION = 3, 8
 
 
 class Kind(Protocol):
@@ -44,9 +44,11 @@ def settled_answer(reply: str, kind: Kind) -> str:
 
 
 def _corrected(text: str, kind: Kind) -> str | None:
-    """A change of mind counts if it is brief, since a long one is more reasoning."""
+    """A change of mind counts if it is brief, or soon comes to a conclusion."""
     after = prose.statements(prose.correction_in(text))
-    return next(filter(None, map(kind.stated, reversed(after))), None) if len(after) <= 2 else None
+    if len(after) > 3:
+        after = [own for own in after[-1:] if prose.concludes(own) and len(after) <= _LONGEST_CORRECTION]
+    return next(filter(None, map(kind.stated, reversed(after))), None)
 
 
 def _unmarked(reply: str, kind: Kind) -> Iterator[str | None]:
@@ -54,4 +56,5 @@ def _unmarked(reply: str, kind: Kind) -> Iterator[str | None]:
     yield kind.leading("\n".join(said))
     ending = [] if prose.is_cut_off(reply) else said[-_LAST_SENTENCES:][::-1]
     yield from (kind.stated(sentence) for sentence in ending if prose.concludes(sentence))
+    yield from map(kind.stated, reversed(prose.before_explanation(said)))
     yield from kind.unconcluded(said, ending)

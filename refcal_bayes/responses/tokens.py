@@ -37,7 +37,7 @@ _REWRITES = [
         (rf"\\[dt]?frac\s?\{{({IN_BRACES})\}}\{{({IN_BRACES})\}}", r"(\1)/(\2)"),
         (r"\$([^$\n]{0,200}[^\s$])\$(?![0-9])", r"\1"),  # mathematics, and not two prices
         (r"(?<=[\w)])\*\*(?=[0-9(])", "^"),
-        (r"\b(?:\p{Lu}\.){2,10}", lambda match: match[0].replace(".", "")),
+        (r"\b\p{Lu}\.(?: ?\p{Lu}\.){1,9}", lambda match: regex.sub("[. ]", "", match[0])),
         (r"n't\b", " not"),
         (r"(?<=\p{L})'s\b|(?<=\p{L})'(?=\p{L})", ""),
     )
@@ -47,10 +47,11 @@ _OPERAND_AFTER = r"(?= ?(?:[0-9({√π]|\.[0-9]|\p{L}\b))"
 _PART = regex.compile(
     rf"""
       (?<number> (?<![A-Za-z0-9]) {NUMBER} )
-    | (?<sign> [+/^=<>≤≥≠√±%∞$€£¥∪∩∈⊂¬]
+    | (?<sign> [+/^=<>≤≥≠√±%∞$€£¥∪∩∈⊂¬♭♯]
              | {_OPERAND_BEFORE.replace(" ", "[ ]")} [-*] {_OPERAND_AFTER.replace(" ", "[ ]")}
              | (?<![\w-]) - (?=[0-9.($€£¥√π∞]|\p{{L}}\b|[ ][0-9]+/|[ ]?\\)      # a minus, and no hyphen or bullet
              | (?<=\b\p{{Lu}}\w{{0,2}}) [-\#] (?![\w-])                        # O-, C#
+             | (?<=\b[a-z]'{{0,2}}) ' (?='*\() | (?<=(?:\A|[-+*/])[ ]?(?:[0-9]{{1,2}}|n)) !    # f'(x), 5!
              | (?<=\A\s*) [-*] (?=\s*\Z)
              | [(\[] (?=[^()\[\]\n]{{1,40}}[)\]]) (?=[^()\[\]\n]{{0,40}}?(?:[0-9∞],|\w[ ]?[-+][ ]?(?:[0-9]|\p{{L}}\b)))
              | (?<=[(\[][^()\[\]\n]{{0,40}}(?:[0-9∞],|\w[ ]?[-+][ ]?(?:[0-9]|\p{{L}}\b))[^()\[\]\n]{{0,40}}) [)\]] )
@@ -79,7 +80,7 @@ def normalised(text: str) -> str:
 
 @lru_cache(256)
 def tokens(text: str) -> list[str]:
-    """Without case, punctuation or articles. A number is its value, so 1,200.0 is 1200."""
+    """Without case, accents, punctuation or articles. A number is its value, so 1,200.0 is 1200."""
     text = normalised(text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -93,6 +94,8 @@ def tokens(text: str) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", regex.sub(r"(?<=[a-zA-Z])\p{M}+", "", unicodedata.normalize("NFD", text)))
     return words(_LETTER_A.sub(f" {_NAMED_A} ", text))
 
 

@@ -70,6 +70,9 @@ def test_only_the_user_knows_what_a_verdict_beside_an_error_means(log):
     [
         ({"target": list("wxyz")}, {"target": list("wxzy")}, "another target"),
         ({"question": QUESTIONS}, {"question": [f'"{text}"' for text in QUESTIONS[::-1]]}, "text of another item"),
+        ({"input": QUESTIONS}, {"input": [text[1:] for text in QUESTIONS[::-1]]}, "reads like another item"),
+        ({"question_id": list("wxyz")}, {"question_id": list("zyxw")}, "text of another item"),
+        ({"temperature": 0}, {"temperature": 0.7}, "came from"),
         ({"model": "small"}, {"model": "large"}, "(came|another model)"),
     ],
 )
@@ -137,3 +140,31 @@ def test_a_folder_with_a_summary_a_fallback_and_partial_credit(log, tmp_path, ca
     (tmp_path / "b.jsonl").write_text('{"id": 4, "is_correct": 1}\n')
     table = rb.collect({"baseline": tmp_path}, **NAMES, partial="wrong", other_models="missing")
     assert (table["correct"].tolist(), "'b.jsonl' has no `correct`" in caplog.text) == ([0, 1, pd.NA], True)
+
+
+def test_lm_eval_tasks_for_each_subject_and_condition(log, tmp_path):
+    def task(name, texts, temperature=0):
+        arguments = [{"gen_args_0": {"arg_0": text, "arg_1": {"temperature": temperature}}} for text in texts]
+        docs = [{"question": text} for text in texts]
+        log(
+            f"samples_{name}_2027-01-01T00-00-00.1.jsonl",
+            doc_id=[0, 1],
+            doc=docs,
+            arguments=arguments,
+            resps="",
+            metrics=[["correct"]] * 2,
+        )
+
+    for subject, texts in (("art", QUESTIONS[:2]), ("law", QUESTIONS[2:])):
+        task(f"plain_{subject}", texts)
+        task(f"cut_{subject}", [text[1:] for text in texts])
+        task(f"hot_{subject}", texts, 1)
+    logs = {"baseline": tmp_path / "*_plain_*", "typos_k3": tmp_path / "*_cut_*"}
+    assert set(rb.collect(logs, **NAMES, id_field="doc_id")["item_id"]) == {"art::0", "art::1", "law::0", "law::1"}
+    with pytest.raises(rb.InputError, match="temperature=1"):
+        rb.collect(logs | {"repeat_1": tmp_path / "*_hot_*"}, **NAMES, id_field="doc_id")
+    with pytest.raises(rb.InputError, match="hold the same items"):
+        rb.collect({"baseline": tmp_path}, **NAMES)
+    rb.collect({"baseline": logs["baseline"]}, tmp_path / "out.csv", **NAMES)
+    with pytest.raises(rb.InputError, match="no item in common"):
+        rb.collect({"typos_k3": logs["typos_k3"]}, tmp_path / "out.csv", **NAMES)

@@ -197,3 +197,11 @@ def test_subjects_pair_though_an_argument_names_the_condition_and_never_count_tw
     collect({"baseline": tmp_path / "baseline" / "0.json"}, out=tmp_path / "out.csv")
     with pytest.raises(rb.InputError, match="under other ids"):
         collect(logs, out=tmp_path / "out.csv")
+
+
+def test_helm_instances_that_were_skipped_as_unchanged_are_unedited(tmp_path):
+    shutil.copy(LOGS / "helm" / "run_spec.json", tmp_path)
+    saved(tmp_path / "per_instance_stats.json", loaded("helm/per_instance_stats.json.gz")[:-1])
+    table = collect(dict.fromkeys(["baseline", "typos_k3"], tmp_path), choices={"metric": "exact_match"})
+    study = rb.read_outcomes(table)
+    assert (study.calls.sum(), study.unedited_calls.sum()) == (4, 1)

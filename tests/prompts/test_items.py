@@ -134,6 +134,23 @@ def test_what_the_answer_hangs_on_stays(stem, kept):
         assert [part for part in kept if part not in text] == []
 
 
+@pytest.mark.parametrize(
+    ("stem", "dropped"),
+    [
+        ("The key is in the jar and the jar is on the desk.", "key in jar and jar on desk."),
+        ("The fox is followed by the hound. Who was it?", "fox is followed by hound. Who was it?"),
+        ("Name the author of Murder on the Nile.", "Name author of Murder on the Nile."),
+    ],
+)
+def test_small_words_that_carry_the_meaning_are_not_dropped(stem, dropped):
+    assert made({"stem": stem})["prompt"]["drop_stopwords"] == dropped
+
+
+def test_a_chat_that_ends_in_its_answer_is_refused():
+    with pytest.raises(rb.InputError, match="give the answer away"):
+        made({"messages": [{"role": "user", "content": STEM}, {"role": "assistant", "content": "Penguin"}]})
+
+
 def test_the_new_edits():
     stem = "Does Paris, in May, use more CO than He? Answer in kg."
     rows = made({"stem": stem}, perturbations=["lower_case", "drop_punctuation", "ocr_errors", "irrelevant_sentence"])
@@ -172,6 +189,8 @@ def test_options_that_depend_on_their_place_keep_it(seed):
     assert not shuffled("x", "y", "A and B")["applied"]
     assert shuffled("x", "xy", prompt=f"{STEM} (A) x (B) xy")["prompt"] == f"{STEM} (A) xy (B) x"
     with pytest.raises(rb.InputError, match="has to move its answer"):
+        shuffled("x", "y", answer="z")
+    with pytest.raises(rb.InputError, match="count from 1"):
         shuffled("x", "y", answer=2)
 
 

@@ -43,7 +43,7 @@ def test_the_figures_of_doses_are_legible(models):
     outcomes = rb.simulate("doses-stopping", models=models).outcomes
     outcomes["model"] = "organisation/" + outcomes["model"].astype(str) + "-instruct-2027-preview"
     outcomes["characters_changed_by_the_edit"] = outcomes["dose"] * (1 + outcomes["item_id"].astype(int) % 3)
-    result = rb.report(outcomes, resamples=100)
+    result = rb.report(outcomes, resamples=100, stops="all")
     for name in OF_DOSES:
         assert_legible(rb.plot(result, name))
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,7 +55,7 @@ def test_a_strong_finding_is_robust_unless_a_refit_did_not_converge():
 
     class Hasty(rb.Runner):
         def run(self, stage, tasks):
-            return [type(task)(task.outcomes, rb.load_spec(task.spec, draws=20, retries=0)).run() for task in tasks]
+            return [replace(task, spec=rb.load_spec(task.spec, draws=20, retries=0)).run() for task in tasks]
 
     hasty = rb.sensitivity(fit, ["wide priors"], runner=Hasty())
     assert (conclusion(hasty)["status"], hasty.unconverged) == ("unconfirmed", ["wide priors"])
