@@ -1,6 +1,7 @@
 """Adds the logs of one model on one benchmark to an outcomes table."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -22,7 +23,7 @@ from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, PERTURBATION, PROVE
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, binary_value, numbers
 
 type Source = str | PathLike[str]
-type Logs = Mapping[str, Source] | Iterable[tuple[str, Source]] | Source
+type Logs = Mapping[str, Source] | Iterable[tuple[str, Source] | Source] | Source
 
 _log = logging.getLogger("refcal_bayes")
 
@@ -62,6 +63,8 @@ def collect(
     calls = _as_frame([record for place, own in sources for record in verdicts(own, partial, errors, place)])
 
     for name, level in arms.items():
+        if (logged := calls["model"].str.extract(rf"[( ]{re.escape(name)}=([^,)]*)")[0]).notna().any():
+            calls[name] = logged.fillna("")  # a setting of the model
         calls = with_column(calls, name, pd.Series(level, calls.index), "the option")
     calls = with_told_families(identity.with_distinct_ids(calls), families)
     _refuse_unpaired(calls)
@@ -69,6 +72,7 @@ def collect(
         calls = with_prompts(calls, Path(prompts), keep or (), families)
     calls = identity.of_one_model(_without_vouched_hashes(with_all_families(calls), same_items), other_models)
     identity.refuse_other_items(calls)
+    identity.refuse_unrelated_texts(calls)
     identity.refuse_other_prompts(calls)
 
     table = _as_table(calls.assign(model=model.strip(), benchmark=benchmark.strip()))
@@ -91,9 +95,9 @@ def _arms(arm: Mapping[str, str], identifier: str | None) -> dict[str, str]:
 def _read_all(
     logs: Logs, out: Source | None, choices: Mapping[str, str], families: Mapping[str, str], id_field: str | None
 ) -> list[tuple[str, list[Record]]]:
-    named = {"": logs} if isinstance(logs, str | PathLike) else logs
+    given = [logs] if isinstance(logs, str | PathLike) else logs.items() if isinstance(logs, Mapping) else logs
     sources, offered = [], set[str]()
-    for condition, source in named.items() if isinstance(named, Mapping) else named:
+    for condition, source in (("", own) if isinstance(own, str | PathLike) else own for own in given):
         place, own_choices = _split_choices(str(source))
         files = find_files(place)
         if out:
@@ -162,7 +166,7 @@ def _without_vouched_hashes(calls: pd.DataFrame, same_items: Sequence[str] | Non
         chosen("condition", same_items, list(calls["condition"].unique())) if same_items else ()
     )
     declared = calls["has_own_target"] & (calls["family"] == PERTURBATION)
-    sketches = calls["excerpt"].map({text: text and sketch(text) for text in calls["excerpt"].unique()})
+    sketches = calls["excerpt"].map({text: sketch(text) for text in calls["excerpt"].unique()})
     return calls.assign(
         document_sketch=sketches.mask(vouched, ""),
         target_hash=calls["target_hash"].mask(vouched | declared, ""),

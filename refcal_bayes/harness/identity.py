@@ -21,6 +21,7 @@ _MEND = (
 _COMPARED, _CANDIDATES = 200, 3000  # texts of a condition, and of the baseline
 _ALIKE, _CLEARLY = 80, 15  # in rapidfuzz's percent
 _NEAR, _MUCH_NEARER = 36, 20  # bits of a sketch, of which unrelated texts differ in about 60
+_UNRELATED, _BY_CHANCE = 48, 6
 _STRAYS = 0.05
 _log = logging.getLogger("refcal_bayes")
 
@@ -138,6 +139,15 @@ def _refuse_other_texts(calls: pd.DataFrame) -> None:
         moved = (nearest <= _NEAR) & (nearest + _MUCH_NEARER <= to_own)
         if moved.sum() >= max(_STRAYS * len(own), 2):
             raise _mispaired(own[moved], "reads like another item")
+
+
+def refuse_unrelated_texts(calls: pd.DataFrame) -> None:
+    """Where most texts of a condition are no more like their baseline's than like others, it is another benchmark."""
+    known = _beside_reference(calls, "document_sketch")
+    for _, own in known[~known["has_own_target"]].groupby("condition"):
+        apart = distances(own["document_sketch"][:_COMPARED], own["reference"][:_COMPARED])
+        if len(own) > 2 and np.median(apart.diagonal()) > max(_UNRELATED, np.median(apart) - _BY_CHANCE):
+            raise _mispaired(own, "has an unrelated text")
 
 
 def refuse_strangers(calls: pd.DataFrame, conditions: list[str]) -> None:

@@ -25,7 +25,7 @@ _DESIGN = [
     *ARMS,
     *EDIT_FEATURES,
 ]
-_TARGETS = ("target", "reference", "gold")  # `answer` may be the model's
+_TARGETS = ("target", "reference", "gold")  # `answer` may be the model's. Without any, the benchmark must agree
 _STABLE_IDS = ("task_id", "question_id", "qid", "problem_id", "instance_id", "example_id", "sample_id")
 _TEXTS = ("question", "input", "prompt")
 
@@ -58,7 +58,7 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
             condition=condition,
             stated=stated_in(row, _DESIGN),
             prompt_hash=str(row.get("prompt_hash") or (prompt_hash(row["prompt"]) if row.get("prompt") else "")),
-            target_hash=target_hash(_first(row, _TARGETS), row.get("options") or row.get("choices")),
+            target_hash=target_hash(_first(row, (*_TARGETS, "benchmark")), row.get("options") or row.get("choices")),
             has_own_target=bool(condition) and name == "item_id",
             model=configured(str(row.get("model") or "").strip(), row),
             error=str(row["error"])[:80] if says_something(row.get("error")) else "",

@@ -6,13 +6,16 @@ import numpy as np
 
 from refcal_bayes.arrays import Ints
 
+_SHORTEST = 12
 # Tables store sketches, so these signs must never change: NumPy promises that for its legacy generator.
 _SIGNS = np.random.RandomState(0).randint(2, size=(4093, 128)).astype(np.int8) * 2 - 1
 
 
 def sketch(text: str) -> str:
-    """Each run of three bytes votes on every bit."""
-    codes = np.frombuffer(text.casefold().encode().ljust(3), np.uint8).astype(int)
+    """Each run of three bytes votes on every bit. A very short text has too few, and gets no sketch."""
+    if len(text) < _SHORTEST:
+        return ""
+    codes = np.frombuffer(text.casefold().encode(), np.uint8).astype(int)
     runs = np.unique((codes[:-2] * 65_599 + codes[1:-1] * 257 + codes[2:]) % len(_SIGNS))
     return np.packbits(_SIGNS[runs].sum(axis=0) > 0).tobytes().hex()
 

@@ -18,6 +18,7 @@ from refcal_bayes.outcomes.columns import (
     refuse_oversize,
 )
 from refcal_bayes.outcomes.faults import Faults
+from refcal_bayes.outcomes.gaps import failed_calls
 from refcal_bayes.outcomes.kinds import DRIFT, OUTCOME_KINDS, SIMILARITIES, UNBOUNDED, kind_of
 from refcal_bayes.outcomes.layout import Layout
 from refcal_bayes.outcomes.stopping import refuse_gaps
@@ -61,6 +62,8 @@ def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame: 
         correct=_scores(text["correct"], outcome != "correct" or bool(layout.outcome_kind)),
         applied=numbers(text["applied"]),
     )
+    if OTHER + "error" in text:
+        table["correct"] = table["correct"].mask(failed_calls(text[OTHER + "error"], table["correct"], layout.missing))
     table = table.assign(family=_families(text, layout), **_factors(text, layout))
     if layout.factors is None:
         table = _without_guessed_arms(table)

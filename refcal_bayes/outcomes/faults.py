@@ -29,6 +29,7 @@ from refcal_bayes.outcomes.table import (
 from refcal_bayes.outcomes.values import UNREADABLE, one_of
 
 _RESERVED = r"\((repeat|format|adapt|unedited|baseline runs|.* track)\)"
+_SUMMARY = r"mean|average|avg|total|sum|accuracy|overall"
 _SWALLOWED_ROW = r"\n.*[,;\t]"
 
 
@@ -77,6 +78,8 @@ class Faults:
             graded = " For scores, pass --outcome-kind graded, or similarity."
             wrong, mend = ~scores.isin([0, 1]), binary + graded * bool(scores.between(0, 1, "neither").any())
         if len(rows := text[wrong & scores.notna()]):
+            if rows["item_id"].str.fullmatch(_SUMMARY, case=False).all():
+                mend = "This row sums up the others, so remove it."
             yield self._fault(
                 rows,
                 self.outcome,

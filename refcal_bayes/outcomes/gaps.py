@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio, sum_by
+from refcal_bayes.errors import InputError, listed
 from refcal_bayes.outcomes.kinds import DRIFT, kind_of
 from refcal_bayes.outcomes.table import BASELINE, FEATURE, POOL, columns_of, number_groups, pair_key, tidied
 
 _BY_CHANCE = 0.001
 _STRAYS = 0.1  # of the share that the other side of the baseline lacks
+_OUTAGE = (
+    r"rate.?limit|^\W*(?:http\W*)?(?:429|50[0234])\b|api\w*(?:error|timeout)|connection|overloaded|quota|unavailable"
+)
 _OF_A_CONDITION = ["condition", "family", "track", "dose", "expect"]
 
 
@@ -41,6 +45,17 @@ def due_calls(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
     added = _blank_rows(pairs.iloc[own_pair], conditions.iloc[own_condition])
     kept = table[~never_asked[pair, condition]].assign(absent=False)
     return pd.concat([kept, added.assign(absent=True)], ignore_index=True)
+
+
+def failed_calls(errors: pd.Series, verdicts: pd.Series, missing: str | None) -> pd.Series:
+    """The rows that were marked wrong though the call itself failed. Only the user can say what they are."""
+    failed = errors.str.contains(_OUTAGE, case=False) & (verdicts == 0)
+    if failed.any() and not missing:
+        raise InputError(
+            f"{failed.sum():,} calls are marked wrong, but their `error` says that the call failed: "
+            f"{listed(errors[failed].unique(), 3)}. Pass --missing random to leave them out, or --missing wrong."
+        )
+    return failed
 
 
 def missing_counts(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:

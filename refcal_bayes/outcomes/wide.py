@@ -18,6 +18,7 @@ type Text = pd.Categorical[str]
 
 _SETTING = r"temp|temperature|top_?[pk]|min_p|seed|.*_penalty|.*_tokens|do_sample|n|.*shots?"
 _OF_THE_ITEM = r"(.*_)?(gold|truth|label|answer|target|reference|key|expected)(_.*)?|(is|has)_.*"
+_OF_A_CALL = r"(.+)_(applied|truncated|errors?|errored|cached|refused|refusal|flag|flagged|valid|parsed|changed|edited)"
 _ENOUGH_ITEMS = 30
 _log = logging.getLogger("refcal_bayes")
 
@@ -30,7 +31,15 @@ def conditions_among(columns: Mapping[str, Text], items: pd.DataFrame, layout: L
     conditions, doubts = {}, {}
     for name, own in values.items():
         is_constant = bool(pd.Series(own).groupby(model).nunique().max() <= 1)
-        if own is baseline or _is_named(name, layout):
+        about = re.fullmatch(_OF_A_CALL, name)
+        if (
+            about
+            and about[1] in columns
+            and _holds_verdicts(own)
+            and name not in (*(layout.families or ()), *(layout.without or ()))
+        ):
+            doubts[name] = f"Its name says something about the calls of {about[1]}."
+        elif own is baseline or _is_named(name, layout):
             conditions[name] = columns[name]
         elif not _holds_verdicts(own):
             _log.warning("%s: the column %r holds no verdicts, so it is left out.", place, name)

@@ -41,7 +41,7 @@ _PRAISE = regex.compile(
 _POLAR = regex.compile(
     r"""(?<![\w-]) (?<!\b(?:or|and)[ ])
         (?: (?:yes|true|false) (?![\w-] | [ ](?:or|and[ ]no|that)\b)
-          | (?: no | nope | yeah | yep | ^(?:absolutely|correct|incorrect) )   # only as a word of their own
+          | (?: no | nope | yeah | yep | ^(?:correct|incorrect|not[ ]quite|probably[ ]not) )   # only by themselves
             (?= \W{0,3}$ | [.,;:!\n*"] | [ ][-–—(] | [ ]because\b ) )""",
     regex.IGNORECASE | regex.VERBOSE,
 )
@@ -143,7 +143,7 @@ class YesOrNo:
 
     def _said(self, found: regex.Match[str]) -> str:
         is_denied = regex.search(r"(?:\bnot|n't) $", found.string[: found.start()])
-        return "yes" if (found[0].lower() not in ("no", "nope", "false", "incorrect")) != bool(is_denied) else "no"
+        return "yes" if (found[0].lower() in ("yes", "true", "yeah", "yep", "correct")) != bool(is_denied) else "no"
 
 
 class ShortText:

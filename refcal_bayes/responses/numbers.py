@@ -42,26 +42,26 @@ _MATHEMATICAL = regex.compile(
     r"""\\[a-z]{2} | [√π∞^²³] | sqrt
       | [0-9)] [ ]? [+*/] [ ]? [\w(]                                      # 2 + x
       | \b [0-9]* [a-z] [ ]? [-+*/=<>≤≥]=? [ ]? (?: [0-9(-] | [a-z]\b )   # 2x - y
-      | ^ -? [0-9][0-9./]* (?: ,[ ] -? [0-9][0-9./]* )+ $                 # several solutions
+      | ^ -? [0-9][0-9./]* (?: ,[ ]? -? [0-9][0-9./]* )+ $                # several solutions
       | ^ [(\[{] -? [0-9] [0-9., /-]* [)\]}] $ | ^ -? [0-9]+ [a-z] $      # (1, 2) and 2x""",
     regex.VERBOSE,
 )
 # What stands before a range, a rate or a step's number.
 _BESIDE_THE_POINT = regex.compile(
     r"""(?: \b (?:between|from|for|in|after|per|over|on|at|with|within|by|than|step|all|each|since|range)
-          | \b (?:of[ ]the|out[ ]of) | [0-9] [ ] (?:and|to|through) ) [ ] \W{0,2} $""",
+          | \b (?:of[ ]the|out[ ]of|(?:across|among)(?:[ ]the)?) | [0-9] [ ] (?:and|to|through) ) [ ] \W{0,2} $""",
     regex.VERBOSE | regex.IGNORECASE,
 )
 _REASONS = regex.compile(
     r""",? [ ] (?:because|since|which|namely|as|given) \b
-      | (?<=[ ]) \( (?= [^()]* (?:[a-z]{3}|[-+*×,]) ) (?<=[\w%*$][ ]\()   # an aside
+      | (?<=[ ]) \( (?= [^()]* (?:[a-z]{2}|[-+*×,]) ) (?<=[\w%*$][ ]\()   # an aside
       | : [ ] (?= [0-9][0-9., ]* (?:,|and) )                              # a list of what was counted""",
     regex.VERBOSE,
 )
 # What follows the number that a sentence is about, as in "$18 by selling 9 eggs".
 _CIRCUMSTANCE = regex.compile(
     r"""(?<=[0-9][^=]{0,40}) ,? [ ]
-        (?: (?:by|from|after|for)[ ]\w+ing | on[ ](?:his|her|their|its) | during|when|if ) \b
+        (?: (?:by|from|after|for)[ ]\w+ing | on[ ](?:his|her|their|its) | during|when|if|attained|to[ ][a-z]+ ) \b
         (?: [^=,] | ,(?=[0-9]) | (?<=[ $][a-z][ ]?)= )*+ $""",
     regex.VERBOSE,
 )
@@ -120,6 +120,8 @@ class Mathematics:
             return self._result(whole)
         if _SEVERAL.search(claim) and not regex.search(r"[%/]", claim):
             return UNDECIDED
+        if regex.fullmatch(r"[a-z]|∞", claim):
+            return claim
         is_first = _QUANTITY.match(_plain(claim).strip(" *$")) and not self._formula(claim)
         return next(iter(self._quantities(claim)), None) if is_first else self.stated(claim)
 

@@ -28,6 +28,9 @@ _MARKER = regex.compile(
     """,
     _FLAGS,
 )
+_BETWEEN_BOXES = regex.compile(
+    r"(?<=\\boxed\{[^{}]{1,40})\}(?:\$|\\\))?(?:,|,? and|,? or) (?:\$|\\\()?\\boxed\{"
+)  # one answer
 _NEXT_QUESTION = regex.compile(r"\n\s{0,9}(?:Question|Q|Problem|Exercise)(?: \d{1,3})?:")
 _SENTENCE_END = regex.compile(
     r"""(?<=[.!?][*")]{0,3})
@@ -99,6 +102,7 @@ def marked_answers(reply: str) -> Iterator[tuple[str, str]]:
     def is_supposed(marker: regex.Match[str]) -> bool:
         return marker["closed"] is None and bool(_SUPPOSING.search(reply[: marker.start()][-200:]))
 
+    reply = _BETWEEN_BOXES.sub(", ", reply)
     for marker in sorted(list(_MARKER.finditer(reply))[: -_MOST_MARKERS - 1 : -1], key=is_supposed):
         rest = reply[marker.end() :]
         span = (_first_statement(rest[:_LONGEST_SPAN]) if marker["closed"] is None else marker["closed"]).strip()

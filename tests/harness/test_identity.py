@@ -44,6 +44,7 @@ def test_what_a_log_states_is_kept(log):
         ({"condition": ["fmt_a", None]}, {}, None),
         ({"family": "perturbation"}, {"families": {"fmt_a": "format"}}, "--family says 'format'"),
         ({"identifier": "masked"}, {"identifier": "visible"}, "the option says 'visible'"),
+        ({"temperature": 0}, {"arm": {"temperature": "1"}}, "the option says '1'"),
         ({}, {"families": {"fmt_b": "format"}}, "no condition 'fmt_b'"),
         ({"applied": "sometimes"}, {}, "must be 1 or 0"),
     ],
@@ -72,6 +73,7 @@ def test_only_the_user_knows_what_a_verdict_beside_an_error_means(log):
         ({"question": QUESTIONS}, {"question": [f'"{text}"' for text in QUESTIONS[::-1]]}, "text of another item"),
         ({"input": QUESTIONS}, {"input": [text[1:] for text in QUESTIONS[::-1]]}, "reads like another item"),
         ({"question_id": list("wxyz")}, {"question_id": list("zyxw")}, "text of another item"),
+        ({"benchmark": "law"}, {"benchmark": "art"}, "another target|benchmarks"),
         ({"temperature": 0}, {"temperature": 0.7}, "came from"),
         ({"model": "small"}, {"model": "large"}, "(came|another model)"),
     ],
@@ -84,8 +86,20 @@ def test_other_items_and_models_are_refused_whenever_they_are_collected(log, tmp
         rb.collect(earlier, tmp_path / "out.csv", **NAMES)
     with pytest.raises(rb.InputError, match=message):
         rb.collect(later, tmp_path / "out.csv", **NAMES)
+    if "benchmark" in first and not earlier:
+        return
     rb.collect(later, tmp_path / "out.csv", **NAMES, same_items=[later[-1][0]], other_models="keep")
     assert rb.read_outcomes(tmp_path / "out.csv").calls.sum() == 4
+
+
+def test_unrelated_texts_are_not_paired(log):
+    others = ["Add 17 to 25, quickly.", "Spell quiz backwards", "Is zinc a gas?", "Fix my broken build"]
+    logs = {
+        "baseline": log("a.jsonl", id=range(4), input=QUESTIONS),
+        "fmt_a": log("b.jsonl", id=range(4), input=others),
+    }
+    with pytest.raises(rb.InputError, match="unrelated text"):
+        rb.collect(logs, **NAMES)
 
 
 def test_sound_edits_and_twin_items_are_not_refused(log):

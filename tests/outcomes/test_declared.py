@@ -93,6 +93,28 @@ def test_a_wide_column_that_may_be_no_condition_is_asked_about(name, values, cau
     assert name in rb.read_outcomes(outcomes, families=rest | {name: "perturbation"}).conditions
 
 
+def test_a_flag_beside_a_condition_is_asked_about():
+    outcomes = wide(fmt_a_truncated=0).drop(columns="reworded")
+    with pytest.raises(rb.InputError, match="about the calls of fmt_a"):
+        rb.read_outcomes(outcomes)
+    assert rb.read_outcomes(outcomes, without=["fmt_a_truncated"]).conditions == ("fmt_a",)
+
+
+def test_a_summary_row_is_not_to_be_taken_for_a_score():
+    with pytest.raises(rb.InputError, match=r"sums up the others, so remove it\.$"):
+        rb.read_outcomes(pd.DataFrame({"item_id": [1, 2, "Mean"], "baseline": 1, "typos_k3": [1, 0, 0.5]}))
+
+
+def test_an_outage_that_was_marked_wrong_is_asked_about():
+    outcomes = table(baseline="111", typos_k3="100").assign(error=[*[""] * 4, "AssertionError", "Rate limit reached"])
+    with pytest.raises(rb.InputError, match=r"1 calls are marked wrong.*'Rate limit reached'"):
+        rb.report(outcomes)
+    rates = [
+        row(rb.report(outcomes, missing=kind), "typos_k3", "new_failure")["observed"] for kind in ("random", "wrong")
+    ]
+    assert rates == pytest.approx([1 / 2, 2 / 3])
+
+
 def test_constant_settings_are_no_conditions(caplog):
     study = rb.read_outcomes(wide(top_p=0.9, frequency_penalty=0), families={"reworded": "perturbation"})
     assert (study.conditions, caplog.text.count("is a setting")) == (("fmt_a", "reworded"), 2)
