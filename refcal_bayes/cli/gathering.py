@@ -46,19 +46,25 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
     irrelevant_sentence, keyboard_typos and synonyms. The tracks are word_deletion, lexical_flips and jargon.
     """
     from refcal_bayes.files import refuse_overwriting
-    from refcal_bayes.outcomes.table import POOL
     from refcal_bayes.reporting.console import TextTable, say, show_tables
 
     refuse_overwriting(out, [template and template.name])
     options |= {"perturbations": perturbations} if perturbations else {}
     counts = rb.make_references(items, out, template=template and template.read().removesuffix("\n"), **options)
     say(f"Check the first prompt:\n\n{_shown(counts.attrs['example'])}\n")
-    pooled = counts.groupby(counts["condition"].str.replace(f"^{POOL}.*", f"{POOL}*", regex=True), sort=False)
+    pooled = counts.groupby(_with_one_pool(counts["condition"]), sort=False)
     rows = [
         [name, f"{prompts:,}", f"{applied:,}"]
         for name, prompts, applied in pooled[["prompts", "applied"]].sum().itertuples()
     ]
     show_tables([TextTable(f"Wrote {out}", ["Condition", "Prompts", "Changed"], rows, (1, 2))])
+
+
+def _with_one_pool(conditions: Any) -> Any:
+    """The pool's formats would fill the screen."""
+    from refcal_bayes.outcomes.table import POOL
+
+    return conditions.astype(str).str.replace(f"^{POOL}.*", f"{POOL}*", regex=True)
 
 
 def _shown(prompt: Any) -> str:
@@ -140,7 +146,8 @@ def score(responses: Path, out: Path, **options: Any) -> None:
 
     table = rb.score(responses, out, **options)
     names = list(table.attrs["settings"]["metrics"])
-    show_tables([spreads_table(score_spreads(table[table["family"] != "baseline"], names))])
+    edited = table[table["family"] != "baseline"]
+    show_tables([spreads_table(score_spreads(edited.assign(condition=_with_one_pool(edited["condition"])), names))])
     outcome = next(name for name in ("correct", "f1", "rouge_l", names[0]) if name in names)
     say(f"Wrote {out}. Next: refcal-bayes fit {out}" + f" --outcome {outcome}" * (outcome != "correct"))
 

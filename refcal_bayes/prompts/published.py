@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,26 +23,11 @@ ID_FIELDS, STEM_FIELDS = ("item_id", "id", "task_id"), ("stem", "question")
 PASSAGES = ("passage", "context", "article", "paragraph", "story")
 BY_CONTENT = "none"
 ANSWERS = (
-    "answer",
-    "answerKey",
-    "answer_index",
-    "answer_idx",
-    "correct_answer",
-    "correct",
-    "cop",
-    "label",
-    "target",
-    "gold",
-    "reference",
+    *("answer", "answerKey", "answer_index", "answer_idx", "correct_answer", "correct", "cop"),
+    *("label", "target", "gold", "reference"),
 )
 _KNOWN = {*ID_FIELDS, *STEM_FIELDS, *PASSAGES, *choices.FIELDS, "prompt", "messages", "answer", "cluster"}
 _SHARED = (*(f"{name}_id" for name in (*PASSAGES, "template")), "template", *PASSAGES)
-_FURTHER_PARTS = (
-    "premise|hypothesis|sentence|table|input|instruction|system|system_prompt|ctx|document|scenario|starter_code|code"
-    "|image|figure|fact|distractor|incorrect_answer|body|mc1_target"
-)
-_OF_THE_QUESTION = re.compile(rf"({'|'.join([*STEM_FIELDS, *PASSAGES, *choices.FIELDS, _FURTHER_PARTS])})s?(_?[0-9])?")
-_LONGEST_NAME = 40
 
 
 def numbered_items(items: Items, columns: list[str]) -> Iterator[tuple[str, Mapping[Any, Any]]]:
@@ -71,9 +56,8 @@ def standardised(given: Mapping[Any, Any]) -> Item:
         for name, value in given.items()
         if not (re.fullmatch(SAVED_INDEX, heading(name)) and name != "index") and not _is_absent(value)
     }
-    if (
-        isinstance(question := choices.structured(item.get("question")), dict) and "stem" in question
-    ):  # as ARC first published it
+    question = choices.structured(item.get("question"))
+    if isinstance(question, dict) and "stem" in question:  # as ARC first published it
         item = {name: value for name, value in item.items() if name != "question"} | question
     elif isinstance(question, str) and re.match(r"""\{['"](stem|choices)['"]:""", question):
         raise InputError("its question is an object that was saved as text. Use the JSON or Parquet file.")
@@ -100,9 +84,8 @@ def _with_options(item: Item) -> Item:
             "misread. Give them from 0, or as letters."
         )
     # A number is an index from here on, whatever the item's labels were. A letter or a text is plain as it is.
-    if len(set(ways.values())) == 1 and (
-        "answer" not in item or (str(item["answer"]).strip().isdecimal() and set(ways) != {"text"})
-    ):
+    is_number = str(item.get("answer")).strip().isdecimal() and set(ways) != {"text"}
+    if len(set(ways.values())) == 1 and (is_number or "answer" not in item):
         item["answer"] = next(iter(ways.values()))
     return item
 
@@ -120,14 +103,12 @@ def answer_positions(item: Item, options: choices.Options) -> dict[str, int]:
 
 
 def _cluster(item: Item) -> Item:
-    shared = next((str(item[name]).strip() for name in _SHARED if item.get(name) not in (None, "")), "")
-    if "cluster" in item or not shared:
+    """A text is hashed, since results hold no part of a prompt."""
+    field = next((name for name in _SHARED if item.get(name) not in (None, "")), None)
+    if "cluster" in item or not field:
         return {}
-    return {
-        "cluster": shared
-        if len(shared) <= _LONGEST_NAME and any(f"{name}_id" in item for name in (*PASSAGES, "template"))
-        else text_hash(shared)
-    }
+    shared = _as_id(item[field])
+    return {"cluster": shared if field.endswith("_id") else text_hash(shared)}
 
 
 def item_id(item: Item, field: str | None) -> str:
@@ -144,43 +125,3 @@ def item_id(item: Item, field: str | None) -> str:
 
 def _as_id(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def refuse_unplaced(item: Item, prompt: object, placed: Collection[str]) -> None:
-    """Without its passage or its options, a question would be another one."""
-    shown = "".join("".join(_texts(prompt)).split())
-    options = choices.find_options(item)
-    letter = next((item[name] for name in ANSWERS[:2] if name in item and name not in placed), None)
-    if (
-        not options
-        and letter in list("ABCDE")
-        and not any(re.search(rf"\b{letter}\b", own, re.I) for own in _texts(prompt))
-        and _may_be_options(item, shown)
-    ):
-        raise InputError(
-            f"its answer is {letter}, but its prompt has no such option. Put its options in a list called `options`, "
-            "or place them with a --template. If that letter is the answer itself, pass --leave-out answer."
-        )
-    for name, value in item.items():
-        if name not in placed and _OF_THE_QUESTION.fullmatch(heading(name)):
-            is_options = options and heading(name) in choices.FIELDS and not isinstance(value, str)
-            parts = options.texts if options and is_options else _texts(value)
-            if any("".join(part.split()) not in shown for part in parts):
-                raise InputError(
-                    f"its field {name!r} looks like part of the question, and is not in the prompt. Place it with "
-                    f"{{{'options' if is_options else name}}} in a --template, or in the item's own prompt. "
-                    f"If the model is not to see it, pass --leave-out {name}."
-                )
-
-
-def _may_be_options(item: Item, shown: str) -> bool:
-    unshown = [text for name, value in item.items() if name not in (*ID_FIELDS, *ANSWERS) for text in _texts(value)]
-    return sum("".join(text.split()) not in shown for text in unshown) >= 2
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for own in value.values() if isinstance(value, dict) else value:
-            yield from _texts(own)
-    elif isinstance(value, str | bytes):
-        yield str(value)

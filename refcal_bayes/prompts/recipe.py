@@ -14,12 +14,13 @@ from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import prompt_hash
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.prompts import masking, shuffling
+from refcal_bayes.prompts.completeness import refuse_unplaced
 from refcal_bayes.prompts.features import edit_features
 from refcal_bayes.prompts.formats import Dealer, Format
 from refcal_bayes.prompts.items import Placing, Prompt, parsed, split_prompt
 from refcal_bayes.prompts.outside import Edit
 from refcal_bayes.prompts.perturbations import Perturbation
-from refcal_bayes.prompts.published import ANSWERS, Item, refuse_unplaced
+from refcal_bayes.prompts.published import ANSWERS, Item
 from refcal_bayes.prompts.stem import Stem
 from refcal_bayes.prompts.tracks import Track
 
@@ -69,14 +70,11 @@ class Recipe:
 
     def _rendered(self, item: Item, own: Prompt, edit: Edit) -> str:
         """From the edit's stem, and from its options if it has any."""
-        stem, old, new = (
-            own.stem.text if edit.text is None else edit.text,
-            _option_texts(item),
-            _option_texts(item | dict(edit.fields)),
-        )
+        stem, edited = own.stem.text if edit.text is None else edit.text, item | dict(edit.fields)
+        old, new = _option_texts(item), _option_texts(edited)
         if old == new:
             return own.with_stem(stem)
-        if (placed := split_prompt(item | dict(edit.fields), self.placing)).text != own.text:
+        if (placed := split_prompt(edited, self.placing)).text != own.text:
             return placed.with_stem(stem)
         if len(old) != len(new):
             raise InputError(f"{edit.condition} has another number of options, so give it a whole `prompt`.")
@@ -126,20 +124,19 @@ def _option_texts(item: Item) -> tuple[str, ...]:
 
 
 def _in_the_items_terms(edit: Edit, item: Item) -> Edit:
-    """The item's other fields for its answer and its options would be out of date, and a harness might read them."""
+    """The item's other fields for its answer and its options change too, since a harness might read them."""
     if not edit.fields:
         return edit
-    fields = dict(edit.fields)
-    if isinstance(item.get("answer"), int) and str(fields["answer"]).strip().isdecimal():
-        fields["answer"] = int(fields["answer"])
-    stale = [name for name in ANSWERS if name in item]
-    if "options" in fields and (
-        published := find_options({name: own for name, own in item.items() if name != "options"})
-    ):
-        stale += published.fields
-    return edit._replace(
-        fields=dict.fromkeys(stale) | ({"reference": fields["answer"]} if "reference" in item else {}) | fields
-    )
+    fields, answer = dict(edit.fields), edit.fields["answer"]
+    if isinstance(item.get("answer"), int) and str(answer).strip().isdecimal():
+        answer = int(answer)
+    fields |= {name: answer for name in ANSWERS if name in item or name == "answer"}
+    published = find_options({name: own for name, own in item.items() if name != "options"})
+    if published and "options" in fields:
+        texts = list(_option_texts(fields))
+        values = [texts] if len(published.fields) == 1 else [*texts, *[""] * len(published.fields)]
+        fields |= zip(published.fields, values, strict=False)
+    return edit._replace(fields=fields)
 
 
 def _edited(name: str, edit: Perturbation, stem: Stem, rng: Random) -> str:

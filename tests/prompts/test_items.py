@@ -201,6 +201,7 @@ def test_an_outside_edit_brings_its_own_options_and_answer():
 
     own = edited(options='["Auk", "Wren"]', answer="0")
     assert (own["answer"], own["options"], "\nA. Auk\nB. Wren\n\n" in own["prompt"]) == (0, ["Auk", "Wren"], True)
+    assert own["choices"] == own["options"]
     assert edited(stem="Which bird hoots?", expect="adapt")["answer"] == 1
     for fields, message in (
         ({"stem": "x", "answer": 0, "expect": "adapt"}, "graded against the original"),
