@@ -9,6 +9,8 @@ import socket
 import sys
 import threading
 import time
+import traceback
+from types import FrameType
 from typing import Any
 
 import click
@@ -63,11 +65,22 @@ def main() -> None:
     """
 
 
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """An exception that unwinds through LLVM's bindings can crash Python. A compiler leaves nothing to clean up."""
+    modules = (own.f_globals.get("__name__", "") for own, _ in traceback.walk_stack(frame))
+    if any(name.startswith(("llvmlite", "numba")) for name in modules):
+        os.write(sys.stderr.fileno(), b"Interrupted.\n")
+        os._exit(INTERRUPTED)
+    raise KeyboardInterrupt
+
+
 def run() -> None:
     """The program. A compiler can swallow Ctrl-C, hold it up or turn it into an error, so a thread sees it through."""
     listener, alarm = socket.socketpair()
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.fileno())
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     interrupted = threading.Event()
 
     def watch() -> None:
