@@ -126,6 +126,12 @@ def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
+def file_hash(path: Path) -> str:
+    """The same under either line ending, since Git may change a text's."""
+    content = path.read_bytes()
+    return hashlib.sha256(content if path.suffix == ".nc" else content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
 def prompt_hash(prompt: object) -> str:
     """Of a text, or of a chat's messages."""
     return text_hash(prompt if isinstance(prompt, str) else json.dumps(prompt, sort_keys=True, default=str))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed
-from refcal_bayes.outcomes.table import FAMILIES, family_of_name
+from refcal_bayes.outcomes.table import FAMILIES, PERTURBATION, family_of_name
 from refcal_bayes.outcomes.values import mean_the_same
 
 
@@ -36,7 +36,7 @@ def with_all_families(calls: pd.DataFrame) -> pd.DataFrame:
     family = stated.mask(stated == "", stated.groupby(calls["condition"]).transform("max"))
     by_name = calls["condition"].map({name: family_of_name(name) for name in calls["condition"].unique()})
     if "track" in calls:
-        by_name = by_name.mask((by_name == "") & (calls["track"] != ""), FAMILIES[-1])
+        by_name = by_name.mask((by_name == "") & (calls["track"] != ""), PERTURBATION)
     family = family.mask(family == "", by_name)
     if len(unknown := calls["condition"][family == ""].unique()):
         raise InputError(

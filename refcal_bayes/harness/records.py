@@ -1,14 +1,14 @@
 """What every reader yields."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import text_hash
 from refcal_bayes.outcomes.table import FAMILIES, IDENTIFIERS, carried_fields, family_of_name
+from refcal_bayes.outcomes.values import strings_in
 
 ANSWER_FIELDS = ("answer", "answerKey", "target", "reference", "label", "gold")
 CACHED = "were read from a response cache, so repeats may be copies"
@@ -47,7 +47,6 @@ class Record(NamedTuple):
 
 
 type Row = dict[str, Any]
-type Reader = Callable[[Iterator[Row], Path, str | None], Iterator[Record]]
 
 
 def identify(fields: Mapping[str, Any], id_field: str | None, otherwise: object) -> dict[str, Any]:
@@ -86,17 +85,9 @@ def target_hash(target: object, options: object = None) -> str:
 
 def document(value: object) -> Row:
     """What is kept of the item's text. The wrappers of the formats do not change it."""
-    text = " ".join(" ".join(_strings(value)).replace('"', " ").split())
+    text = " ".join(" ".join(strings_in(value)).replace('"', " ").split())
     excerpt = text if len(text) <= 2 * _EXCERPT else text[:_EXCERPT] + text[-_EXCERPT:]
     return {"document_hash": text_hash(text)[:12], "excerpt": excerpt} if text else {}
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for own in value.values() if isinstance(value, dict) else value:
-            yield from _strings(own)
 
 
 def configured(model: str, settings: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """What a field's text means. Columns are categorical, so each distinct text is read once."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from refcal_bayes.outcomes.table import natural_order
 
 UNREADABLE = -np.inf
 _NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+_SAYS_NOTHING = {*_NO_VALUE, "false", "f", "no", "n", "0", "0.0", "[]", "{}"}
 _WORDS = {
     **dict.fromkeys(["true", "yes", "y", "t", "pass", "passed", "correct", "right"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "fail", "failed", "incorrect", "wrong"], 0.0),
@@ -35,9 +36,21 @@ def as_text(values: pd.Series) -> "pd.Categorical[str]":
 
 
 def _encodable(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():  # as spreadsheets, and columns with gaps, store an id
-        return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else encodable(str(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else encodable(text_of(value))
+
+
+def text_of(value: object) -> str:
+    """7.0 is written 7, since spreadsheets and columns with gaps store whole numbers so."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Every text in nested lists and objects."""
+    if isinstance(value, dict | list):
+        for own in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(own)
+    elif isinstance(value, str | bytes):
+        yield str(value)
 
 
 def in_order(column: pd.Series, natural: bool = True) -> pd.Series:
@@ -89,17 +102,7 @@ def binary_value(text: str) -> float | None:
 
 def says_something(value: object) -> bool:
     """Of a field such as `error`, which people fill with False, 0, None or nothing where there was none."""
-    return bool(value) and str(value).strip().lower() not in (
-        *_NO_VALUE,
-        "false",
-        "f",
-        "no",
-        "n",
-        "0",
-        "0.0",
-        "[]",
-        "{}",
-    )
+    return bool(value) and str(value).strip().lower() not in _SAYS_NOTHING
 
 
 def mean_the_same(first: pd.Series, second: pd.Series) -> pd.Series:

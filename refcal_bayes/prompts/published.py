@@ -15,6 +15,7 @@ from refcal_bayes.files import text_hash
 from refcal_bayes.outcomes.columns import SAVED_INDEX
 from refcal_bayes.outcomes.reading import read_parts
 from refcal_bayes.outcomes.table import heading
+from refcal_bayes.outcomes.values import text_of
 
 type Item = dict[str, Any]
 type Items = pd.DataFrame | Iterable[Mapping[str, Any]] | str | PathLike[str]
@@ -124,4 +125,4 @@ def item_id(item: Item, field: str | None) -> str:
 
 
 def _as_id(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return text_of(value).strip()

@@ -60,8 +60,10 @@ def _moved_answers(item: Item, options: Options, published: Options, order: list
     old = positions.pop()
     new, moved = order.index(old), {}
     for name, value in item.items():
+        if not _ANSWER_LIKE.search(name):
+            continue
         own = options if name == "answer" else published
-        ways = {way for way, at in positions_named(value, own).items() if at == old and _ANSWER_LIKE.search(name)}
+        ways = {way for way, at in positions_named(value, own).items() if at == old}
         if "label" in ways:
             moved[name] = type(value)(own.labels[new])
         elif "letter" in ways:

@@ -1,13 +1,12 @@
 """Which files in a folder are ours to replace. Each folder has a register of the checksums of what we put there."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.files import move_in
+from refcal_bayes.files import file_hash, move_in
 from refcal_bayes.reporting.drafts import is_draft, is_users_own
 
 REGISTER = ".refcal-bayes"
@@ -34,7 +33,7 @@ def is_ours(path: Path) -> bool:
     if is_draft(path.name):
         return not is_users_own(path)
     if checksums := _registered(path):
-        return _checksum(path) in checksums
+        return file_hash(path) in checksums
     if path.stem.startswith(_SINCE_THE_REGISTER):
         return False
     estimates = (path.parent.parent if path.parent.name == "figures" else path.parent) / "estimates.csv"
@@ -58,7 +57,7 @@ def install(scratch: Path, folder: Path, *, kept: Iterable[str] = (), superseded
     earlier = [path for path in (folder / name for name in (*kept, *stale)) if not _registered(path) and is_ours(path)]
     # The register only grows, and does so first, so that it holds wherever the process is killed.
     for path, source in [*zip(earlier, earlier, strict=True), *fresh.items()]:
-        if not is_draft(path.name) and (checksum := _checksum(source)) not in _registered(path):
+        if not is_draft(path.name) and (checksum := file_hash(source)) not in _registered(path):
             path.parent.mkdir(exist_ok=True)
             with (path.parent / REGISTER).open("a", encoding="utf-8") as register:
                 register.write(f"{checksum}  {path.name}\n")
@@ -69,12 +68,6 @@ def _registered(path: Path) -> list[str]:
     register = path.parent / REGISTER
     lines = register.read_text("utf-8", errors="replace").splitlines() if register.is_file() else []
     return [line.split()[0] for line in lines if line.endswith(f"  {path.name}")]
-
-
-def _checksum(path: Path) -> str:
-    """Git may change a text's line endings."""
-    content = path.read_bytes()
-    return hashlib.sha256(content if path.suffix == ".nc" else content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 def _matches(path: Path, pattern: bytes) -> bool:

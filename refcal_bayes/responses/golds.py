@@ -8,6 +8,7 @@ import regex
 
 from refcal_bayes.choices import Options, find_options, positions_named, structured
 from refcal_bayes.errors import InputError
+from refcal_bayes.outcomes.values import text_of
 from refcal_bayes.responses import prose
 from refcal_bayes.responses.answer_kinds import Option
 from refcal_bayes.responses.replies import is_blank
@@ -36,9 +37,7 @@ def golds_of(
     """For the rows of one benchmark. None where a row has no reference."""
     references, options = [_references(row.get(column)) for row in rows], [find_options(row) for row in rows]
     counted = [at for at, own in enumerate(references) if own and all(map(str.isdecimal, own))]
-    numbers = numbers or _meaning_of_numbers(
-        [(references[at][0], options[at], replies[at], rows[at]) for at in counted]
-    )
+    numbers = numbers or _meaning_of_numbers([(references[at][0], options[at], replies[at]) for at in counted])
     return [
         _gold(own, choices, numbers)._replace(question=str(row.get("prompt") or "")) if own else None
         for own, choices, row in zip(references, options, rows, strict=True)
@@ -46,13 +45,13 @@ def golds_of(
 
 
 def _references(value: object) -> list[str]:
-    """A worked solution, such as GSM8K's, stands for its final answer. A text such as [0, 1] may be an interval."""
+    """A worked solution, such as GSM8K's, stands for its final answer."""
     given = structured(value)
     if isinstance(given, dict):
         given = given.get("text", given.get("aliases"))
         if given is None:
             raise InputError("A reference is an object without `text`. Give a text, a number or a list of them.")
-    texts = [_text(own) for own in (given if isinstance(given, list) else [given]) if not is_blank(own)]
+    texts = [text_of(own).strip() for own in (given if isinstance(given, list) else [given]) if not is_blank(own)]
     is_worked = [bool(regex.search(r"\n#### |\\boxed", text)) for text in texts]
     return [
         next(prose.marked_answers(text), (text,))[0] if worked else text
@@ -60,12 +59,8 @@ def _references(value: object) -> list[str]:
     ]
 
 
-def _text(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-
-
-def _meaning_of_numbers(rows: list[tuple[str, Options | None, str | None, Mapping[str, Any]]]) -> str:
-    if offered := [(number, options) for number, options, *_ in rows if options and number not in options.labels]:
+def _meaning_of_numbers(rows: list[tuple[str, Options | None, str | None]]) -> str:
+    if offered := [(number, options) for number, options, _ in rows if options and number not in options.labels]:
         ways = [positions_named(number, options) for number, options in offered]
         is_index, is_text = (all(way in own for own in ways) for way in ("index", "text"))
         if is_text and (not is_index or all(own["index"] == own["text"] for own in ways)):
@@ -76,7 +71,7 @@ def _meaning_of_numbers(rows: list[tuple[str, Options | None, str | None, Mappin
         if is_text or never_first or not is_index:
             raise InputError(f"The references are numbers, and the options do not show how they are meant. {_ASK}")
         return FROM_0
-    bare = [(number, reply) for number, options, reply, _ in rows if reply and not options]
+    bare = [(number, reply) for number, options, reply in rows if reply and not options]
     if bare and all(len(number) == 1 for number, _ in bare):
         lettered = [
             settled_answer(reply, Option()) and not regex.search("[0-9]", reply[-20:]) for _, reply in bare[:50]

@@ -1,13 +1,12 @@
 """Writes a table of scores with its settings beside it, over no file but what an earlier `score` left."""
 
-import hashlib
 import json
 from pathlib import Path
 
 import pandas as pd
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.files import has_content, refuse_overwriting, replacing, require_csv, write_csv
+from refcal_bayes.files import file_hash, has_content, refuse_overwriting, replacing, require_csv, write_csv
 
 _SETTINGS = {"refcal-bayes", "tokens", "metrics", "checksum"}
 
@@ -27,7 +26,7 @@ def check_files(out: Path, responses: object, replace: bool) -> None:
 def save_scores(table: pd.DataFrame, out: Path) -> None:
     with replacing(out) as whole, replacing(_settings_path(out)) as beside:
         write_csv(table, whole)
-        beside.write_text(json.dumps(table.attrs["settings"] | {"checksum": _checksum(whole)}, indent=2) + "\n")
+        beside.write_text(json.dumps(table.attrs["settings"] | {"checksum": file_hash(whole)}, indent=2) + "\n")
 
 
 def _settings_path(table: Path) -> Path:
@@ -43,8 +42,4 @@ def _earlier_settings(out: Path) -> dict[str, object]:
 
 
 def _is_as_written(out: Path, settings: dict[str, object]) -> bool:
-    return settings.get("checksum") == _checksum(out)
-
-
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+    return settings.get("checksum") == file_hash(out)
