@@ -3,12 +3,15 @@ from .analysis.compare import rank_models as rank_models
 from .analysis.explain import explain as explain
 from .analysis.explain import rank_items as rank_items
 from .analysis.gate import gate as gate
+from .analysis.pointwise import compute_log_likelihood as compute_log_likelihood
 from .api import fit as fit
 from .api import report as report
 from .errors import InputError as InputError
 from .harness.collect import collect as collect
 from .outcomes.loading import read_outcomes as read_outcomes
 from .prompts.references import make_references as make_references
+from .pymc_api import from_pymc as from_pymc
+from .pymc_api import pymc_model as pymc_model
 from .reporting.figures.catalogue import plot as plot
 from .reporting.figures.specification import specification_curve as specification_curve
 from .reporting.folder import save as save
@@ -27,3 +30,4 @@ from .studies.prior_checks import check_prior as check_prior
 from .studies.runner import Runner as Runner
 from .studies.sensitivity import list_variants as list_variants
 from .studies.sensitivity import sensitivity as sensitivity
+from .term import Term as Term

@@ -1,6 +1,6 @@
 """The two main jobs, from a table or a path to a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -12,6 +12,7 @@ from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import SpecSource, load_spec
+from refcal_bayes.term import Term
 
 if TYPE_CHECKING:
     from refcal_bayes.results.fit import Fit
@@ -26,6 +27,9 @@ def fit(
     chains: int | None = None,
     tune: int | None = None,
     draws: int | None = None,
+    backend: str | None = None,
+    add_terms: Sequence[Term] | None = None,
+    drop_terms: Sequence[str] | None = None,
     rope: float | None = None,
     applied_only: bool | None = None,
     margin: float | None = None,
@@ -36,9 +40,9 @@ def fit(
 
     Settings that are given replace those of `spec`. A failed check raises nothing: see `Fit.passed`.
     """
-    settings = load_spec(
-        spec, seed=seed, chains=chains, tune=tune, draws=draws, rope=rope, applied_only=applied_only, margin=margin
-    )
+    sampler = {"chains": chains, "tune": tune, "draws": draws, "backend": backend}
+    analysis = {"seed": seed, "rope": rope, "applied_only": applied_only, "margin": margin}
+    settings = load_spec(spec, add_terms=add_terms, drop_terms=drop_terms, **sampler, **analysis)
     study = read_outcomes(outcomes, **layout)
     from refcal_bayes.fitting import fit_study
 

@@ -1,6 +1,6 @@
 """From a paired study to a finished fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import closing
 
 import numpy as np
@@ -9,33 +9,28 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from refcal_bayes.checks.convergence import has_converged, has_mixed
-from refcal_bayes.errors import InputError
-from refcal_bayes.inference.export import item_group, posterior_groups, predictive_groups
-from refcal_bayes.inference.model import Draws, Model, prepare_model
-from refcal_bayes.inference.sampling import ever_better_draws
+from refcal_bayes.engine.posterior import Draws
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.roles import main_measure
-from refcal_bayes.outcomes.kinds import BINARY
+from refcal_bayes.model.changes import refuse_idle_changes
+from refcal_bayes.model.export import item_groups, log_prior_group, posterior_groups, predictive_groups
+from refcal_bayes.model.model import Model, prepare_model
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.spec import Spec
-from refcal_bayes.storage.layout import outcomes_dataset
-from refcal_bayes.storage.netcdf import new_provenance, provenance_attrs
+from refcal_bayes.storage.netcdf import FORMAT_VERSION, Provenance, library_versions, provenance_attrs
+from refcal_bayes.storage.outcomes import outcomes_dataset
 
 
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
-    with _one_blas_thread():
-        fit, model, draws = _sample(study, spec, lambda fit: fit.posterior_summary, progress)
+    with one_blas_thread():
+        model = prepare_model(study, spec)
+        refuse_idle_changes(model)
+        fit, draws = _sample(model, lambda fit: fit.posterior_summary, progress)
         progress("Recovering item effects and replicating the study", None)
-        rng = np.random.default_rng([spec.analysis.seed, 1])
-        groups = {"outcomes": outcomes_dataset(study.table, study.declared)}
-        if study.kind is BINARY:
-            groups["item_effects"] = item_group(model, draws, rng)
-        for name, group in (groups | predictive_groups(model, draws, rng)).items():
-            fit.tree[name] = xr.DataTree(group)
-    return fit
+        return completed(fit, model, draws)
 
 
 def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
@@ -44,33 +39,69 @@ def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
     def conclusions(fit: Fit) -> pd.DataFrame:
         return summarise_main(study, fit.measure_with_companions(main_measure(study)), spec)
 
-    with _one_blas_thread():
-        fit, _, _ = _sample(study, spec, conclusions, silent)
+    with one_blas_thread():
+        fit, _ = _sample(prepare_model(study, spec), conclusions, silent)
     rows = conclusions(fit)
     return rows.assign(converged=has_converged(rows, fit.provenance))
 
 
-def _one_blas_thread() -> threadpool_limits:
+def one_blas_thread() -> threadpool_limits:
     """Threads reorder sums, and a sampler turns any rounding difference into different draws."""
     return threadpool_limits(1, "blas")
 
 
-def _sample(
-    study: Study, spec: Spec, reported: Callable[[Fit], pd.DataFrame], progress: Progress
-) -> tuple[Fit, Model, Draws]:
-    if not study.conditions:
-        raise InputError(
-            "No call other than the baseline's has both a verdict and a baseline to pair with, so there are no "
-            "flips to model. Add a repeat, a format or a perturbation; `report` gives baseline accuracy alone."
-        )
-    model = prepare_model(study, spec.priors)
-    sampler_seed, design_seed = np.random.SeedSequence(spec.analysis.seed).generate_state(2).tolist()
-    with closing(ever_better_draws(model, spec.sampler, sampler_seed, progress)) as attempts:
+def estimated(model: Model, draws: Draws, pymc_changes: tuple[str, ...] = (), with_new_format: bool = True) -> Fit:
+    """A fit that has its estimates, but not yet all that the checks need."""
+    tree = xr.DataTree.from_dict(posterior_groups(model, draws, _seeds(model.spec)[1], with_new_format))
+    run = Provenance(
+        format_version=FORMAT_VERSION,
+        spec=model.spec,
+        versions=library_versions(),
+        target_accept=draws.target_accept,
+        tune=draws.tune,
+        draws=draws.effects.shape[1],
+        thin=draws.thin,
+        divergences=draws.divergences,
+        pymc_changes=pymc_changes,
+    )
+    tree.attrs = provenance_attrs(run)
+    return Fit(model.study, model.spec, tree)
+
+
+def completed(fit: Fit, model: Model, draws: Draws) -> Fit:
+    """Add the calls, the item effects and the replicated studies to its tree."""
+    rng = np.random.default_rng([model.spec.analysis.seed, 1])
+    groups = {"outcomes": outcomes_dataset(model.study)}
+    if not fit.provenance.pymc_changes:
+        groups["log_prior"] = log_prior_group(model, draws)
+    for name, group in (groups | item_groups(model, draws, rng) | predictive_groups(model, draws, rng)).items():
+        fit.tree[name] = xr.DataTree(group)
+    return fit
+
+
+def _sample(model: Model, reported: Callable[[Fit], pd.DataFrame], progress: Progress) -> tuple[Fit, Draws]:
+    with closing(_successive_draws(model, progress)) as attempts:
         for draws in attempts:
             progress("Checking convergence", None)
-            fit = Fit(study, spec, xr.DataTree.from_dict(posterior_groups(model, draws, spec.priors, design_seed)))
+            fit = estimated(model, draws)
             if has_mixed(reported(fit)):
                 break
-    run = new_provenance(spec, draws.target_accept, draws.effects.shape[1], draws.thin, draws.divergences)
-    fit.tree.attrs = provenance_attrs(run)
-    return fit, model, draws
+    return fit, draws
+
+
+def _successive_draws(model: Model, progress: Progress) -> Generator[Draws]:
+    """Each backend is imported only here, so that either works without the other."""
+    settings, seed = model.spec.sampler, _seeds(model.spec)[0]
+    if settings.backend == "pymc":
+        from refcal_bayes.model.pymc.sampling import successive_pymc_draws
+
+        return successive_pymc_draws(model, seed, progress)
+    from refcal_bayes.engine.sampling import successive_draws
+
+    depth = max(likelihood.tree_depth for likelihood in model.likelihoods)
+    return successive_draws(model.posterior, settings, depth, seed, progress)
+
+
+def _seeds(spec: Spec) -> list[int]:
+    """That of the sampler, and that of what is drawn afterwards."""
+    return np.random.SeedSequence(spec.analysis.seed).generate_state(2).tolist()

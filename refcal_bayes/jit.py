@@ -1,24 +1,70 @@
-"""How the Numba kernels are compiled.
+"""How the Numba kernels are compiled, and cached so that no cache outlives a change to their code.
 
-Numba renews a kernel's cache when the kernel's own file changes. After editing an `inlined` part,
-touch the files of the kernels that call it.
+Numba builds into a kernel the constants and functions that it uses, but renews the cache only when the kernel's file
+changes. So each kernel is cached under a name that holds a digest of all that its module has imported.
 """
 
-from collections.abc import Callable
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
 from typing import Any, cast
 
 import numba
+import numpy as np
+from numba.extending import is_jitted
+
+from refcal_bayes.private import NUMBA_WITHOUT_REFERENCE_COUNTS
 
 # Reordering sums lets the loops over nodes vectorise. NaN and infinity keep their meaning,
 # because the sampler relies on them to reject a step.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(versioned(function)))
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel, compiled into its caller. It cannot allocate, and so counts no references."""
-    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
-    return cast(F, numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function))
+    return cast(F, numba.njit(forceinline=True, **_OPTIONS, **NUMBA_WITHOUT_REFERENCE_COUNTS)(function))
+
+
+def versioned[F: Callable[..., Any]](function: F, also: object = "") -> F:
+    """Append the digest to the function's qualified name, by which Numba finds its cache."""
+    function.__qualname__ += "_" + digest(function.__module__, also)
+    return function
+
+
+def digest(module: str, also: object = "") -> str:
+    """Of all that Numba could build into a function of this module."""
+    parts = [Path(__file__).read_bytes(), repr(also).encode(), *_contents(sys.modules[module], set())]
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+def _contents(module: ModuleType, seen: set[str]) -> Iterator[bytes]:
+    """Its source and constants, and those of the modules whose compiled functions it can call."""
+    if module.__name__ in seen:
+        return
+    seen.add(module.__name__)
+    yield Path(str(module.__file__)).read_bytes()
+    package = module.__name__.partition(".")[0]
+    for name, value in sorted(vars(module).items()):
+        if is_jitted(value):
+            yield from _contents(sys.modules[value.__module__], seen)
+        elif isinstance(value, ModuleType) and value.__name__.startswith(f"{package}."):
+            yield from _contents(value, seen)
+        elif not name.startswith("__") and (constant := _as_constant(value)) is not None:
+            yield f"{name}={constant}".encode()
+
+
+def _as_constant(value: object) -> str | None:
+    """The text of a value that Numba can freeze into code. For a named tuple's class, that is its fields."""
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype}{value.tolist()}"
+    if isinstance(value, tuple):
+        return repr([_as_constant(member) for member in value])
+    if isinstance(value, type) and issubclass(value, tuple):
+        return repr(getattr(value, "_fields", ()))
+    return repr(value) if isinstance(value, int | float | str | np.generic) else None

@@ -4,13 +4,12 @@ import re
 import tomllib
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from refcal_bayes.errors import InputError, unknown_name
-
-SCORE_WIDENING = 5 / 3  # of `family_sd` for scores, since all responses may change, or none
+from refcal_bayes.term import Term
 
 Scale = Annotated[float, msgspec.Meta(ge=0.001, le=20)]
 Power = Annotated[float, msgspec.Meta(ge=0.05, le=20)]
@@ -43,12 +42,24 @@ class Priors(_Section, frozen=True):
     likelihood_power: Power = 1.0
 
 
+class Terms(_Section, frozen=True):
+    """Changes to the terms that `models/README.md` lists."""
+
+    drop_terms: tuple[str, ...] = ()  # names, in which * matches any text
+    add_terms: tuple[Term, ...] = ()  # one with the name of a usual term replaces it
+
+
 class Sampler(_Section, frozen=True):
     chains: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
     tune: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 200
     draws: Annotated[int, msgspec.Meta(ge=10, le=100_000)] = 500
     target_accept: Annotated[float, msgspec.Meta(ge=0.5, lt=1)] = 0.8
     retries: Annotated[int, msgspec.Meta(ge=0, le=4)] = 3
+    backend: Literal["engine", "pymc"] = "engine"
+
+    def accept_after(self, retries: int) -> float:
+        """Each retry quarters the rate of rejections."""
+        return float(1 - (1 - self.target_accept) / 4**retries)
 
 
 class Analysis(_Section, frozen=True):
@@ -64,6 +75,7 @@ class Spec(_Section, frozen=True):
     priors: Priors = Priors()
     sampler: Sampler = Sampler()
     analysis: Analysis = Analysis()
+    terms: Terms = Terms()
 
 
 READY_PRIORS = {
@@ -110,9 +122,19 @@ def load_spec(source: SpecSource = None, **overrides: object) -> Spec:
         base = _validated(_read_toml(Path(source)), f"{source}: ")
     settings = msgspec.to_builtins(base)
     for key, value in overrides.items():
+        if key not in _SECTION_OF:
+            raise unknown_name("setting", key, _SECTION_OF)
         if value is not None:
-            settings[_SECTION_OF[key]][key] = value.item() if hasattr(value, "item") else value
+            settings[_SECTION_OF[key]][key] = msgspec.to_builtins(value, enc_hook=_plain)
     return _validated(settings, "")
+
+
+def _plain(value: Any) -> object:
+    """NumPy's numbers and pandas' series as Python's numbers and dicts."""
+    for conversion in ("to_dict", "tolist"):
+        if hasattr(value, conversion):
+            return getattr(value, conversion)()
+    raise InputError(f"A setting cannot be {value!r}.")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -134,5 +156,6 @@ def _validated(settings: dict[str, Any], origin: str) -> Spec:
             raise InputError(f"{origin}Bad value for `{place}`. {problem}.") from error
         if home := _SECTION_OF.get(unknown[1]):
             raise InputError(f"{origin}The key {unknown[1]!r} belongs under [{home}].") from error
-        kind, known = (f"[{place}] key", _KEYS[place]) if place else ("section", tuple(_KEYS))
-        raise InputError(f"{origin}{unknown_name(kind, unknown[1], known)}") from error
+        noun = f"[{place}] key" if place else "section"
+        known = _KEYS.get(place, Term.__struct_fields__) if place else tuple(_KEYS)
+        raise InputError(f"{origin}{unknown_name(noun, unknown[1], known)}") from error

@@ -140,7 +140,7 @@ def test_public_tables_converge_and_agree_with_their_data(name):
     fit = rb.fit(SHARED / "outcomes" / f"{name}.csv.gz")
     assert fit.passed
     assert status(fit, "divergences") == "pass"
-    for condition in fit.study.names_in("format", "perturbation") or ["(repeat)"]:
+    for condition in fit.study.design.names_in("format", "perturbation") or ["(repeat)"]:
         rate = summary_row(fit, condition, "new_failure")
         assert abs(rate["mean"] - rate["observed"]) < (1 if name == "mmlu-case" else 2) * max(
             rate["sd"], rate["boot_sd"]

@@ -61,7 +61,9 @@ def differences(
 
     contrasts = []
     if perturbations:
-        conditions = chosen(f"{posterior.name} condition", study.with_track_means(perturbations), posterior.conditions)
+        conditions = chosen(
+            f"{posterior.name} condition", study.design.with_track_means(perturbations), posterior.conditions
+        )
         for model in (ALL, *study.models):
             among = ((cells["model"] == model) | (model == ALL)).to_numpy()
             contrasts.append((model, ALL, [_Side(name, name, among) for name in conditions]))
@@ -148,7 +150,7 @@ def _fewest_answers(measure: Measure, sides: list[_Side], places: Bools) -> Floa
 def _conditions_of(fit: Fit, measure: Measure) -> list[str]:
     if measure.name in (main_measure(fit.study), net_measure(fit.study)):
         return [name for name in main_conditions(fit.study) if name in measure.conditions]
-    return [name for name in measure.conditions if name not in fit.study.names_in("repeat")]
+    return [name for name in measure.conditions if name not in fit.study.design.names_in("repeat")]
 
 
 def _teams(groups: Mapping[str, Sequence[str]], known: Sequence[str]) -> dict[str, list[str]]:

@@ -10,9 +10,9 @@ import pandas as pd
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.groups import cell_labels
-from refcal_bayes.outcomes.kinds import BINARY
-from refcal_bayes.outcomes.study import FAILURE, Study
-from refcal_bayes.outcomes.table import BASELINE, IGNORE, PERTURBATION
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import BASELINE, IGNORE
 from refcal_bayes.results.fit import Fit, FitSource, load_with_warning
 
 UNEDITED = "prompt unedited"
@@ -39,10 +39,12 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
         right = study.pair_direction[pair] == FAILURE
         common = labels | _interval("background_risk", stored["background_risk"][pair].to_numpy())
         common |= _interval("fragility", stored["fragility"][pair].to_numpy())
-        rows.append(common | {"condition": study.baseline, "family": BASELINE, "calls": 1, "correct": int(right)})
+        rows.append(
+            common | {"condition": study.design.baseline, "family": BASELINE, "calls": 1, "correct": int(right)}
+        )
         for index in np.flatnonzero(study.calls[pair]):
-            name, calls, flips = study.conditions[index], study.calls[pair, index], study.flips[pair, index]
-            row = {"condition": name, "family": study.families[index], "calls": calls}
+            name, calls, flips = study.design.conditions[index], study.calls[pair, index], study.flips[pair, index]
+            row = {"condition": name, "family": study.design.families[index], "calls": calls}
             row["correct"] = calls - flips if right else flips
             if right and flips and name in perturbations:
                 fraction = fractions[pair, perturbations.index(name)]
@@ -83,7 +85,7 @@ def ranked_items(
     background = fit.tree["item_effects"].dataset["background_risk"].to_numpy()[pairs.index, 0]
 
     def one(name: str) -> pd.DataFrame:
-        index = study.conditions.index(name)
+        index = study.design.conditions.index(name)
         calls, flips, unedited = (
             counts[pairs.index, index] for counts in (study.calls, study.flips, study.unedited_flips)
         )
@@ -101,16 +103,17 @@ def ranked_items(
 
 def rankable(study: Study) -> list[str]:
     """The perturbations under which a new failure is a fault, and has an excess fraction."""
-    names = _lone_perturbations(study) if study.reference and study.kind is BINARY else []
-    return [name for name in names if study.expectations.get(name, IGNORE) == IGNORE]
+    names = _lone_perturbations(study) if study.design.reference and study.outcome.is_binary else []
+    return [name for name in names if study.design.expectations.get(name, IGNORE) == IGNORE]
 
 
 def _lone_perturbations(study: Study) -> list[str]:
-    return [study.conditions[index] for index in np.flatnonzero(study.in_family(PERTURBATION) & ~study.is_step)]
+    return study.design.names_of(study.design.is_lone_perturbation)
 
 
 def _with_items(source: FitSource) -> Fit:
-    if (fit := load_with_warning(source)).study.kind is not BINARY:
+    fit = load_with_warning(source)
+    if not fit.study.outcome.is_binary:
         raise InputError("Single items can be explained only for right or wrong answers, and this fit is of a score.")
     return fit
 
@@ -121,9 +124,15 @@ def _pairs(fit: Fit, models: list[str], benchmarks: list[str]) -> pd.DataFrame:
     pair: Ints = np.flatnonzero(
         (cells["model"].isin(models) & cells["benchmark"].isin(benchmarks)).to_numpy()[fit.study.pair_cell]
     )
-    labels = cells[["model", "benchmark", *fit.study.arms]].iloc[fit.study.pair_cell[pair]].set_axis(pd.Index(pair))
-    labels = labels.assign(arm=labels[list(fit.study.arms)].agg(" / ".join, axis=1)) if fit.study.arms else labels
-    labels = labels.drop(columns=list(fit.study.arms))
+    labels = (
+        cells[["model", "benchmark", *fit.study.design.arms]].iloc[fit.study.pair_cell[pair]].set_axis(pd.Index(pair))
+    )
+    labels = (
+        labels.assign(arm=labels[list(fit.study.design.arms)].agg(" / ".join, axis=1))
+        if fit.study.design.arms
+        else labels
+    )
+    labels = labels.drop(columns=list(fit.study.design.arms))
     return labels.assign(item_id=np.array(fit.study.item_ids, object)[fit.study.pair_item[pair]])
 
 

@@ -70,10 +70,10 @@ def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[
     known = list(table["condition"][table["family"] == PERTURBATION].unique())
     if not known:
         raise InputError("The gate needs a perturbation.")
-    steps = {track.mean_name: [study.conditions[step] for step in track.steps] for track in study.tracks}
-    named = [own for name in study.with_track_means(perturbations) for own in steps.get(name, [name])]
+    steps = {track.mean_name: [study.design.conditions[step] for step in track.steps] for track in study.design.tracks}
+    named = [own for name in study.design.with_track_means(perturbations) for own in steps.get(name, [name])]
     names = chosen("perturbation", named, known)
-    ignorable = [name for name in names if study.expectations.get(name, IGNORE) == IGNORE]
+    ignorable = [name for name in names if study.design.expectations.get(name, IGNORE) == IGNORE]
     if not ignorable or (perturbations and ignorable != names):
         others = [name for name in names if name not in ignorable]
         raise InputError(f"{listed(others)} may rightly change the answer, so the gate does not judge it.")

@@ -8,8 +8,8 @@ import pandas as pd
 from refcal_bayes.arrays import ratio
 from refcal_bayes.checks.check import Check, critical_z, name_estimate
 from refcal_bayes.measures.roles import BEYOND
-from refcal_bayes.outcomes.kinds import BINARY
-from refcal_bayes.outcomes.study import DIRECTIONS, Study
+from refcal_bayes.outcomes.outcome import DIRECTIONS
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
 
 _LEAST_EVENTS = 20
@@ -25,14 +25,14 @@ def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
     The means of tracks follow from their steps.
     """
     pooled = ((summary["benchmark"] == ALL) | (summary["model"] == ALL)) & (summary["factor"] == ALL)
-    is_rate = summary["measure"].isin([*map(study.kind.named, DIRECTIONS), "identical"])
-    is_rate |= summary["condition"] == study.baseline
+    is_rate = summary["measure"].isin([*map(study.outcome.named, DIRECTIONS), "identical"])
+    is_rate |= summary["condition"] == study.design.baseline
     basic = (is_rate | summary["measure"].isin(BEYOND)) & ~summary["condition"].isin(
-        [track.mean_name for track in study.tracks]
+        [track.mean_name for track in study.design.tracks]
     )
     rows = summary.assign(
-        is_count=is_rate & ((study.kind is BINARY) | (summary["measure"] == "identical")),
-        is_pool=summary["condition"].isin(list(study.pools)),
+        is_count=is_rate & ((study.outcome.is_binary) | (summary["measure"] == "identical")),
+        is_pool=summary["condition"].isin(list(study.design.pools)),
     )
     return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0) & summary["boot_sd"].notna()]
 
@@ -49,7 +49,7 @@ def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     tight = min(_POOLED_LIMIT + 2 * np.sqrt(np.nanmax(lacking)), wide)
 
     pooled = rows[(rows["model"] == ALL) & (rows["benchmark"] == ALL) & ~rows["is_pool"]]
-    family = pooled["condition"].map(dict(zip(study.conditions, study.families, strict=True))).fillna("")
+    family = pooled["condition"].map(dict(zip(study.design.conditions, study.design.families, strict=True))).fillna("")
     kin = pooled["observed"].groupby([pooled["measure"], family])
     nearest = pooled["mean"].clip(kin.transform("min"), kin.transform("max"))
     compared = pd.concat(

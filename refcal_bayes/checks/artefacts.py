@@ -49,16 +49,16 @@ def edits_applied(study: Study) -> Check:
 def distinct_models(study: Study) -> Check:
     if len(study.models) < 2:
         return Check("distinct_models", "unavailable", "There is only one model.")
-    scored = study.table[study.table["correct"].notna()]
+    scored = study.table[study.table["value"].notna()]
     call = scored.groupby(call_key(scored)[1:], observed=True).ngroup().to_numpy()
     names = scored["model"].cat.categories
-    model, (value, values) = scored["model"].cat.codes.to_numpy(), pd.factorize(scored["correct"])
+    model, (value, values) = scored["model"].cat.codes.to_numpy(), pd.factorize(scored["value"])
     shared, agreed = (_in_common(model, key, len(names)) for key in (call, pd.factorize(call * len(values) + value)[0]))
     twins = np.argwhere(np.triu((agreed == shared) & (shared > 0), 1))
 
     def telling_items(pair: np.ndarray) -> int:
         both = scored[(model == pair[0]) & np.isin(call, call[model == pair[1]])]
-        items = both.groupby(["benchmark", "item_id"], observed=True)["correct"]
+        items = both.groupby(["benchmark", "item_id"], observed=True)["value"]
         return int(min((items.min() < 1).sum(), (items.max() > 0).sum()))
 
     if not len(twins):
@@ -83,25 +83,27 @@ def _in_common(model: np.ndarray, key: np.ndarray, models: int) -> np.ndarray:
 
 
 def reference_run(study: Study) -> Check:
-    if not study.reference or PERTURBATION not in study.families:
+    if not study.design.reference or PERTURBATION not in study.design.families:
         return Check("reference_run", "unavailable", "This needs a perturbation, and repeats or formats.")
     perturbed, referenced = (
-        study.was_run[:, study.in_family(family)].any(axis=1) for family in (PERTURBATION, study.reference)
+        study.was_run[:, study.design.in_family(family)].any(axis=1)
+        for family in (PERTURBATION, study.design.reference)
     )
     if not len(bare := cell_labels(study)[perturbed & ~referenced]):
-        return Check("reference_run", "pass", f"Every perturbed model and benchmark has {study.reference}s.")
+        return Check("reference_run", "pass", f"Every perturbed model and benchmark has {study.design.reference}s.")
     return Check(
         "reference_run",
         "warn",
-        f"There are no {study.reference}s for {listed((bare['model'] + ' on ' + bare['benchmark']).unique(), 3)}. "
-        f"Those answers count in new_failure, but not in beyond_{study.reference} or its verdicts.",
+        f"There are no {study.design.reference}s for "
+        f"{listed((bare['model'] + ' on ' + bare['benchmark']).unique(), 3)}. "
+        f"Those answers count in new_failure, but not in beyond_{study.design.reference} or its verdicts.",
     )
 
 
 def repeats_vary(study: Study) -> Check:
-    if REPEAT not in study.families:
+    if REPEAT not in study.design.families:
         return Check("repeats_vary", "unavailable", "There are no repeats.")
-    repeats = study.in_family(REPEAT)
+    repeats = study.design.in_family(REPEAT)
     counts = pd.DataFrame({"calls": study.calls[:, repeats].sum(axis=1), "flips": study.flips[:, repeats].sum(axis=1)})
     by_model = counts.groupby(study.cell_model[study.pair_cell]).sum()
     if steady := [study.models[index] for index in by_model.query("calls > 0 and flips == 0").index]:

@@ -9,8 +9,9 @@ from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
 from refcal_bayes.errors import listed
 from refcal_bayes.measures.roles import headline, main_conditions
 from refcal_bayes.outcomes.clusters import are_too_few, cluster_numbers
-from refcal_bayes.outcomes.pairing import pair_calls
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.pairing import make_study
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import GROUPING, columns_of
 
 _NAME = "unnamed_clusters"
@@ -24,7 +25,7 @@ def unnamed_clusters(conclusions: Conclusions) -> Check:
     benchmarks = study.items.groupby("benchmark", observed=True).indices.values()
     groupings = {name: cluster_numbers(study.items, name) for name in columns_of(study.items, GROUPING)}
     groupings = {name: own for name, own in groupings.items() if not any(are_too_few(own[rows]) for rows in benchmarks)}
-    if not groupings or not study.conditions:
+    if not groupings or not study.design.conditions:
         return Check(_NAME, "unavailable", "No further column groups the items.")
 
     effects = _item_effects(study)
@@ -47,10 +48,13 @@ def _item_effects(study: Study) -> list[Floats]:
         return ratio(study.flips[:, members].sum(axis=1), study.calls[:, members].sum(axis=1))
 
     added = np.column_stack(
-        [mean_flips(study.pools.get(name, np.equal(study.conditions, name))) for name in main_conditions(study)]
+        [
+            mean_flips(study.design.pools.get(name, np.equal(study.design.conditions, name)))
+            for name in main_conditions(study)
+        ]
     )
     if headline(study):
-        added -= mean_flips(study.in_family(str(study.reference)))[:, None]
+        added -= mean_flips(study.design.in_family(str(study.design.reference)))[:, None]
     was_right = (study.pair_direction == FAILURE)[:, None]
     values = pd.DataFrame(np.hstack([np.where(was_right, -added, added), np.where(was_right, added, np.nan)]))
     weight = values.notna() * study.pair_weight[:, None]
@@ -81,7 +85,7 @@ def _worked_out(conclusions: Conclusions, column: str, cluster: Ints, design_eff
     study, name = conclusions.study, column.removeprefix(GROUPING)
     return conclusions.verdict_on(
         _NAME,
-        pair_calls(study.table.rename(columns={column: "cluster"}), study.declared),
+        make_study(study.table.rename(columns={column: "cluster"}), study.design),
         f"The column {listed([name])} joins the items into {cluster.max() + 1:,} groups, and the effects vary along "
         f"it, which would make an interval up to {np.sqrt(design_effect):.1f} times as wide.",
         "With those as clusters",

@@ -56,8 +56,10 @@ def _least_ess(summary: pd.DataFrame, column: str, part: str) -> Check:
 
 def divergences(run: Provenance) -> Check:
     total = run.spec.sampler.chains * run.draws * run.thin
-    detail = f"{run.divergences:,} of {total:,} transitions diverged, at target_accept {run.target_accept:.4g}."
+    setting = f", at target_accept {run.target_accept:.4g}" if run.target_accept else ""
+    detail = f"{run.divergences:,} of {total:,} transitions diverged{setting}."
     if not run.divergences:
         return Check("divergences", "pass", detail)
     status = "warn" if run.divergences <= _TOLERATED_DIVERGENCES * total else "fail"
-    return Check("divergences", status, f"{detail} Raise target_accept or retries in a --spec file.")  # type: ignore[arg-type]
+    advice = "Raise target_accept or retries in a --spec file." if run.target_accept else "Raise target_accept."
+    return Check("divergences", status, f"{detail} {advice}")  # type: ignore[arg-type]

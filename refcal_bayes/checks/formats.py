@@ -6,9 +6,9 @@ import pandas as pd
 from refcal_bayes.checks.check import Check, critical_z
 from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
 from refcal_bayes.errors import listed
-from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.pairing import pair_calls
-from refcal_bayes.outcomes.study import RECOVERY, Study
+from refcal_bayes.outcomes.outcome import RECOVERY
+from refcal_bayes.outcomes.pairing import make_study
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT, tidied
 
 _NAME = "formats_harmless"
@@ -23,10 +23,10 @@ _MOST_NAMED = 6
 
 def formats_harmless(conclusions: Conclusions) -> Check:
     study = conclusions.study
-    if FORMAT not in study.families:
+    if FORMAT not in study.design.families:
         return Check(_NAME, "unavailable", "There are no formats.")
     if (suspects := _suspects(conclusions)).empty:
-        vouched = f", but for {listed(study.declared.harmless)}, declared harmless" * bool(study.declared.harmless)
+        vouched = f", but for {listed(study.design.harmless)}, declared harmless" * bool(study.design.harmless)
         return Check(_NAME, "pass", f"No format credibly stands apart from the background{vouched}.")
     # A gross fault is named alone, if that is enough to turn a conclusion.
     is_alike = (suspects[["is_pooled", "is_net"]] == suspects[["is_pooled", "is_net"]].iloc[0]).all(axis=1)
@@ -38,7 +38,7 @@ def formats_harmless(conclusions: Conclusions) -> Check:
 def _suspects(conclusions: Conclusions) -> pd.DataFrame:
     """One row for each format that stands apart, pooled or else for the model where it does so most."""
     study, rows = conclusions.study, conclusions.resampled
-    formats = study.names_in(FORMAT)
+    formats = study.design.names_in(FORMAT)
     models = [ALL, *study.models * (len(study.models) > 1)]
     rows = rows[(rows["benchmark"] == ALL) & (rows["factor"] == ALL) & rows["model"].isin(models) & (rows["n"] > 0)]
     limit, found = critical_z(2 * len(formats) * len(models), FALSE_ALARMS), []
@@ -47,12 +47,12 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
         theirs = own[own.index.isin(formats)]
         if measure == "net_change":
             found += _accuracy_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
-        elif measure == study.kind.named("new_failure") and len(theirs):
+        elif measure == study.outcome.named("new_failure") and len(theirs):
             found += _rate_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
     if not found:
         return pd.DataFrame()
     suspects = pd.concat(found, ignore_index=True)
-    suspects = suspects[~suspects["condition"].isin(study.declared.harmless)]
+    suspects = suspects[~suspects["condition"].isin(study.design.harmless)]
     suspects = suspects.assign(is_pooled=suspects["model"] == ALL, is_net=suspects["measure"] == "net_change")
     suspects = suspects.sort_values(["is_pooled", "is_net", "departure"], ascending=False)
     return suspects.drop_duplicates("condition")
@@ -80,9 +80,9 @@ def _rate_departures(study: Study, formats: pd.DataFrame, resend: pd.DataFrame, 
     """A wrapper that turns answers into guesses can leave accuracy near where it was."""
     ranked = formats.sort_values("mean")[["mean", "sd"]]
     anchors = [(ranked.iloc[(len(ranked) - 1) // 2], _TIMES_THE_OTHERS, _FROM_THE_TYPICAL)]
-    if study.kind is not DRIFT:
+    if study.outcome.has_accuracy:
         anchors.append((ranked.iloc[0], 1, _GROSSLY_MORE))
-        if not study.totals(study.calls)[RECOVERY][:, study.in_family(FORMAT)].any():
+        if not study.totals(study.calls)[RECOVERY][:, study.design.in_family(FORMAT)].any():
             anchors.append((resend[["mean", "sd"]].sum(), 1, _GROSSLY_MORE))
     found = []
     for usual, times, tolerance in anchors:
@@ -95,7 +95,7 @@ def _rate_departures(study: Study, formats: pd.DataFrame, resend: pd.DataFrame, 
 def _worked_out(conclusions: Conclusions, suspects: pd.DataFrame) -> Check:
     study, names = conclusions.study, list(suspects["condition"])
     family = study.table["family"].mask(study.table["condition"].isin(names), PERTURBATION)
-    other = pair_calls(tidied(study.table.assign(family=family)), study.declared)
+    other = make_study(tidied(study.table.assign(family=family)), study.design)
     facts = [_fact(row) for _, row in suspects.head(_MOST_NAMED).iterrows()]
     rest = f"; and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     is_one = len(names) == 1

@@ -6,7 +6,7 @@ import pandas as pd
 
 from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import listed
-from refcal_bayes.outcomes.declared import RANDOM
+from refcal_bayes.outcomes.design import RANDOM
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE, number_groups, pair_key
 
@@ -16,7 +16,7 @@ _PARTS = (["model"], ["benchmark"], ["condition"], ["model", "benchmark"], ["mod
 
 
 def lost_evidence(study: Study) -> Check:
-    if causes := list(_causes(_calls(study), study.declared.missing == RANDOM)):
+    if causes := list(_causes(_calls(study), study.design.missing == RANDOM)):
         return Check("lost_evidence", "fail", " ".join(causes))
     return Check(
         "lost_evidence", "pass", "Every model, benchmark and condition has verdicts that pair with a baseline."
@@ -29,7 +29,7 @@ def _calls(study: Study) -> pd.DataFrame:
     A missing call that is counted as wrong is no evidence that its model ever answered.
     """
     table = study.table
-    is_real = table["correct"].notna() & (table.get("counted_wrong", 0) == 0)
+    is_real = table["value"].notna() & (table.get("counted_wrong", 0) == 0)
     is_baseline = table["family"] == BASELINE
     has_baseline = (is_real & is_baseline).groupby(number_groups(table, pair_key(table))[0]).transform("any")
     marks = {"sent": ~is_baseline, "scored": is_real & ~is_baseline, "answered": is_real}

@@ -11,9 +11,9 @@ from refcal_bayes.errors import listed
 from refcal_bayes.measures.groups import concluding_groups
 from refcal_bayes.measures.roles import headline, main_measure, net_measure
 from refcal_bayes.measures.summary import summarise_observed
-from refcal_bayes.outcomes.declared import RANDOM, WRONG, Declared
+from refcal_bayes.outcomes.design import RANDOM, WRONG, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong, missing_counts
-from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, REPEAT
 
@@ -22,15 +22,15 @@ _NAME = "missing_calls"
 
 def missing_calls(conclusions: Conclusions) -> Check:
     study = conclusions.study
-    if study.declared.missing == WRONG:
+    if study.design.missing == WRONG:
         return Check(_NAME, "pass", f"{study.counted_wrong:,} missing calls count as wrong, as declared.")
     table = _without_lost(study)
-    counts = _counts(table, study.declared.sampled)
+    counts = _counts(table, study.design)
     overall = counts[counts["model"] == ALL].sum(numeric_only=True)
     if not overall["missing"]:
         return Check(_NAME, "pass", "No call that was due lacks a verdict.")
     amount = f"{overall['missing']:,} of {overall['calls']:,} calls are missing"
-    if study.declared.missing == RANDOM:
+    if study.design.missing == RANDOM:
         return Check(_NAME, "pass", f"{amount}, at random as declared.")
     if (uneven := _uneven(counts)).empty:
         return Check(_NAME, "pass", f"{amount}, and no condition lacks credibly more than the others.")
@@ -44,17 +44,17 @@ def missing_calls(conclusions: Conclusions) -> Check:
     mend = "Pass --missing wrong if the prompt caused them, as with refusals, or --missing random if it did not."
     mend += " If the absent rows were never meant to be asked, pass --sampled." * bool(uneven["absent"].any())
     return conclusions.verdict_on(
-        _NAME, _as_wrong(table, study.declared), cause, "With missing calls taken as wrong", mend
+        _NAME, _as_wrong(table, study.design), cause, "With missing calls taken as wrong", mend
     )
 
 
 def missing_table(conclusions: Conclusions) -> pd.DataFrame:
     study = conclusions.study
-    if not (counts := _counts(study.table, study.declared.sampled))["missing"].any():
+    if not (counts := _counts(study.table, study.design))["missing"].any():
         return pd.DataFrame()
     names = dict.fromkeys(filter(None, [net_measure(study), headline(study) or main_measure(study)]))
     tables = []
-    for own, column in ((study, "observed"), (_as_wrong(study.table, study.declared), "if_wrong")):
+    for own, column in ((study, "observed"), (_as_wrong(study.table, study.design), "if_wrong")):
         rows = summarise_observed(own, concluding_groups(own), conclusions.settings.applied_only)
         rows = rows[rows["measure"].isin(list(names))].set_index(["model", "condition", "measure"])
         tables.append(rows["observed"].rename(column))
@@ -70,12 +70,12 @@ def _without_lost(study: Study) -> pd.DataFrame:
 
 
 def _as_wrong(table: pd.DataFrame, declared: Declared) -> Study:
-    return pair_calls(missing_as_wrong(table, declared.sampled), declared)
+    return make_study(missing_as_wrong(table, declared), declared)
 
 
-def _counts(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
+def _counts(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     """Pooled, and for each model if there are several."""
-    counts = missing_counts(table, sampled).astype({"model": str, "condition": str})
+    counts = missing_counts(table, declared).astype({"model": str, "condition": str})
     counts["missing"] = counts["empty"] + counts["absent"]
     pooled = counts.groupby(["condition", "family"], observed=True, sort=False).sum(numeric_only=True).reset_index()
     several = counts["model"].nunique() > 1

@@ -4,9 +4,8 @@ import numpy as np
 import xarray as xr
 
 from refcal_bayes.checks.check import Check, critical_z
-from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.storage.layout import DRAW
+from refcal_bayes.storage.layout import DRAW, cell_dims
 
 _GROSS_Z = 6.0
 # A large study shows up any misfit. Below these shares it changes no statement about an item.
@@ -28,12 +27,12 @@ def flips(study: Study, tree: xr.DataTree) -> Check:
     counts = surprise(tree, "flips").to_dataframe().dropna().reset_index()
     worst, limit = counts.iloc[counts["z"].argmax()], critical_z(len(counts))
     if worst["z"] <= limit:
-        totals = "counts of flips" if study.kind is BINARY else f"totals of {study.kind.harm}"
+        totals = study.outcome.words.flip_totals
         return Check("predictive_flips", "pass", f"All {len(counts):,} {totals} are as the model predicts.")
     return Check(
         "predictive_flips",
         "fail" if worst["z"] > _GROSS_Z else "warn",
-        f"{worst['model']} on {worst['benchmark']} has a {study.kind.named(worst['direction'])} total "
+        f"{worst['model']} on {worst[study.stratum_dim]} has a {study.outcome.named(worst['direction'])} total "
         f"of {worst['observed']:.0f} under "
         f"{worst['condition']}, where the model predicts {worst['expected']:.0f}. Look at those calls.",
     )
@@ -58,13 +57,13 @@ def flips_per_item(tree: xr.DataTree) -> Check:
 
 
 def overlap(study: Study, tree: xr.DataTree) -> Check:
-    if not study.reference or "overlap" not in tree["observed_data"].dataset:
+    if not study.design.reference or "overlap" not in tree["observed_data"].dataset:
         return Check("predictive_overlap", "unavailable", "This needs a reference, and flips outside tracks.")
     table = surprise(tree, "overlap").to_dataframe().reset_index()
     failures = (
         tree["observed_data"].dataset["flips"].sel(direction="new_failure", condition=table["perturbation"].to_numpy())
     )
-    gap = (table["observed"] - table["expected"]).abs() / np.maximum(failures.sum(["model", "benchmark"]).to_numpy(), 1)
+    gap = (table["observed"] - table["expected"]).abs() / np.maximum(failures.sum(cell_dims(study)).to_numpy(), 1)
     misfits = table[(table["z"] > critical_z(len(table))) & (gap > _OVERLAP_SHARE)]
     if misfits.empty:
         return Check("predictive_overlap", "pass", "Perturbation and background failures overlap as predicted.")

@@ -12,8 +12,8 @@ from refcal_bayes.arrays import Floats, ratio
 from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.roles import headline
 from refcal_bayes.measures.summary import mean_and_sd
-from refcal_bayes.outcomes.kinds import BINARY
-from refcal_bayes.outcomes.study import DIRECTIONS, Study
+from refcal_bayes.outcomes.outcome import DIRECTIONS
+from refcal_bayes.outcomes.study import Study
 
 
 def family_totals(
@@ -25,20 +25,22 @@ def family_totals(
     ):
         mean, sd = mean_and_sd(_total(draws))
         boot_sd = mean_and_sd(_total(resamples))[1]
-        answers = seen.denominator.sum() / (1 if family == study.baseline else _calls_an_item(study, seen.conditions))
+        answers = seen.denominator.sum() / (
+            1 if family == study.design.baseline else _calls_an_item(study, seen.conditions)
+        )
         rows.append((seen.name, family, float(mean), float(sd), _total(seen)[0], float(boot_sd), answers))
     table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
-    is_count = (table["measure"] != headline(study)) & (study.kind is BINARY)
+    is_count = (table["measure"] != headline(study)) & (study.outcome.is_binary)
     return table.assign(is_count=is_count)[(table["n"] > 0) & (table["sd"] > 0)]
 
 
 def _by_family(study: Study, measures: Iterable[Measure]) -> Iterator[tuple[str, Measure]]:
     for measure in measures:
-        if measure.name == study.kind.named("accuracy"):
-            yield study.baseline, measure.of([study.baseline])
-        elif measure.name in (*map(study.kind.named, DIRECTIONS), headline(study)):
-            for family in dict.fromkeys(study.families):
-                if conditions := [name for name in study.names_in(family) if name in measure.conditions]:
+        if measure.name == study.outcome.named("accuracy"):
+            yield study.design.baseline, measure.of([study.design.baseline])
+        elif measure.name in (*map(study.outcome.named, DIRECTIONS), headline(study)):
+            for family in dict.fromkeys(study.design.families):
+                if conditions := [name for name in study.design.names_in(family) if name in measure.conditions]:
                     yield f"({family})", measure.of(conditions)
 
 
@@ -48,5 +50,5 @@ def _total(measure: Measure) -> Floats:
 
 def _calls_an_item(study: Study, conditions: list[str]) -> float:
     """Under all of these together. Further conditions and runs add flips, but no items."""
-    calls = study.calls[:, np.isin(study.conditions, conditions)] / study.pair_weight[:, None]
+    calls = study.calls[:, np.isin(study.design.conditions, conditions)] / study.pair_weight[:, None]
     return float(len(conditions) * calls.sum() / np.count_nonzero(calls))

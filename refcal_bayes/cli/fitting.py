@@ -42,6 +42,11 @@ def _finish(result: Any, out: Path, as_json: bool) -> None:
 )
 @common.table_options
 @common.sampler_options
+@click.option(
+    "--backend",
+    type=click.Choice(["engine", "pymc"]),
+    help="pymc samples the same model with pm.sample, much more slowly.  [default: engine]",
+)
 @common.decision_options
 @common.as_json
 def fit(outcomes: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -> None:

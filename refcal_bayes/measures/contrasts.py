@@ -35,7 +35,7 @@ def level_differences(study: Study, measures: Iterable[Measure]) -> tuple[pd.Dat
 
     Only a model and benchmark that has both levels counts, so arms are compared on the same models and items.
     """
-    wanted = [*map(study.kind.named, ("accuracy", "new_failure", "selective_robustness")), headline(study)]
+    wanted = [*map(study.outcome.named, ("accuracy", "new_failure", "selective_robustness")), headline(study)]
     chosen = [measure for measure in measures if measure.name in wanted]
     cells, models = cell_labels(study), [ALL, *study.models]
     places = np.array([(cells["model"] == name) | (name == ALL) for name in models])
@@ -43,7 +43,7 @@ def level_differences(study: Study, measures: Iterable[Measure]) -> tuple[pd.Dat
     for factor, first, second in _level_pairs(study):
         unit = cells.groupby([column for column in cells if column != factor]).ngroup().to_numpy()
         for whole in chosen:
-            measure = whole.of([name for name in whole.conditions if name not in study.names_in(REPEAT)])
+            measure = whole.of([name for name in whole.conditions if name not in study.design.names_in(REPEAT)])
             sides = [(measure, (cells[factor] == level).to_numpy()) for level in (first, second)]
             values.append(np.concatenate(np.subtract(*on_one_mix(sides, unit, places))))
             named = {"factor": [factor.removeprefix(FACTOR)], "first": [first], "second": [second], "model": models}

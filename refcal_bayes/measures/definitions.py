@@ -25,8 +25,8 @@ from refcal_bayes.measures.roles import (
     headline,
     without_reference,
 )
-from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
+from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, FORMAT, IGNORE, PERTURBATION, REPEAT
 
 
@@ -55,8 +55,8 @@ class Measure:
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:
     """Every measure that the design allows, under the name that it has for this kind of outcome."""
     for measure in _measures(study, rates, edited_items_only):
-        if study.kind is not DRIFT or not measure.name.startswith(("accuracy", "recovery", "net_", "masked_share")):
-            yield replace(measure, name=study.kind.named(measure.name))
+        if study.outcome.has_accuracy or not measure.name.startswith(("accuracy", "recovery", "net_", "masked_share")):
+            yield replace(measure, name=study.outcome.named(measure.name))
 
 
 def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[Measure]:
@@ -66,11 +66,11 @@ def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[M
         return _core_measures(study, *applied_only(study, rates), on_edited_items(study, rates, even))
 
     yield from of_edited_items() if edited_items_only else _core_measures(study, rates, excess(study, rates), even)
-    if study.expecting(ADAPT).any() and study.expecting(IGNORE).any():
+    if study.design.expecting(ADAPT).any() and study.design.expecting(IGNORE).any():
         yield _selective_robustness(study, applied_only(study, rates)[0])
     if not len(study.partial):
         return
-    partial, calls = [study.conditions[index] for index in study.partial], rates.answers[:, :, study.partial]
+    partial, calls = [study.design.conditions[index] for index in study.partial], rates.answers[:, :, study.partial]
     edited = (calls * filled(rates.edited_share)).sum(axis=0)
     yield Measure("applied_share", partial, edited, calls.sum(axis=0), study.was_run[:, study.partial])
     if not edited_items_only:
@@ -88,8 +88,8 @@ def fully_masked(study: Study, flips: Array, members: Array) -> tuple[Array, int
     """
     observed = observed_rates(study)
     even = filled(flips * ratio(evenly_asked(study, observed), observed.answers))
-    each_perturbation = np.eye(len(study.conditions))[study.in_family(PERTURBATION)]
-    comparisons = np.vstack([*(study.in_family(family) for family in REFERENCES), each_perturbation])
+    each_perturbation = np.eye(len(study.design.conditions))[study.design.in_family(PERTURBATION)]
+    comparisons = np.vstack([*(study.design.in_family(family) for family in REFERENCES), each_perturbation])
     failures, recoveries = (_add_up(members, comparisons @ own) for own in even)
     both_ways = study.was_run & ~study.left_out.any(axis=0)
     possible = np.count_nonzero(members @ both_ways.astype(float) @ comparisons.T)
@@ -102,9 +102,9 @@ def _add_up(members: Array, values: Floats) -> Floats:
 
 def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even: Floats) -> Iterator[Measure]:
     """`even` holds the answers as if both directions had been asked alike, for the measures that join them."""
-    stopping = [track.mean_name for track in study.tracks if track.stops]
-    pools = {name: members for name, members in study.pools.items() if name not in stopping}
-    names = [*study.conditions, *pools]
+    stopping = [track.mean_name for track in study.design.tracks if track.stops]
+    pools = {name: members for name, members in study.design.pools.items() if name not in stopping}
+    names = [*study.design.conditions, *pools]
 
     def with_means(values: Floats) -> Floats:
         means = [family_mean(values, members)[..., None, :] for members in pools.values()]
@@ -123,7 +123,7 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
     items = rates.items[:, None]
     yield Measure(
         "accuracy",
-        [study.baseline, *names],
+        [study.design.baseline, *names],
         np.hstack([items * filled(rates.baseline_accuracy[:, None]), even_right - failures + recoveries]),
         np.hstack([items, even_right + even_wrong]),
         np.hstack([np.ones((study.n_cells, 1), bool), run]),
@@ -137,9 +137,12 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
     yield Measure("net_change", names, recoveries - failures, even_right + even_wrong, run)
     yield Measure("masked_share", names, recoveries, failures, run, most=1)
 
-    perturbations = [*study.names_in(PERTURBATION), *(track.mean_name for track in study.tracks if not track.stops)]
+    perturbations = [
+        *study.design.names_in(PERTURBATION),
+        *(track.mean_name for track in study.design.tracks if not track.stops),
+    ]
     perturbations = [name for name in perturbations if name not in without_reference(study)]
-    formats = [*study.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in study.families)
+    formats = [*study.design.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in study.design.families)
     for reference, added in excesses.items():
         if not (judged := formats * (reference == REPEAT) + perturbations):
             continue
@@ -153,7 +156,7 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
         )
         yield beyond.of(judged)
 
-        is_known = ~study.left_out[:, :, study.in_family(family)].all(axis=2).any(axis=0)
+        is_known = ~study.left_out[:, :, study.design.in_family(family)].all(axis=2).any(axis=0)
         compared = even * ~np.isnan(added) * is_known[:, None, None]
         lost, gained = with_sums(compared * filled(added))
         yield Measure(f"net_{name}", names, gained - lost, with_sums(compared).sum(axis=0), defined).of(judged)
@@ -162,7 +165,7 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
         if name == headline(study):
             share = replace(beyond, name="attributable_share", denominator=beyond.denominator * new_failure)
             yield share.of(perturbations)
-    if study.tracks:
+    if study.design.tracks:
         yield _step_changes(study, rates)
 
 
@@ -170,20 +173,22 @@ def _step_changes(study: Study, rates: Rates) -> Measure:
     """Each step's new failures less those of the step before. Before the first comes the background."""
     rate = rates.flip_rate[FAILURE]
     start = (
-        backgrounds(study, rate)[REFERENCES.index(study.reference)] if study.reference else np.zeros_like(rate[:, 0])
+        backgrounds(study, rate)[REFERENCES.index(study.design.reference)]
+        if study.design.reference
+        else np.zeros_like(rate[:, 0])
     )
-    change = np.hstack([np.diff(rate[:, track.steps], axis=1, prepend=start[:, None]) for track in study.tracks])
-    steps = np.concatenate([track.steps for track in study.tracks])
+    change = np.hstack([np.diff(rate[:, track.steps], axis=1, prepend=start[:, None]) for track in study.design.tracks])
+    steps = study.design.steps
     weight = np.where(np.isnan(change), 0, rates.answers[FAILURE][:, steps])
-    names = [study.conditions[step] for step in steps]
+    names = [study.design.conditions[step] for step in steps]
     return Measure("step_change", names, weight * filled(change), weight, study.was_run[:, steps])
 
 
 def _selective_robustness(study: Study, edited: Rates) -> Measure:
     """How much more often answers change under the edits that should change them than under those that should not."""
     answers, rate = edited.answers[FAILURE], filled(edited.flip_rate[FAILURE])
-    single_calls = ~np.isin(study.conditions, without_reference(study))
-    sides = [study.expecting(expectation) & single_calls for expectation in (ADAPT, IGNORE)]
+    single_calls = ~np.isin(study.design.conditions, without_reference(study))
+    sides = [study.design.expecting(expectation) & single_calls for expectation in (ADAPT, IGNORE)]
     adapts, slips = (ratio((answers * rate)[:, side].sum(axis=1), answers[:, side].sum(axis=1)) for side in sides)
     weight = np.where(np.isnan(adapts - slips), 0, edited.items * filled(edited.baseline_accuracy))[:, None]
     run = np.all([study.was_run[:, side].any(axis=1, keepdims=True) for side in sides], axis=0)

@@ -9,7 +9,6 @@ from refcal_bayes.arrays import Floats, ratio, sum_by
 from refcal_bayes.measures.observed import once, resampled
 from refcal_bayes.measures.summary import INTERVAL, quantiles
 from refcal_bayes.outcomes.clusters import cluster_numbers
-from refcal_bayes.outcomes.kinds import BINARY
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import (
@@ -35,17 +34,19 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
 
     A pair counts if every model of its arm has a verdict. Across arms, each model in each arm is one voice.
     """
-    if study.kind is not BINARY or len(study.models) < 2 or not (study.tracks or study.arms):
+    if not study.outcome.is_binary or len(study.models) < 2 or not (study.design.tracks or study.design.arms):
         return pd.DataFrame()
     calls, rows = _with_carried_failures(study), []
-    calls = calls.assign(track=_groups(calls), voice=calls.groupby(["model", *study.arms], observed=True).ngroup())
-    arms = calls.groupby(list(study.arms), observed=True) if study.arms else [((ALL,), calls)]
-    parts = [(" / ".join(map(str, levels)), own) for levels, own in arms] + [(ACROSS, calls)] * bool(study.arms)
+    calls = calls.assign(
+        track=_groups(calls), voice=calls.groupby(["model", *study.design.arms], observed=True).ngroup()
+    )
+    arms = calls.groupby(list(study.design.arms), observed=True) if study.design.arms else [((ALL,), calls)]
+    parts = [(" / ".join(map(str, levels)), own) for levels, own in arms] + [(ACROSS, calls)] * bool(study.design.arms)
     for arm, own in parts:
         if own["voice"].nunique() < 2:
             continue
         item = [*_ITEM, *own.columns.intersection(["cluster"])]
-        votes = own.groupby([*item, "track", "condition", "run"], observed=True)["correct"].agg(["size", "sum"])
+        votes = own.groupby([*item, "track", "condition", "run"], observed=True)["value"].agg(["size", "sum"])
         votes = votes.reset_index().merge(own.groupby("benchmark", observed=True)["voice"].nunique().reset_index())
         votes = votes[(votes["size"] == votes["voice"]) & (votes["voice"] > 1)]
         if votes.empty:
@@ -65,11 +66,11 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
 
 def flip_predictors(study: Study, settings: Analysis) -> pd.DataFrame:
     """Cohen's d of each feature between the perturbed answers that flipped, either way, and those that did not."""
-    if study.kind is not BINARY or not (features := columns_of(study.table, FEATURE)):
+    if not study.outcome.is_binary or not (features := columns_of(study.table, FEATURE)):
         return pd.DataFrame()
-    table, lead = study.table, baseline_rows(study.table)
-    calls = table.assign(flipped=table["correct"] != table["correct"].to_numpy()[lead])
-    calls = calls[(lead >= 0) & table["correct"].notna() & (table["family"] == PERTURBATION) & ~is_unedited(table)]
+    table, lead = study.table, baseline_rows(study.table, study.table["value"].notna())
+    calls = table.assign(flipped=table["value"] != table["value"].to_numpy()[lead])
+    calls = calls[(lead >= 0) & table["value"].notna() & (table["family"] == PERTURBATION) & ~is_unedited(table)]
     rows = []
     for feature in features:
         if (own := calls.dropna(subset=feature)).empty:
@@ -115,13 +116,13 @@ def _groups(calls: pd.DataFrame) -> pd.Series:
 
 def _with_carried_failures(study: Study) -> pd.DataFrame:
     """The calls with a verdict. Where a track stops, an answer stays wrong at the later steps."""
-    calls = study.table[study.table["correct"].notna()]
+    calls = study.table[study.table["value"].notna()]
 
     def carried() -> Iterator[pd.DataFrame]:
-        for track in (track for track in study.tracks if track.stops):
-            failed = calls[(calls["track"] == track.name) & (calls["correct"] == 0)]
+        for track in (track for track in study.design.tracks if track.stops):
+            failed = calls[(calls["track"] == track.name) & (calls["value"] == 0)]
             for step, dose in zip(track.steps, track.doses, strict=True):
-                yield failed[failed["dose"] < dose].assign(condition=study.conditions[step])
+                yield failed[failed["dose"] < dose].assign(condition=study.design.conditions[step])
 
     return pd.concat([calls, *carried()], ignore_index=True).drop_duplicates(call_key(calls), keep="last")
 

@@ -22,8 +22,8 @@ def dose_rows(study: Study, summary: pd.DataFrame) -> pd.DataFrame:
     """The summary's rows for the steps of tracks, with their doses, in order."""
     steps = pd.DataFrame(
         [
-            (study.conditions[step], track.name, dose, track.stops)
-            for track in study.tracks
+            (study.design.conditions[step], track.name, dose, track.stops)
+            for track in study.design.tracks
             for step, dose in zip(track.steps, track.doses, strict=True)
         ],
         columns=["condition", "track", "dose", "stops"],
@@ -38,22 +38,22 @@ def first_doses(study: Study, measures: Iterable[Measure], margin: float) -> tup
     """Labels, and (row, sample): the least tested dose that adds the margin, infinite if none does."""
     by_name, groups = {measure.name: measure for measure in measures}, reported_groups(study)
     labels, doses = [], []
-    for track in study.tracks:
+    for track in study.design.tracks:
         added = _added(study, track, by_name, groups.members)
         reached = added >= margin
-        first = np.where(reached.any(axis=1), track.doses[reached.argmax(axis=1)], np.inf)
+        first = np.where(reached.any(axis=1), np.take(track.doses, reached.argmax(axis=1)), np.inf)
         doses.append(np.where(np.isnan(added).all(axis=1), np.nan, first))
         labels.append(groups.labels.assign(track=track.name, margin=margin))
     return pd.concat(labels, ignore_index=True), np.vstack(doses)
 
 
 def _added(study: Study, track: Track, by_name: dict[str, Measure], members: Floats) -> Floats:
-    rate, names = by_name[study.kind.named("new_failure")], [study.conditions[step] for step in track.steps]
+    rate, names = by_name[study.outcome.named("new_failure")], [study.design.conditions[step] for step in track.steps]
     if not (beyond := headline(study)):
         return rate.of(names).pooled(members)
     if not track.stops:
         return by_name[beyond].of(names).pooled(members)
-    own, background = rate.of(names), rate.of([f"({study.reference})"])
+    own, background = rate.of(names), rate.of([f"({study.design.reference})"])
     most = most_from_background(ratio(background.numerator, background.denominator), len(names))
     weight = np.where(np.isnan(most), 0, own.denominator)
     return Measure("", names, (weight > 0) * own.numerator - weight * filled(most), weight, own.defined).pooled(members)

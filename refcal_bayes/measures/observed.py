@@ -7,8 +7,8 @@ import numpy as np
 from refcal_bayes.arrays import Floats, Ints, filled, ratio
 from refcal_bayes.measures.rates import REFERENCES, Rates, backgrounds
 from refcal_bayes.outcomes.clusters import widening
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT
-from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
+from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
+from refcal_bayes.outcomes.study import Study
 
 _WEIGHTS_AT_ONCE = 1_000_000
 
@@ -47,7 +47,7 @@ def resampled(resamples: int, seed: int) -> Weights:
 
 
 def _weighted_rates(study: Study, weights: Weights) -> Rates:
-    is_reference = study.in_family(*REFERENCES)
+    is_reference = study.design.in_family(*REFERENCES)
     on_edited = (~study.left_unedited)[:, :, None]
     counts = [
         study.pair_weight[:, None],
@@ -57,12 +57,12 @@ def _weighted_rates(study: Study, weights: Weights) -> Rates:
         (study.flips - study.unedited_flips)[:, study.partial],
         (on_edited * study.calls[:, None, is_reference]).reshape(len(study.calls), -1),
         (on_edited * study.flips[:, None, is_reference]).reshape(len(study.calls), -1),
-        study.moved.sum(axis=0) if study.moved is not None and study.kind is DRIFT else study.calls[:, :0],
+        study.changes.at_all.sum(axis=0) if study.changes else study.calls[:, :0],
     ]
     # Whole numbers are exact in single precision, which is twice as fast.
-    totals = _weighted_totals(study, np.hstack(counts, dtype=np.float32 if study.kind is BINARY else float), weights)
+    totals = _weighted_totals(study, np.hstack(counts, dtype=np.float32 if study.outcome.is_binary else float), weights)
     parts = np.split(totals, np.cumsum([count.shape[1] for count in counts])[:-1], axis=2)
-    items, calls, flips, edited_calls, edited_flips, reference_calls, reference_flips, moved = parts
+    items, calls, flips, edited_calls, edited_flips, reference_calls, reference_flips, changed = parts
 
     by_edit = (2, study.n_cells, len(study.partial))
     reference_rate = np.full((*by_edit, *calls.shape[2:]), np.nan)
@@ -70,7 +70,7 @@ def _weighted_rates(study: Study, weights: Weights) -> Rates:
         *by_edit, is_reference.sum(), totals.shape[-1]
     )
     answers, flip_rate = calls.copy(), ratio(flips, calls)
-    for track in study.tracks:
+    for track in study.design.tracks:
         if track.stops:
             flip_rate[:, :, track.steps] = _product_limit(flip_rate[:, :, track.steps], answers[:, :, track.steps])
             answers[:, :, track.steps] = np.where(
@@ -84,11 +84,11 @@ def _weighted_rates(study: Study, weights: Weights) -> Rates:
         edited_share=ratio(edited_calls, calls[:, :, study.partial]),
         edited_flip_rate=ratio(edited_flips, edited_calls),
         edited_background=backgrounds(study, reference_rate),
-        identical=1 - ratio(moved[FAILURE], calls[FAILURE]) if study.kind is DRIFT else None,
+        identical=1 - ratio(changed[FAILURE], calls[FAILURE]) if not study.outcome.has_accuracy else None,
     )
 
 
-def _entered(calls: Floats, steps: Ints) -> Floats:
+def _entered(calls: Floats, steps: list[int]) -> Floats:
     return np.asarray(calls[:, :, steps].max(axis=2, keepdims=True))
 
 

@@ -12,8 +12,8 @@ from refcal_bayes.measures.groups import Groups, concluding_groups
 from refcal_bayes.measures.readings import with_companions
 from refcal_bayes.measures.roles import SHARES, is_signed, main_conditions
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
-from refcal_bayes.outcomes.kinds import BINARY
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.spec import Spec
 
 COLUMNS = (
@@ -40,7 +40,7 @@ def summarise_posterior(
         if measure.name in (*SHARES, "applied_share"):
             return columns
         reach = ratio(spec.analysis.unseen_flips, _own_answers(study, measure, groups))
-        columns |= reaching(columns, reach, is_signed(measure.name), study.kind is BINARY)
+        columns |= reaching(columns, reach, is_signed(measure.name), study.outcome.is_binary)
         if in_chain_order:
             from refcal_bayes.measures.diagnostics import diagnose  # only now, since Numba is slow to import
 
@@ -81,10 +81,11 @@ def summarise_main(
     groups = concluding_groups(study)
     groups = replace(groups, members=groups.members * (1 if cells is None else cells))
     main, *others = (own.of([name for name in main_conditions(study) if name in own.conditions]) for own in chosen)
-    if study.conditions:
+    if study.design.conditions:
         answers = study.totals(study.calls)[FAILURE]
         informed = [
-            answers[:, study.pools.get(name, np.equal(study.conditions, name))].sum(axis=1) for name in main.conditions
+            answers[:, study.design.pools.get(name, np.equal(study.design.conditions, name))].sum(axis=1)
+            for name in main.conditions
         ]
         main = replace(main, defined=main.defined & (np.transpose(informed) > 0))
     rows = summarise_posterior(study, [main, *others], groups, spec, in_chain_order)

@@ -44,7 +44,7 @@ def family_mean(rates: Floats, members: Bools) -> Floats:
 
 def backgrounds(study: Study, flip_rate: Floats) -> Floats:
     """The mean rate of the repeats, then of the formats."""
-    return np.stack([family_mean(flip_rate, study.in_family(family)) for family in REFERENCES])
+    return np.stack([family_mean(flip_rate, study.design.in_family(family)) for family in REFERENCES])
 
 
 def edited_shift(study: Study, rates: Rates) -> Floats:
@@ -59,7 +59,7 @@ def excess(study: Study, rates: Rates) -> dict[str, Floats]:
     """
     overall = dict(zip(REFERENCES, backgrounds(study, rates.flip_rate), strict=True))
     on_edited = dict(zip(REFERENCES, rates.edited_background, strict=True))
-    references = [family for family in REFERENCES if family in study.families]
+    references = [family for family in REFERENCES if family in study.design.families]
     if rates.new_format_rate is not None:
         overall[NEW_FORMAT] = np.where(np.isnan(overall[FORMAT]), np.nan, rates.new_format_rate)
         on_edited[NEW_FORMAT] = on_edited[FORMAT] + (overall[NEW_FORMAT] - overall[FORMAT])[:, :, None]

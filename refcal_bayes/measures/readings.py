@@ -69,7 +69,7 @@ def data_intervals(study: Study, rows: pd.DataFrame, settings: Analysis) -> pd.D
     """
     point, reach = rows["observed"], settings.unseen_flips / rows["n"].where(rows["n"] > 0)
     never_applied = [
-        study.conditions[index] for index in np.flatnonzero((study.calls == study.unedited_calls).all(axis=0))
+        study.design.conditions[index] for index in np.flatnonzero((study.calls == study.unedited_calls).all(axis=0))
     ]
     reach = reach.mask(rows["condition"].isin(never_applied), 0)
     below, above = (np.hypot(rows[limit] - point, reach) for limit in ("boot_lower", "boot_upper"))
@@ -88,7 +88,7 @@ def _net_reading(rows: pd.DataFrame, rope: float) -> Array:
 def _worded(reading: str, added: str | None, rule: Rule, condition: str) -> str:
     """Where answers should change, or have no accuracy, what counts is whether more of them do."""
     expectation = rule.expectations.get(condition)
-    if added and (expectation == ADAPT or rule.harm == "drift"):
+    if added and (expectation == ADAPT or not rule.outcome.has_accuracy):
         return rule.words(added, condition)
     if expectation == ADAPT:
         return {HARMS: ADAPTS, UNCLEAR: UNCLEAR}.get(reading, STALE)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from refcal_bayes.measures.rates import NEW_FORMAT, REFERENCES
-from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, FORMAT, PERTURBATION, REPEAT
 
@@ -25,12 +24,14 @@ def in_the_data(measure: str) -> str:
 
 def headline(study: Study) -> str | None:
     """The measure that answers "did the perturbation do that?" in this design, if any can."""
-    return f"beyond_{study.reference}" if study.reference and PERTURBATION in study.families else None
+    return (
+        f"beyond_{study.design.reference}" if study.design.reference and PERTURBATION in study.design.families else None
+    )
 
 
 def main_measure(study: Study) -> str:
     """The headline, or the nearest thing to it where there is nothing to attribute."""
-    return headline(study) or study.kind.named("new_failure" if study.conditions else "accuracy")
+    return headline(study) or study.outcome.named("new_failure" if study.design.conditions else "accuracy")
 
 
 def reading_measure(study: Study) -> str:
@@ -40,11 +41,11 @@ def reading_measure(study: Study) -> str:
 
 def companions(study: Study, measure: str) -> dict[str, str]:
     """The measures that complete this one's reading, by their roles. Drift has no accuracy, and so none."""
-    if study.kind is DRIFT or not study.conditions:
+    if not study.outcome.has_accuracy or not study.design.conditions:
         return {}
     if not measure.startswith(BEYOND):
         return {"net": "net_change"}
-    return {"net": f"net_{measure}", "recovery": study.kind.named(f"recovery_{measure}")}
+    return {"net": f"net_{measure}", "recovery": study.outcome.named(f"recovery_{measure}")}
 
 
 def net_measure(study: Study) -> str | None:
@@ -54,8 +55,8 @@ def net_measure(study: Study) -> str | None:
 
 def without_reference(study: Study) -> list[str]:
     """By step k of a track that stops, an answer has had k chances to fail, and a reference call gives it one."""
-    stopping = [track for track in study.tracks if track.stops]
-    return [study.conditions[step] for track in stopping for step in track.steps[1:]]
+    stopping = [track for track in study.design.tracks if track.stops]
+    return [study.design.conditions[step] for track in stopping for step in track.steps[1:]]
 
 
 def main_conditions(study: Study) -> list[str]:
@@ -63,13 +64,15 @@ def main_conditions(study: Study) -> list[str]:
 
     A track stands for its steps where those are many. One that stops is represented by its first and last.
     """
-    steps = {study.conditions[step] for step in np.flatnonzero(study.is_step)}
+    steps = {study.design.conditions[step] for step in np.flatnonzero(study.design.is_step)}
     if len(steps) <= _MOST_MAIN_STEPS:
         steps = set()
-    steps -= {study.conditions[track.steps[end]] for track in study.tracks if track.stops for end in (0, -1)}
-    perturbations = [name for name in study.names_in(PERTURBATION) if name not in steps]
+    steps -= {
+        study.design.conditions[track.steps[end]] for track in study.design.tracks if track.stops for end in (0, -1)
+    }
+    perturbations = [name for name in study.design.names_in(PERTURBATION) if name not in steps]
     return (
-        [*perturbations, *(track.mean_name for track in study.tracks if not track.stops)]
-        or study.names_in(FORMAT)
-        or [f"({REPEAT})" if study.conditions else study.baseline]
+        [*perturbations, *(track.mean_name for track in study.design.tracks if not track.stops)]
+        or study.design.names_in(FORMAT)
+        or [f"({REPEAT})" if study.design.conditions else study.design.baseline]
     )

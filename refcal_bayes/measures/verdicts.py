@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Array
 from refcal_bayes.measures.roles import BEYOND
+from refcal_bayes.outcomes.outcome import Outcome
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, AMBIGUOUS
 
@@ -26,15 +28,20 @@ def verdict(lower: Array, upper: Array, rope: float) -> Array:
 @dataclass(frozen=True)
 class Rule:
     rope: float
-    harm: str
+    outcome: Outcome
     expectations: Mapping[str, str]
 
     @classmethod
     def of(cls, study: Study, rope: float) -> "Rule":
-        return cls(rope, study.kind.harm, study.expectations)
+        return cls(rope, study.outcome, study.design.expectations)
+
+    @cached_property
+    def _usual_words(self) -> dict[str, str]:
+        words = self.outcome.words
+        return {ADDS: f"adds {words.harm}", FEWER: words.less_harm}
 
     def words(self, plain: str, condition: str) -> str:
-        usual = {} if self.harm == "failures" else {ADDS: f"adds {self.harm}", FEWER: f"less {self.harm}"}
+        usual = self._usual_words
         return _UNDER.get(self.expectations.get(condition, ""), usual).get(plain, plain)
 
     def judge(self, rows: pd.DataFrame) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from refcal_bayes.outcomes.columns import (
 )
 from refcal_bayes.outcomes.faults import Faults
 from refcal_bayes.outcomes.gaps import failed_calls
-from refcal_bayes.outcomes.kinds import DRIFT, OUTCOME_KINDS, SIMILARITIES, UNBOUNDED, kind_of
 from refcal_bayes.outcomes.layout import Layout
+from refcal_bayes.outcomes.outcome import SIMILARITIES, UNBOUNDED, Outcome, OutcomeType, scored_outcome
 from refcal_bayes.outcomes.stopping import refuse_gaps
 from refcal_bayes.outcomes.table import (
     ARMS,
@@ -38,12 +38,14 @@ from refcal_bayes.outcomes.table import (
     columns_of,
     family_of_name,
     heading,
+    in_call_order,
     matches,
     of_each_item,
     pair_key,
     tidied,
 )
-from refcal_bayes.outcomes.values import UNREADABLE, as_text, constant, each_label, in_order, numbers, one_of
+from refcal_bayes.outcomes.value_faults import value_faults
+from refcal_bayes.outcomes.values import UNREADABLE, as_text, each_label, in_order, numbers, one_of
 
 _NONE = ["none"]
 _MOST_STEPS = 100
@@ -51,40 +53,61 @@ _log = logging.getLogger("refcal_bayes")
 _ROUNDING = 1e-6  # by which a computed score may miss 0 or 1
 
 
-def clean_table(outcomes: Outcomes, layout: Layout = Layout()) -> pd.DataFrame:  # noqa: B008 (it is immutable)
-    if (outcome := heading(layout.outcome)) in UNBOUNDED:
-        raise InputError(f"{outcome} has no upper bound, so it is only described. Choose a score between 0 and 1.")
+def clean_table(outcomes: Outcomes, layout: Layout) -> tuple[pd.DataFrame, Outcome]:
+    """The calls, and what their `value` is."""
+    column = heading(layout.outcome)
+    if column in UNBOUNDED:
+        raise InputError(f"{column} has no upper bound, so it is only described. Choose a score between 0 and 1.")
     text = select(gather_text(outcomes, layout), layout.models, layout.benchmarks)
     refuse_oversize(text)
-    labels, text = text.index, text.reset_index(drop=True)
-    table = pd.DataFrame({name: in_order(text[name], name != "prompt_hash") for name in ALWAYS[:-2]})
-    table = table.assign(
-        correct=_scores(text["correct"], outcome != "correct" or bool(layout.outcome_kind)),
-        applied=numbers(text["applied"]),
-    )
-    if OTHER + "error" in text:
-        table["correct"] = table["correct"].mask(failed_calls(text[OTHER + "error"], table["correct"], layout.missing))
-    table = table.assign(family=_families(text, layout), **_factors(text, layout))
+    row_labels = text.index
+    text = text.reset_index(drop=True)
+    table = _labels(text, layout)
+    table.insert(table.columns.get_loc("applied"), "value", _values(text, layout))  # type: ignore[arg-type]
+    outcome = _outcome(table["value"], column, layout.outcome_kind)
+    table = _without(table, layout)
+    text = text.loc[table.index]
+    faults = Faults(text, table, row_labels)
+    _refuse(faults.found(value_faults(faults, outcome, layout.source_of("correct")), outcome.has_accuracy))
+    table = table.assign(**_clusters(table, text, layout))
+    return tidied(table if outcome.has_accuracy else _with_implied_baselines(table)), outcome
+
+
+def clean_labels(calls: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """The same for calls that have no value yet. The index holds each call's position in the given frame."""
+    text = gather_text(calls.reset_index(drop=True), layout, has_values=False)
+    refuse_oversize(text)
+    table = _labels(text.reset_index(drop=True), layout)
+    positions = text.index
+    text = text.reset_index(drop=True)
+    _refuse(Faults(text, table, calls.index[positions]).found())
+    return in_call_order(table.assign(**_clusters(table, text, layout)).set_axis(positions))
+
+
+def _refuse(faults: list[str]) -> None:
+    if faults:
+        raise InputError("\n".join(faults))
+
+
+def _labels(text: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """All that says which call a row is, and what its prompt was."""
+    names = [name for name in ALWAYS if name not in ("correct", "applied")]
+    table = pd.DataFrame({name: in_order(text[name], natural=name != "prompt_hash") for name in names})
+    table = table.assign(applied=numbers(text["applied"]), family=_families(text, layout), **_factors(text, layout))
     if layout.factors is None:
         table = _without_guessed_arms(table)
     arms = arms_of(table)
-    table = table.assign(
-        **{name: _or_unknown(of_each_item(table, name)) for name in columns_of(table, FACTOR) if name not in arms}
-    )
+    item_factors = [name for name in columns_of(table, FACTOR) if name not in arms]
+    table = table.assign(**{name: _or_unknown(of_each_item(table, name)) for name in item_factors})
     table = _with_expectations(_with_tracks(table, text), text)
     table = table.assign(**_features(table, text, layout))
-    table = table.assign(**_outcome_columns(table, outcome, layout.outcome_kind))
     if "cluster" in text and not layout.ignores_clusters:
-        if ((cluster := numbered(text["cluster"])) != "").any():
+        cluster = numbered(text["cluster"])
+        if (cluster != "").any():
             table["cluster"] = cluster
         elif "cluster" in layout.renamed:
             raise InputError(f"The column `{layout.source_of('cluster')}` is empty, so it names no clusters.")
-    table = _without(table, layout)
-    faults = Faults(text.loc[table.index], table, labels, layout.source_of("correct"))
-    if found := faults.found():
-        raise InputError("\n".join(found))
-    table = table.assign(**_clusters(table, text.loc[table.index], layout))
-    return tidied(_with_own_baselines(table) if kind_of(table) is DRIFT else table)
+    return table
 
 
 def select(table: pd.DataFrame, models: Sequence[str] | None, benchmarks: Sequence[str] | None) -> pd.DataFrame:
@@ -114,19 +137,21 @@ def _clusters(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[s
     return {GROUPING + name: levels for name, levels in groupings(table, unused)}
 
 
-def _outcome_columns(table: pd.DataFrame, name: str, kind: str | None) -> dict[str, Any]:
-    """None for right and wrong answers."""
-    kind = kind and chosen("kind of outcome", kind.casefold(), list(OUTCOME_KINDS))[0]
-    columns = {"outcome": constant(name, len(table))} | ({"outcome_kind": constant(kind, len(table))} if kind else {})
-    is_graded = bool(kind or name != "correct") and table["correct"].between(0, 1, "neither").any()
-    return columns if is_graded or kind_of(pd.DataFrame(columns)) is DRIFT else {}
+def _outcome(values: pd.Series, column: str, kind: str | None) -> Outcome:
+    """A graded score that holds only 0 and 1 is a verdict."""
+    declared = chosen("kind of outcome", kind.casefold(), ["graded", "similarity"])[0] if kind else None
+    outcome = scored_outcome(column, cast(OutcomeType | None, declared))
+    is_graded = bool(declared or column != "correct") and values.between(0, 1, "neither").any()
+    return outcome if is_graded or not outcome.has_accuracy else Outcome()
 
 
-def _scores(column: pd.Series, may_be_scores: bool) -> np.ndarray:
-    values = numbers(column)
-    if not may_be_scores:
-        return values
-    return np.select([np.abs(values) < _ROUNDING, np.abs(values - 1) < _ROUNDING], [0.0, 1.0], values)
+def _values(text: pd.DataFrame, layout: Layout) -> pd.Series:
+    values = pd.Series(numbers(text["correct"]))
+    if heading(layout.outcome) != "correct" or layout.outcome_kind:
+        values = values.mask(values.abs() < _ROUNDING, 0.0).mask((values - 1).abs() < _ROUNDING, 1.0)
+    if OTHER + "error" in text:
+        values = values.mask(failed_calls(text[OTHER + "error"], values, layout.missing))
+    return values
 
 
 def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
@@ -245,12 +270,12 @@ def _features(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[s
     return found
 
 
-def _with_own_baselines(table: pd.DataFrame) -> pd.DataFrame:
+def _with_implied_baselines(table: pd.DataFrame) -> pd.DataFrame:
     """A response is identical to itself, so a table of similarities may leave out the baseline's rows."""
     is_baseline, pair = table["family"] == BASELINE, table.groupby(pair_key(table), observed=True).ngroup()
-    lacking = ~pair.isin(pair[is_baseline & table["correct"].notna()]) & pair.isin(pair[table["correct"].notna()])
+    lacking = ~pair.isin(pair[is_baseline & table["value"].notna()]) & pair.isin(pair[table["value"].notna()])
     name = table["condition"][is_baseline].iloc[0] if is_baseline.any() else BASELINE
-    added = table[lacking & ~pair.duplicated()].assign(condition=name, family=BASELINE, correct=1.0, applied=0.0)
+    added = table[lacking & ~pair.duplicated()].assign(condition=name, family=BASELINE, value=1.0, applied=0.0)
     blank: dict[str, Any] = {"prompt_hash": "", "run": "", "track": "", "dose": np.nan} | dict.fromkeys(
         columns_of(table, FEATURE), np.nan
     )

@@ -32,7 +32,7 @@ def paths_of(outcomes: object) -> list[Path]:
     return [Path(path) for path in given] if isinstance(given, Sequence) else []
 
 
-def gather_text(outcomes: Outcomes, layout: Layout) -> pd.DataFrame:
+def gather_text(outcomes: Outcomes, layout: Layout, has_values: bool = True) -> pd.DataFrame:
     """All rows that say anything. The index holds the labels under which messages name them."""
     for name in layout.columns or ():
         if heading(name) not in STANDARD:
@@ -40,7 +40,7 @@ def gather_text(outcomes: Outcomes, layout: Layout) -> pd.DataFrame:
             raise InputError(f"--column takes STANDARD=YOURS. {problem} Name an arm or a factor with --factors.")
     places, parts, rows = [], [], 0
     for place, given in _parts(outcomes, layout):
-        part = _standardised(given, layout, place)
+        part = _standardised(given, layout, place, has_values)
         if not (layout.models or layout.benchmarks):
             refuse_oversize(part)
         if (rows := rows + len(part)) > MOST_ROWS:
@@ -79,15 +79,18 @@ def _parts(outcomes: Outcomes, layout: Layout) -> Iterator[tuple[str, pd.DataFra
         yield from read_parts(path, layout.source_of("item_id"))
 
 
-def _standardised(given: pd.DataFrame, layout: Layout, place: str) -> pd.DataFrame:
+def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: bool) -> pd.DataFrame:
     headings = pd.Index([heading(name) for name in given.columns], dtype="str")
     standard = {name: layout.source_of(name) for name in STANDARD}
     taken = {standard[name] for name in layout.renamed}
     standard = {
         name: own for name, own in standard.items() if own != name or own not in taken or name in layout.renamed
     }
-    is_wide = standard.get("condition") not in headings and heading(layout.baseline or BASELINE) in headings
-    needed = {"item_id", *(() if is_wide else ("condition", "correct")), *layout.renamed}
+    has_baseline_column = heading(layout.baseline or BASELINE) in headings
+    is_wide = has_values and has_baseline_column and standard.get("condition") not in headings
+    needed = {"item_id", *layout.renamed}
+    if not is_wide:
+        needed |= {"condition", "correct"} if has_values else {"condition"}
     if lacking := [name for name in STANDARD if name in needed and standard.get(name) not in headings]:
         raise InputError("\n".join(_no_column(place, name, layout.source_of(name), headings) for name in lacking))
     others = ~(headings.isin([*standard.values(), *PROVENANCE, EXTRACTED]) | headings.str.fullmatch(SAVED_INDEX))

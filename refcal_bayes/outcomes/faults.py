@@ -1,16 +1,14 @@
-"""All that is wrong with a table, each with its rows, its column and the mend."""
+"""All that is wrong with the labels of a table, each with its rows, its column and the mend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import listed, nearest
 from refcal_bayes.outcomes.clusters import conflicting_rows
 from refcal_bayes.outcomes.copies import advice_on_copies
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, is_assumed_graded, kind_of
 from refcal_bayes.outcomes.table import (
     ALL,
     BASELINE,
@@ -23,13 +21,12 @@ from refcal_bayes.outcomes.table import (
     arms_of,
     call_key,
     columns_of,
-    pair_key,
     same_prompt_as_baseline,
 )
 from refcal_bayes.outcomes.values import UNREADABLE, one_of
 
+ONE_OR_ZERO = "Write 1 or 0, or leave it empty where it is unknown."
 _RESERVED = r"\((repeat|format|adapt|unedited|baseline runs|.* track)\)"
-_SUMMARY = r"mean|average|avg|total|sum|accuracy|overall"
 _SWALLOWED_ROW = r"\n.*[,;\t]"
 
 
@@ -38,17 +35,25 @@ class Faults:
     text: pd.DataFrame  # as written
     table: pd.DataFrame  # as understood
     labels: pd.Index  # by which the user knows the rows
-    outcome: str
 
-    def found(self) -> list[str]:
+    @property
+    def named(self) -> pd.DataFrame:
         """Rows without a name or a family are reported once, and not again as faults of the design."""
         table = self.table
-        named = table[table["family"].notna() & (table[[*PAIR, "condition"]] != "").all(axis="columns")]
-        design = [self._copies, self._twins, self._families, self._tracks, self._levels]
-        found = [*self._names(), *self._values(), *(fault for check in design for fault in check(named))]
-        return found + list(self._baselines(named))
+        return table[table["family"].notna() & (table[[*PAIR, "condition"]] != "").all(axis="columns")]
 
-    def _fault(self, rows: pd.DataFrame, column: str, problem: str) -> str:
+    def found(self, of_values: Iterable[str] = (), needs_baseline: bool = True) -> list[str]:
+        named = self.named
+        of_design = [self._copies, self._twins, self._families, self._tracks, self._levels]
+        return [
+            *self._names(),
+            *of_values,
+            *self._fields(),
+            *(fault for check in of_design for fault in check(named)),
+            *self._baselines(named, needs_baseline),
+        ]
+
+    def fault(self, rows: pd.DataFrame, column: str, problem: str) -> str:
         labels = self.labels[rows.index].unique()
         shown = ", ".join(
             " of ".join(map(str, row[::-1])) if isinstance(row, tuple) else str(row) for row in labels[:4]
@@ -67,41 +72,27 @@ class Faults:
                 (names.str.contains(_SWALLOWED_ROW), "it holds the rows below. Remove the stray quotation mark."),
             ):
                 if wrong.any() and len(rows := table[table[column].isin(names[wrong])]):
-                    yield self._fault(rows, column, problem)
+                    yield self.fault(rows, column, problem)
 
-    def _values(self) -> Iterator[str]:
+    def _fields(self) -> Iterator[str]:
         text, table = self.text, self.table
-        scores, binary = table["correct"], "Write 1 or 0, or leave it empty where it is unknown."
-        if kind_of(table) is not BINARY or (self.outcome != "correct" and (scores > 1).any()):
-            wrong, mend = ~scores.between(0, 1), "Write scores from 0 to 1, so divide percentages by 100."
-        else:
-            graded = " For scores, pass --outcome-kind graded, or similarity."
-            wrong, mend = ~scores.isin([0, 1]), binary + graded * bool(scores.between(0, 1, "neither").any())
-        if len(rows := text[wrong & scores.notna()]):
-            if rows["item_id"].str.fullmatch(_SUMMARY, case=False).all():
-                mend = "This row sums up the others, so remove it."
-            yield self._fault(
-                rows,
-                self.outcome,
-                f"found {listed(rows['correct'].unique())} under {listed(rows['condition'].unique(), 3)}. {mend}",
-            )
         if len(rows := text[~table["applied"].isin([0, 1]) & table["applied"].notna()]):
-            yield self._fault(rows, "applied", f"found {listed(rows['applied'].unique())}. {binary}")
+            yield self.fault(rows, "applied", f"found {listed(rows['applied'].unique())}. {ONE_OR_ZERO}")
         for name in (*columns_of(table, FEATURE), *["dose"] * ("dose" in table)):
             if len(rows := table[table[name] == UNREADABLE]):
-                yield self._fault(rows, name, "not a plain number. Write one, without a thousands separator.")
+                yield self.fault(rows, name, "not a plain number. Write one, without a thousands separator.")
 
         unknown: dict[str, tuple[Any, tuple[str, ...]]] = {"family": (table["family"].isna(), FAMILIES)}
         unknown |= {"expect": (one_of(text["expect"], EXPECTATIONS) < 0, EXPECTATIONS)} if "expect" in text else {}
         for column, (wrong, choices) in unknown.items():
             if len(rows := text[wrong & (text[column] != "")]):
                 hint = nearest(rows[column].iloc[0], choices)
-                yield self._fault(
+                yield self.fault(
                     rows, column, f"found {listed(rows[column].unique())}.{hint} Give one of {', '.join(choices)}."
                 )
         if len(rows := text[table["family"].isna() & (text["family"] == "") & (text["condition"] != "")]):
             names, known = rows["condition"].unique(), table["condition"][table["family"].notna()].unique()
-            yield self._fault(
+            yield self.fault(
                 rows,
                 "family",
                 f"not given, and the name {listed(names)} does not tell it.{nearest(names[0], [BASELINE, *known])} "
@@ -118,7 +109,7 @@ class Faults:
             mend += " If they are doses of one edit, name it in a `track` column."
         first = rows.iloc[0]
         problem = f"the same call appears more than once, first item {first['item_id']!r} under {first['condition']!r}."
-        yield self._fault(rows, "item_id", f"{problem} {mend}")
+        yield self.fault(rows, "item_id", f"{problem} {mend}")
 
     def _twins(self, table: pd.DataFrame) -> Iterator[str]:
         """Spellings that never meet on one call are probably one name typed two ways."""
@@ -129,16 +120,16 @@ class Faults:
                 rows = table[table[column].isin(twins)]
                 if len(rows) and not rows.duplicated([name for name in key if name != column]).any():
                     problem = f"{listed(twins)} differ only in letter case. Spell them alike, or rename one."
-                    yield self._fault(rows.drop_duplicates(column), column, problem)
+                    yield self.fault(rows.drop_duplicates(column), column, problem)
 
     def _families(self, table: pd.DataFrame) -> Iterator[str]:
         for column, plural in (("family", "families"), ("track", "tracks"), ("expect", "expectations")):
             firsts = table.drop_duplicates(["condition", column]) if column in table else table[:0]
             for name, rows in firsts[firsts.duplicated("condition", keep=False)].groupby("condition", observed=True):
-                yield self._fault(rows, column, f"{name!r} is in the {plural} {listed(rows[column])}. Choose one.")
+                yield self.fault(rows, column, f"{name!r} is in the {plural} {listed(rows[column])}. Choose one.")
         resent = table["family"].isin([BASELINE, REPEAT])
         if len(rows := table[resent & (same_prompt_as_baseline(table) == 0)]):
-            yield self._fault(
+            yield self.fault(
                 rows,
                 "prompt_hash",
                 "a repeat's hash differs from its baseline's, so it is not the same prompt. "
@@ -150,55 +141,32 @@ class Faults:
             return
         steps = table[(table["track"] != "") & (table["dose"] != UNREADABLE)]
         if len(rows := steps[steps["dose"].isna()]):
-            yield self._fault(rows, "dose", "empty, though the row is in a track. Give its `dose` or its `step`.")
+            yield self.fault(rows, "dose", "empty, though the row is in a track. Give its `dose` or its `step`.")
         firsts = steps.dropna(subset="dose").drop_duplicates(["condition", "track", "dose"])
         if len(rows := firsts[firsts.duplicated(["condition", "track"], keep=False)]):
             mend = "Give it one, or order the track by steps with --column dose=step."
-            yield self._fault(rows, "dose", f"{rows['condition'].iloc[0]!r} has several doses. {mend}")
+            yield self.fault(rows, "dose", f"{rows['condition'].iloc[0]!r} has several doses. {mend}")
         elif len(rows := firsts[firsts.duplicated(["track", "dose"], keep=False)]):
             problem = f"{listed(rows['condition'])} share doses in one track. Give them tracks of their own."
-            yield self._fault(rows, "dose", problem)
+            yield self.fault(rows, "dose", problem)
 
     def _levels(self, table: pd.DataFrame) -> Iterator[str]:
         for name in table.columns.intersection(["domain", "cluster"]):
             if len(rows := conflicting_rows(table, name)):
-                yield self._fault(rows, name, f"item {rows['item_id'].iloc[0]!r} has two {name}s. Give each item one.")
+                yield self.fault(rows, name, f"item {rows['item_id'].iloc[0]!r} has two {name}s. Give each item one.")
         is_baseline = table["family"] == BASELINE
         for arm in arms_of(table) if is_baseline.any() else ():
             if len(rows := table[~table[arm].isin(["", *table[arm][is_baseline].unique()])]):
                 mend = "Add its own, or if this column names no arms, pass --factors none."
-                yield self._fault(rows, arm, f"the arm {listed(rows[arm].unique())} has no baseline. {mend}")
+                yield self.fault(rows, arm, f"the arm {listed(rows[arm].unique())} has no baseline. {mend}")
 
-    def _baselines(self, table: pd.DataFrame) -> Iterator[str]:
+    def _baselines(self, table: pd.DataFrame, is_needed: bool) -> Iterator[str]:
         rows = table[table["family"] == BASELINE]
         if len(names := rows.drop_duplicates("condition")) > 1:
             mend = "Keep one, and make the others repeats or formats."
-            yield self._fault(names, "family", f"{listed(names['condition'])} are all baselines. {mend}")
-        elif kind_of(self.table) is DRIFT:
-            leads = _leads(rows)
-            if len(rows := leads[leads["correct"] != 1]):
-                yield self._fault(
-                    rows,
-                    self.outcome,
-                    "this is a similarity to the baseline's response, so the baseline's own must be 1. "
-                    "If it is a score against a gold answer, pass --outcome-kind graded.",
-                )
-            elif np.isnan(self.table["correct"]).all():
-                yield f"Column `{self.outcome}`: no call has a score."
-        elif is_assumed_graded(self.table) and not (_leads(rows)["correct"] < 1).any():
-            yield (
-                f"Column `{self.outcome}`: the baselines' scores are all 1 or absent. If it is a similarity to the "
-                "baseline's response, pass --outcome-kind similarity. If it is a score against a gold answer, pass "
-                "--outcome-kind graded."
-            )
-        elif rows.empty:
+            yield self.fault(names, "family", f"{listed(names['condition'])} are all baselines. {mend}")
+        elif rows.empty and is_needed:
             yield (
                 "Column `condition`: no row is a baseline. Pass the unedited prompt's condition to --baseline, "
                 "or give its rows `baseline` in the column `family`."
             )
-        elif rows["correct"].isna().all():
-            yield self._fault(rows, self.outcome, "no baseline call has a verdict. Score them.")
-
-
-def _leads(baselines: pd.DataFrame) -> pd.DataFrame:
-    return baselines.dropna(subset="correct").sort_values("run").drop_duplicates(pair_key(baselines))

@@ -5,8 +5,8 @@ import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.outcomes.kinds import DRIFT, kind_of
-from refcal_bayes.outcomes.table import BASELINE, FEATURE, POOL, columns_of, number_groups, pair_key, tidied
+from refcal_bayes.outcomes.design import Declared
+from refcal_bayes.outcomes.table import BASELINE, FEATURE, columns_of, number_groups, pair_key, tidied
 
 _BY_CHANCE = 0.001
 _STRAYS = 0.1  # of the share that the other side of the baseline lacks
@@ -16,7 +16,7 @@ _OUTAGE = (
 _OF_A_CONDITION = ["condition", "family", "track", "dose", "expect"]
 
 
-def due_calls(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
+def due_calls(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     """The calls that should have a verdict. Those that have no row get one, and are marked `absent`.
 
     A track may end early, and an item gets only some formats of the pool. And a design may leave out one side of the
@@ -27,15 +27,15 @@ def due_calls(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
     shape = (len(pair_row), len(condition_row))
     rows, verdicts = (
         np.bincount(pair * shape[1] + condition, weights, np.prod(shape)).reshape(shape).astype(float)
-        for weights in (None, table["correct"].notna())
+        for weights in (None, table["value"].notna())
     )
     if (verdicts == rows.max(axis=0)).all():
         return table.assign(absent=False)
 
     pairs, conditions = table.iloc[pair_row], table.iloc[condition_row]
-    due = rows if sampled else np.maximum(rows, _usual_rows(rows, pairs, conditions))
+    due = rows if declared.sampled else np.maximum(rows, _usual_rows(rows, pairs, conditions, declared.rotated))
     is_baseline = (table["family"] == BASELINE).to_numpy()
-    baseline = table["correct"][is_baseline].groupby(pair[is_baseline]).first().reindex(range(shape[0])).to_numpy()
+    baseline = table["value"][is_baseline].groupby(pair[is_baseline]).first().reindex(range(shape[0])).to_numpy()
     sides, model = np.stack([baseline >= 0.5, baseline < 0.5]), number_groups(pairs, ["model"])[0]
     never_asked = _follow_the_baseline(due - verdicts, due, sides, model, may_be_thinned=False)
     not_sent = never_asked | _follow_the_baseline(due - rows, due, sides, model, may_be_thinned=True)
@@ -58,29 +58,29 @@ def failed_calls(errors: pd.Series, verdicts: pd.Series, missing: str | None) ->
     return failed
 
 
-def missing_counts(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
+def missing_counts(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     """For each model and condition, the `calls` that were due and how many are `empty` or `absent`."""
-    due, labels = due_calls(table, sampled), ["model", "condition", "family"]
-    counts = due[labels].assign(calls=1, empty=due["correct"].isna() & ~due["absent"], absent=due["absent"])
+    due, labels = due_calls(table, declared), ["model", "condition", "family"]
+    counts = due[labels].assign(calls=1, empty=due["value"].isna() & ~due["absent"], absent=due["absent"])
     return counts.groupby(labels, observed=True).sum().reset_index()
 
 
-def missing_as_wrong(table: pd.DataFrame, sampled: bool) -> pd.DataFrame:
+def missing_as_wrong(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     """Every missing call gets the verdict wrong. A similarity means nothing without its baseline, which stays."""
-    due = due_calls(table, sampled)
+    due = due_calls(table, declared)
     levels = pd.Index([""], dtype="str").union(due["prompt_hash"].cat.categories, sort=False)
     hashes = due["prompt_hash"].cat.set_categories(levels).mask(due.pop("absent"), "")
-    is_missing = due["correct"].isna() & ~((due["family"] == BASELINE) & (kind_of(table) is DRIFT))
-    correct = due["correct"].mask(is_missing, 0.0)
-    return tidied(due.assign(prompt_hash=hashes, correct=correct, counted_wrong=1.0 * is_missing))
+    is_missing = due["value"].isna() & ((due["family"] != BASELINE) | declared.outcome.has_accuracy)
+    value = due["value"].mask(is_missing, 0.0)
+    return tidied(due.assign(prompt_hash=hashes, value=value, counted_wrong=1.0 * is_missing))
 
 
-def _usual_rows(rows: Floats, pairs: pd.DataFrame, conditions: pd.DataFrame) -> Floats:
+def _usual_rows(rows: Floats, pairs: pd.DataFrame, conditions: pd.DataFrame, rotated: tuple[str, ...]) -> Floats:
     """(pair, condition): as many runs as most items of that model and benchmark got, if it was put to any."""
     cell = number_groups(pairs, [name for name in pair_key(pairs) if name != "item_id"])[0]
     usual = pd.DataFrame(rows).where(rows > 0).groupby(cell).median().fillna(0).to_numpy().astype(int)
     usual[:, (conditions["family"] == BASELINE).to_numpy()] = 1
-    usual[:, conditions["condition"].str.startswith(POOL).to_numpy(bool)] = 0
+    usual[:, conditions["condition"].isin(rotated).to_numpy()] = 0
     if "track" in conditions:
         usual[:, (conditions["track"] != "").to_numpy()] = 0
     return np.asarray(usual[cell])
@@ -108,4 +108,4 @@ def _follow_the_baseline(lacking: Floats, due: Floats, sides: Bools, model: Ints
 def _blank_rows(pairs: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
     """For each of these items, a call under that condition of which nothing is known."""
     labels = {str(name): own.array for name, own in conditions.filter(_OF_A_CONDITION).items()}
-    return pairs.assign(**labels, **dict.fromkeys(["correct", "applied", *columns_of(pairs, FEATURE)], np.nan))
+    return pairs.assign(**labels, **dict.fromkeys(["value", "applied", *columns_of(pairs, FEATURE)], np.nan))

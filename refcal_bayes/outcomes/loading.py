@@ -5,14 +5,13 @@ from typing import Unpack
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.outcomes.cleaning import clean_table, select
 from refcal_bayes.outcomes.columns import Outcomes
-from refcal_bayes.outcomes.declared import MISSING_KINDS, WRONG, Declared
+from refcal_bayes.outcomes.design import MISSING_CAUSES, WRONG, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong
-from refcal_bayes.outcomes.kinds import outcome_name
 from refcal_bayes.outcomes.layout import Layout, TableOptions
-from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.stopping import NO_OTHER, refuse_undeclared_stops, with_stops
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import FORMAT, heading, tidied
+from refcal_bayes.outcomes.table import FORMAT, POOL, heading, tidied
 
 
 def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) -> Study:
@@ -23,25 +22,26 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
     given = Layout(**layout)
     if isinstance(outcomes, Study):
         return _part_of(outcomes, layout)
-    table, stopping = with_stops(clean_table(outcomes, given), given.stopping)
+    table, outcome = clean_table(outcomes, given)
+    table, stopping = with_stops(table, outcome, given.stopping)
     formats = list(table["condition"][table["family"] == FORMAT].unique())
     declared = Declared(
-        missing=chosen("kind of missing call", given.missing, MISSING_KINDS)[0] if given.missing else None,
+        outcome=outcome,
+        missing=chosen("kind of missing call", given.missing, MISSING_CAUSES)[0] if given.missing else None,
         sampled=bool(given.sampled),
         harmless=tuple(chosen("format", given.harmless, formats)) if given.harmless else (),
         stops=stopping,
+        rotated=tuple(name for name in table["condition"].unique() if name.startswith(POOL)),
     )
-    study = pair_calls(missing_as_wrong(table, declared.sampled) if declared.missing == WRONG else table, declared)
+    study = make_study(missing_as_wrong(table, declared) if declared.missing == WRONG else table, declared)
     if NO_OTHER not in given.stopping:
         refuse_undeclared_stops(study)
     return study
 
 
 def _part_of(study: Study, layout: TableOptions) -> Study:
-    models, benchmarks, outcome = layout.get("models"), layout.get("benchmarks"), outcome_name(study.table)
+    models, benchmarks, outcome = layout.get("models"), layout.get("benchmarks"), study.outcome.column
     for name, value in layout.items():
         if value and name not in ("models", "benchmarks") and (name, heading(value)) != ("outcome", outcome):
             raise InputError(f"This study has been read already, so `{name}` comes too late. Pass the table instead.")
-    return (
-        pair_calls(tidied(select(study.table, models, benchmarks)), study.declared) if models or benchmarks else study
-    )
+    return make_study(tidied(select(study.table, models, benchmarks)), study.design) if models or benchmarks else study

@@ -6,111 +6,135 @@ import pandas as pd
 from refcal_bayes.arrays import Array, Bools, Ints
 from refcal_bayes.errors import InputError
 from refcal_bayes.outcomes.clusters import cluster_numbers, refuse_too_few
-from refcal_bayes.outcomes.declared import NOTHING_DECLARED, Declared
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, kind_of
-from refcal_bayes.outcomes.study import BASELINE_RUNS, FAILURE, RECOVERY, Study, always_wrong
+from refcal_bayes.outcomes.design import BASELINE_RUNS, Declared, Design
+from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
+from refcal_bayes.outcomes.settling import settle_design
+from refcal_bayes.outcomes.study import Changes, Study, always_wrong
 from refcal_bayes.outcomes.table import (
     BASELINE,
     FACTOR,
     GROUPING,
-    REPEAT,
-    arms_of,
     columns_of,
     is_unedited,
     number_groups,
     of_each_item,
     pair_key,
 )
-from refcal_bayes.outcomes.tracks import find_tracks, past_failure
+from refcal_bayes.outcomes.tracks import past_failure
 
 MOST_CELL_CONDITIONS = 100_000
 MOST_PAIR_CONDITIONS = 200_000_000
 
 
-def baseline_rows(table: pd.DataFrame) -> Ints:
-    """For each row, the position of its baseline, or -1. That is the first baseline run with a verdict."""
+def baseline_rows(table: pd.DataFrame, is_answered: Bools | pd.Series) -> Ints:
+    """For each row, the position of its baseline, or -1. That is the first baseline run that is answered."""
     pair = table.groupby(pair_key(table), observed=True).ngroup().to_numpy()
-    candidates = np.flatnonzero((table["family"] == BASELINE) & table["correct"].notna())[::-1]
-    lead = np.full(pair.max() + 1, -1)
-    lead[pair[candidates]] = candidates
-    return lead[pair]
+    candidates = np.flatnonzero((table["family"] == BASELINE) & is_answered)[::-1]
+    first = np.full(pair.max() + 1, -1)
+    first[pair[candidates]] = candidates
+    return first[pair]
 
 
-def pair_calls(table: pd.DataFrame, declared: Declared = NOTHING_DECLARED) -> Study:
-    lead, scores, is_binary = baseline_rows(table), table["correct"].to_numpy(), kind_of(table) is BINARY
-    if not (is_lead := lead == np.arange(len(table))).any():
+def make_study(table: pd.DataFrame, declared: Declared) -> Study:
+    """Settle the design of these calls, and pair them."""
+    baseline_row, is_paired = _find_baselines(table)
+    study = _paired(table, settle_design(table, declared, is_paired), baseline_row, is_paired)
+    refuse_too_few(study.items, study.item_cluster)
+    return study
+
+
+def pair_calls(table: pd.DataFrame, design: Design) -> Study:
+    """Pair calls whose design is settled."""
+    return _paired(table, design, *_find_baselines(table))
+
+
+def _find_baselines(table: pd.DataFrame) -> tuple[Ints, Bools]:
+    """Each row's baseline, and whether the row is a call to pair with it."""
+    has_value = table["value"].notna().to_numpy()
+    baseline_row = baseline_rows(table, has_value)
+    if (baseline_row < 0).all():
         raise InputError("No baseline call of these models and benchmarks has a verdict.")
-    follows = (lead >= 0) & ~is_lead & ~np.isnan(scores)
-    if kind_of(table) is DRIFT and not follows.any():
-        raise InputError("No call other than the baseline's has a score, so there is no drift to estimate.")
-    conditions, families, row_condition = _conditions(table.loc[follows, ["family", "condition"]])
+    return baseline_row, has_value & (baseline_row >= 0) & (baseline_row != np.arange(len(table)))
 
+
+def _paired(table: pd.DataFrame, design: Design, baseline_row: Ints, is_paired: Bools) -> Study:
+    values = table["value"].to_numpy()
     stratum_key = ["benchmark", "domain", *columns_of(table, FACTOR)]
     item_key = ["item_id", *table.columns.intersection(["cluster"]), *columns_of(table, GROUPING)]
-    leads = table.assign(domain=of_each_item(table, "domain")).loc[is_lead, ["model", *stratum_key, *item_key]]
-    shares = {FAILURE: scores[is_lead], RECOVERY: 1 - scores[is_lead]}
-    pairs = pd.concat(leads.assign(direction=side, weight=share)[share > 0] for side, share in shares.items())
-    pairs = pairs.sort_values(["model", *stratum_key, "item_id", "direction"])
-    direction, weight = pairs["direction"].to_numpy(), pairs["weight"].to_numpy()
+    pairs = _pairs(table, baseline_row == np.arange(len(table)), stratum_key, item_key)
+    direction = pairs["direction"].to_numpy()
+    weight = pairs["weight"].to_numpy()
     model, models = _levels(pairs, ["model"])
     stratum, strata = _levels(pairs, stratum_key)
     cell, cells = _levels(pd.DataFrame({"model": model, "stratum": stratum}), ["model", "stratum"])
     item, items = _levels(pairs, ["benchmark", "domain", *item_key])
-    refuse_too_few(items, item_cluster := cluster_numbers(items))
-    _refuse_oversize(len(cells), len(pairs), len(conditions))
+    n_conditions = len(design.conditions)
+    _refuse_oversize(len(cells), len(pairs), n_conditions)
 
     # Each call counts for every side that its baseline has: one, unless that is a score between 0 and 1.
-    position = np.full((len(table), 2), -1, np.int32)
-    position[pairs.index, direction] = np.arange(len(pairs))
-    call, side = np.nonzero(position[lead[follows]] >= 0)
-    row = np.flatnonzero(follows)[call]
-    pair = position[lead[row], side].astype(int)
-    change = np.maximum((scores[lead[row]] - scores[row]) * np.where(side == FAILURE, 1, -1), 0)
-    slot, size, unedited = (
-        pair * len(conditions) + row_condition[call],
-        weight[pair],
-        is_unedited(table).to_numpy()[row],
-    )
+    pair_of_baseline = np.full((len(table), 2), -1, np.int32)
+    pair_of_baseline[pairs.index, direction] = np.arange(len(pairs))
+    call, side = np.nonzero(pair_of_baseline[baseline_row[is_paired]] >= 0)
+    row = np.flatnonzero(is_paired)[call]
+    pair = pair_of_baseline[baseline_row[row], side].astype(int)
+    condition = _condition_positions(table, design)[row]
 
-    def total(values: Array, among: Bools | slice = slice(None)) -> Array:
-        sums = np.bincount(slot[among], values[among], len(pairs) * len(conditions))
-        return sums.reshape(len(pairs), len(conditions)).astype(np.int32 if is_binary else float)
+    fall = values[baseline_row[row]] - values[row]
+    change = np.maximum(np.where(side == FAILURE, fall, -fall), 0)
+    size = weight[pair]
+    # "Failed by this step" counts every call, whether or not its step had anything to edit.
+    stopping_steps = [step for track in design.tracks if track.stops for step in track.steps]
+    unedited = is_unedited(table).to_numpy()[row] & ~np.isin(condition, stopping_steps)
+    slot = pair * n_conditions + condition
 
-    def by_edit(happened: Bools) -> Array | None:
-        return None if is_binary else np.stack([total(size, happened & among) for among in (~unedited, unedited)])
+    def total(amounts: Array, among: Bools | slice = slice(None)) -> Array:
+        sums = np.bincount(slot[among], amounts[among], len(pairs) * n_conditions)
+        return sums.reshape(len(pairs), n_conditions).astype(np.int32 if design.outcome.is_binary else float)
+
+    def count_by_edit(happened: Bools) -> Array:
+        return np.stack([total(size, happened & ~unedited), total(size, happened & unedited)])
 
     calls, flips = total(size), total(change)
-    tracks = find_tracks(table, conditions, declared.stops)
-    past = past_failure(tracks, always_wrong(calls, flips, direction))
-    # "Failed by this step" counts every call, whether or not its step had anything to edit.
-    unedited &= ~np.isin(row_condition[call], [step for track in tracks if track.stops for step in track.steps])
+    is_past = past_failure(design.tracks, always_wrong(calls, flips, direction))
     return Study(
+        design=design,
         table=table,
-        declared=declared,
         models=tuple(models["model"]),
         strata=_named(strata.astype(str)),
-        arms=tuple(arms_of(table)),
         items=items,
-        item_cluster=item_cluster,
-        baseline=table["condition"][is_lead].iloc[0],
-        conditions=conditions,
-        families=families,
-        tracks=tracks,
+        item_cluster=cluster_numbers(items),
         cell_model=cells["model"].to_numpy(),
         cell_stratum=cells["stratum"].to_numpy(),
         pair_cell=cell,
         pair_item=item,
         pair_direction=direction,
         pair_weight=weight,
-        calls=calls * ~past,
-        flips=flips * ~past,
+        calls=calls * ~is_past,
+        flips=flips * ~is_past,
         unedited_calls=total(size, unedited),
         unedited_flips=total(change, unedited),
-        moved=by_edit(change > 0),
-        ruined=by_edit(change >= size),
-        unscored=int(np.isnan(scores).sum()),
-        unpaired=int(((lead < 0) & ~np.isnan(scores)).sum()),
-        past_failure=int(calls[past].sum()),
+        changes=None if design.outcome.is_binary else Changes(count_by_edit(change > 0), count_by_edit(change >= size)),
+        unscored=int(np.isnan(values).sum()),
+        unpaired=int(((baseline_row < 0) & ~np.isnan(values)).sum()),
+        past_failure=int(calls[is_past].sum()),
+    )
+
+
+def _pairs(table: pd.DataFrame, is_baseline: Bools, stratum_key: list[str], item_key: list[str]) -> pd.DataFrame:
+    """A row for each side of each baseline, with its `direction` and `weight`. The index is the baseline's row."""
+    labels = table.assign(domain=of_each_item(table, "domain")).loc[is_baseline, ["model", *stratum_key, *item_key]]
+    value = table["value"].to_numpy()[is_baseline]
+    weights = {FAILURE: value, RECOVERY: 1 - value}
+    sides = [labels.assign(direction=side, weight=weight)[weight > 0] for side, weight in weights.items()]
+    return pd.concat(sides).sort_values(["model", *stratum_key, "item_id", "direction"])
+
+
+def _condition_positions(table: pd.DataFrame, design: Design) -> Ints:
+    """Each row's position among the design's conditions. Further baseline runs are repeats."""
+    positions = {name: position for position, name in enumerate(design.conditions)}
+    by_code = np.array([positions.get(name, -1) for name in table["condition"].cat.categories])
+    return np.where(
+        table["family"] == BASELINE, positions.get(BASELINE_RUNS, -1), by_code[table["condition"].cat.codes]
     )
 
 
@@ -124,14 +148,6 @@ def _refuse_oversize(cells: int, pairs: int, conditions: int) -> None:
                 f"{count:,} {what} times {conditions} conditions is past the limit of {limit:,}. "
                 "Choose fewer with --models or --benchmarks."
             )
-
-
-def _conditions(others: pd.DataFrame) -> tuple[tuple[str, ...], tuple[str, ...], Ints]:
-    """Names and families in family order, and each row's index. Further baseline runs are repeats."""
-    index, levels = _levels(others, ["family", "condition"])
-    rerun = (levels["family"] == BASELINE).to_numpy()
-    names = np.where(rerun, BASELINE_RUNS, levels["condition"].to_numpy(object))
-    return tuple(names), tuple(np.where(rerun, REPEAT, levels["family"].to_numpy(object))), index
 
 
 def _levels(frame: pd.DataFrame, columns: list[str]) -> tuple[Ints, pd.DataFrame]:

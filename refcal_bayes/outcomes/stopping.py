@@ -9,7 +9,7 @@ import pandas as pd
 
 from refcal_bayes.arrays import Ints, ratio, sum_by
 from refcal_bayes.errors import InputError, listed, unknown_name
-from refcal_bayes.outcomes.kinds import BINARY, kind_of
+from refcal_bayes.outcomes.outcome import Outcome
 from refcal_bayes.outcomes.study import Study, always_wrong
 from refcal_bayes.outcomes.table import tidied
 from refcal_bayes.outcomes.values import as_text, in_order
@@ -20,7 +20,7 @@ _STRAYS = 0.2  # of the usual chance of going on
 _BY_CHANCE = 0.001
 
 
-def with_stops(table: pd.DataFrame, stops: Sequence[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def with_stops(table: pd.DataFrame, outcome: Outcome, stops: Sequence[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The table, and the names of its tracks that stop.
 
     "Failed by this step" cannot be pooled with "fails at this step". So where only some models stop, theirs becomes a
@@ -28,7 +28,7 @@ def with_stops(table: pd.DataFrame, stops: Sequence[str]) -> tuple[pd.DataFrame,
     """
     if not (wanted := [name for name in stops if name != NO_OTHER]):
         return table, ()
-    if "track" not in table or kind_of(table) is not BINARY:
+    if "track" not in table or not outcome.is_binary:
         raise InputError("--stops is for tracks of right and wrong answers, and this table has none.")
     runs = table.loc[table["track"] != "", ["track", "model"]].astype(str).drop_duplicates()
     runs["stops"] = np.any([_named(runs, name) for name in wanted], axis=0)
@@ -57,7 +57,7 @@ def refuse_gaps(table: pd.DataFrame, dropped: pd.Series, stops: Sequence[str]) -
 
 
 def _refuse_backwards(table: pd.DataFrame, runs: pd.DataFrame) -> None:
-    asked = table.dropna(subset="correct").astype({"track": str, "model": str}).merge(runs)
+    asked = table.dropna(subset="value").astype({"track": str, "model": str}).merge(runs)
     for name, own in asked.groupby("track"):
         counts = own.groupby("dose").size()
         if (counts.diff() > 0).mean() >= 0.5 and counts.iloc[-1] > counts.iloc[0] * (1 + _STRAYS):
@@ -116,7 +116,7 @@ def _as_option(names: list[str]) -> str:
 
 def _looks(study: Study) -> Iterator[tuple[str, Ints]]:
     """For each way in which the run may have stopped, (model, step, 4) counts."""
-    counts = {track.name: going_on(study, track.steps) for track in study.tracks if not track.stops}
+    counts = {track.name: going_on(study, track.steps) for track in study.design.tracks if not track.stops}
     for name, own in counts.items():
         yield name, own
         if len(study.models) > 1:
@@ -125,10 +125,10 @@ def _looks(study: Study) -> Iterator[tuple[str, Ints]]:
         yield EVERY, np.concatenate([own.reshape(-1, 1, 4) for own in counts.values()])
 
 
-def going_on(study: Study, steps: Ints) -> Ints:
+def going_on(study: Study, steps: list[int]) -> Ints:
     """(model, step, 4): first failures, those of them that are asked again, right answers, and those asked again."""
     asked = study.calls[:, steps] > 0
-    wrong = always_wrong(study.calls[:, steps], study.flips[:, steps], study.pair_direction) & (study.kind is BINARY)
+    wrong = always_wrong(study.calls[:, steps], study.flips[:, steps], study.pair_direction) & (study.outcome.is_binary)
     goes_on = np.logical_or.accumulate(asked[:, :0:-1], axis=1)[:, ::-1]
     failed, passed = wrong[:, :-1], (asked & ~wrong)[:, :-1]
     first = failed & (failed.cumsum(axis=1) == 1)

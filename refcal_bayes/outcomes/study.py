@@ -1,22 +1,16 @@
-"""The paired representation that everything else uses: each call beside its baseline."""
+"""The paired representation that everything else uses: a design, and each call beside its baseline."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
-from refcal_bayes.outcomes.declared import Declared
-from refcal_bayes.outcomes.kinds import Kind, kind_of
-from refcal_bayes.outcomes.table import BASELINE, FACTOR, FORMAT, IGNORE, POOL, REPEAT, columns_of
-from refcal_bayes.outcomes.tracks import Track
-
-BASELINE_RUNS = "(baseline runs)"
-FAILURE, RECOVERY = 0, 1
-DIRECTIONS = ("new_failure", "recovery")
-_BY_CHANCE = _NEGLIGIBLE_SHARE = 0.01
+from refcal_bayes.arrays import Array, Bools, Floats, Ints, sum_by
+from refcal_bayes.outcomes.design import Design
+from refcal_bayes.outcomes.outcome import FAILURE, Outcome
+from refcal_bayes.outcomes.settling import directions_left_out
+from refcal_bayes.outcomes.table import BASELINE, FACTOR, columns_of
 
 
 def always_wrong(calls: Array, flips: Array, direction: Ints) -> Bools:
@@ -25,8 +19,16 @@ def always_wrong(calls: Array, flips: Array, direction: Ints) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
+class Changes:
+    """Counts of calls by how far their scores changed. Each is (edited or unedited, pair, condition)."""
+
+    at_all: Array
+    wholly: Array  # to 0, or for a gain to 1
+
+
+@dataclass(frozen=True, eq=False)
 class Study:
-    """Outcomes as counts for each model-item *pair* and each condition other than the baseline.
+    """The calls of a design, as a table and as counts for each model-item *pair* and each condition.
 
     A *flip* is an outcome that differs from the pair's baseline. A *stratum* is a benchmark, or its
     part in one domain and at one level of each factor. A *cell* is one model on one stratum. Pairs
@@ -36,17 +38,12 @@ class Study:
     directions, and each counts its calls and flips with its weight.
     """
 
+    design: Design
     table: pd.DataFrame
-    declared: Declared
     models: tuple[str, ...]
     strata: pd.DataFrame  # name, benchmark, domain and the factors
-    arms: tuple[str, ...]  # the factors that split the design, and not the items
     items: pd.DataFrame  # benchmark, domain, item_id, and any cluster and groupings
-    item_cluster: Ints  # without clusters, each item is its own
-    baseline: str
-    conditions: tuple[str, ...]
-    families: tuple[str, ...]
-    tracks: tuple[Track, ...]
+    item_cluster: Ints  # without clusters, each item is one
     cell_model: Ints
     cell_stratum: Ints
     pair_cell: Ints
@@ -57,11 +54,15 @@ class Study:
     flips: Array
     unedited_calls: Array  # those of `calls` whose prompt was the baseline's after all
     unedited_flips: Array
-    moved: Array | None  # (edited or not, pair, condition), for scores: the calls that flip at all
-    ruined: Array | None  # and those that flip wholly
+    changes: Changes | None  # of scores. A verdict changes wholly or not at all, so `flips` says it
     unscored: int  # calls without a verdict
     unpaired: int  # calls with a verdict but no baseline to pair with
     past_failure: int  # calls after a wrong answer, in a track that stops
+    stored_left_out: Bools | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.design.outcome
 
     @property
     def n_cells(self) -> int:
@@ -88,7 +89,8 @@ class Study:
 
     @cached_property
     def lost_conditions(self) -> list[str]:
-        return [name for name in self.table["condition"].unique() if name not in (self.baseline, *self.conditions)]
+        paired = (self.design.baseline, *self.design.conditions)
+        return [name for name in self.table["condition"].unique() if name not in paired]
 
     @property
     def counted_wrong(self) -> int:
@@ -103,55 +105,14 @@ class Study:
     def benchmarks(self) -> tuple[str, ...]:
         return tuple(self.strata["benchmark"].unique())
 
-    @cached_property
-    def kind(self) -> Kind:
-        return kind_of(self.table)
+    @property
+    def stratum_dim(self) -> str:
+        """What users see the strata called: benchmarks, unless a domain or a factor splits one."""
+        return "benchmark" if len(self.strata) == len(self.benchmarks) else "stratum"
 
     @property
     def factors(self) -> list[str]:
         return columns_of(self.strata, FACTOR)
-
-    @cached_property
-    def is_step(self) -> Bools:
-        return np.isin(np.arange(len(self.conditions)), [step for track in self.tracks for step in track.steps])
-
-    @cached_property
-    def pools(self) -> dict[str, Bools]:
-        """The sets of conditions whose means are reported, by name: the two background families and each track."""
-        families = {f"({family})": self.in_family(family) for family in (REPEAT, FORMAT) if family in self.families}
-        positions = np.arange(len(self.conditions))
-        return families | {track.mean_name: np.isin(positions, track.steps) for track in self.tracks}
-
-    @cached_property
-    def expectations(self) -> dict[str, str]:
-        """The conditions, and the means of whole tracks, that are not meant to be ignored."""
-        if "expect" not in self.table:
-            return {}
-        stated = dict(self.table[["condition", "expect"]].drop_duplicates().to_numpy().tolist())
-        for track in self.tracks:
-            if len(own := {stated[self.conditions[step]] for step in track.steps}) == 1:
-                stated[track.mean_name] = own.pop()
-        return {name: expectation for name, expectation in stated.items() if expectation != IGNORE}
-
-    def with_track_means(self, names: Sequence[str] | None) -> list[str]:
-        """Users may call the mean of a track by the track's own name."""
-        means = {track.name: track.mean_name for track in self.tracks if track.name not in self.conditions}
-        return [means.get(name, name) for name in ([names] if isinstance(names, str) else names or ())]
-
-    def expecting(self, expectation: str) -> Bools:
-        own = [self.expectations.get(name, IGNORE) == expectation for name in self.conditions]
-        return ~self.in_family(REPEAT, FORMAT) & np.array(own, bool)
-
-    def in_family(self, *families: str) -> Bools:
-        return np.array([family in families for family in self.families], bool)
-
-    def names_in(self, *families: str) -> list[str]:
-        return [name for name, keep in zip(self.conditions, self.in_family(*families), strict=True) if keep]
-
-    @property
-    def reference(self) -> str | None:
-        """The family that perturbations are held against: formats, failing that repeats."""
-        return next((family for family in (FORMAT, REPEAT) if family in self.families), None)
 
     @cached_property
     def partial(self) -> Ints:
@@ -167,22 +128,17 @@ class Study:
     def was_run(self) -> Bools:
         """(cell, condition): there is a paired call, or a track had stopped for every item by then."""
         run = np.asarray(self.totals(self.calls).sum(axis=0) > 0)
-        for track in self.tracks:
+        for track in self.design.tracks:
             run[:, track.steps] |= track.stops & run[:, track.steps[:1]]
         return run
 
     @cached_property
     def left_out(self) -> Bools:
-        """(direction, cell, condition): none of these items was asked, as when only right answers are perturbed.
-
-        One or two items can lack their calls by chance, and so few would hardly move accuracy.
-        """
-        asked, items = self.totals((self.calls > 0) * self.pair_weight[:, None]), self.baseline_counts[..., None]
-        for track in self.tracks:
-            if track.stops:
-                asked[:, :, track.steps] = asked[:, :, track.steps].max(axis=2, keepdims=True)
-        chance = (1 - filled(ratio(asked, items))[::-1]).clip(0) ** items
-        return np.asarray((asked == 0) & (chance < _BY_CHANCE) & (items > _NEGLIGIBLE_SHARE * items.sum(axis=0)))
+        """(direction, cell, condition): the design asked none of these items."""
+        if self.stored_left_out is not None:
+            return self.stored_left_out
+        asked = self.totals((self.calls > 0) * self.pair_weight[:, None])
+        return directions_left_out(self.design, asked, self.baseline_counts)
 
     @cached_property
     def is_first_side(self) -> Bools:
@@ -192,12 +148,17 @@ class Study:
     @cached_property
     def is_due(self) -> Bools:
         """(pair, condition): a call was to be expected. A track may end early, but should have no gaps."""
-        due = np.tile(self.is_first_side[:, None], len(self.conditions))
-        due &= (self.calls > 0) | ~np.char.startswith(np.array(self.conditions, str), POOL)
-        for track in self.tracks:
+        is_rotated = np.isin(self.design.conditions, self.design.rotated)
+        due = self.is_first_side[:, None] & ((self.calls > 0) | ~is_rotated)
+        for track in self.design.tracks:
             backwards = track.steps[::-1]
             due[:, backwards] &= np.logical_or.accumulate(self.calls[:, backwards] > 0, axis=1)
-        return due
+        return np.asarray(due)
+
+    @cached_property
+    def pair_group(self) -> Ints:
+        """A *group* is one direction in one cell. All failures come first, and then all recoveries."""
+        return np.asarray(self.pair_direction * self.n_cells + self.pair_cell)
 
     @cached_property
     def baseline_counts(self) -> Floats:
@@ -206,5 +167,4 @@ class Study:
 
     def totals(self, per_pair: Array) -> Floats:
         """Sum a (pair, column) array to (direction, cell, column)."""
-        group = self.pair_direction * self.n_cells + self.pair_cell
-        return sum_by(group, per_pair, 2 * self.n_cells).reshape(2, self.n_cells, per_pair.shape[1])
+        return sum_by(self.pair_group, per_pair, 2 * self.n_cells).reshape(2, self.n_cells, per_pair.shape[1])

@@ -1,9 +1,9 @@
 """The clean table: its columns and names, and what can be read off it directly.
 
 It has one row a call. Text columns are categorical, with "" where an optional one says nothing.
-`correct` holds the outcome and `applied` is 1 or 0, both NaN where unknown. The columns `track`, `dose`,
-`expect`, `cluster`, `outcome` (the name of a score), `outcome_kind` (where it was declared) and `counted_wrong` (1 for
-a missing call that was), and those of factors, features and groupings, are there only if the study has them.
+`value` holds the outcome and `applied` is 1 or 0, both NaN where unknown. The columns `track`, `dose`, `expect`,
+`cluster` and `counted_wrong` (1 for a missing call that was), and those of factors, features and groupings, are there
+only if the study has them.
 """
 
 import re
@@ -119,12 +119,16 @@ def of_each_item(table: pd.DataFrame, column: str) -> pd.Categorical:
 
 def tidied(table: pd.DataFrame) -> pd.DataFrame:
     """A part of a clean table, in an order that does not depend on the input's and without unused levels."""
+    return in_call_order(table).reset_index(drop=True)
+
+
+def in_call_order(table: pd.DataFrame) -> pd.DataFrame:
     used = {
         str(name): column.cat.remove_unused_categories()
         for name, column in table.select_dtypes("category").items()
         if name != "family" and column.nunique() < len(column.cat.categories)
     }
-    return table.assign(**used).sort_values(call_key(table)).reset_index(drop=True)
+    return table.assign(**used).sort_values(call_key(table))
 
 
 def same_prompt_as_baseline(table: pd.DataFrame) -> pd.Series:

@@ -1,18 +1,16 @@
 """Tracks: the conditions of one kind of edit, in the order of their doses."""
 
-from dataclasses import dataclass
-
+import msgspec
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Bools, Floats, Ints
+from refcal_bayes.arrays import Bools
 
 
-@dataclass(frozen=True, eq=False)
-class Track:
+class Track(msgspec.Struct, frozen=True):
     name: str
-    steps: Ints  # positions among the study's conditions
-    doses: Floats
+    steps: list[int]  # positions among the design's conditions
+    doses: list[float]
     stops: bool  # at an item's first wrong answer, so that its rates mean "failed by this step"
 
     @property
@@ -25,9 +23,9 @@ def find_tracks(table: pd.DataFrame, conditions: tuple[str, ...], stops: tuple[s
         return ()
     steps = table[(table["track"] != "") & table["condition"].isin(conditions)].drop_duplicates("condition")
     tracks = []
-    for name, own in steps.sort_values("dose").groupby("track", observed=True):
-        index = np.array([conditions.index(condition) for condition in own["condition"]])
-        tracks.append(Track(str(name), index, own["dose"].to_numpy(), name in stops))
+    for name, rows in steps.sort_values("dose").groupby("track", observed=True):
+        positions = [conditions.index(condition) for condition in rows["condition"]]
+        tracks.append(Track(str(name), positions, rows["dose"].tolist(), name in stops))
     return tuple(tracks)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from refcal_bayes.analysis.gate import CHECK_FAILED, EXCEEDED, INCONCLUSIVE, NET_LOSS, PASS, UNJUDGEABLE
 from refcal_bayes.measures.roles import BEYOND, net_measure
-from refcal_bayes.outcomes.kinds import DRIFT
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
@@ -55,7 +55,7 @@ def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
         np.bincount(study.cell_model, own)
         for own in (study.baseline_counts[FAILURE], study.baseline_counts.sum(axis=0))
     )
-    baseline = dict(zip(study.models, map(points, right / items), strict=True)) if study.kind is not DRIFT else {}
+    baseline = dict(zip(study.models, map(points, right / items), strict=True)) if study.outcome.has_accuracy else {}
     tables = []
     for condition, own in ranks.groupby("condition", sort=False):
         grid = own.pivot(index="model", columns="rank", values="probability")
@@ -74,7 +74,7 @@ def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
         note = "Mean rank with its 95% interval, on the benchmarks that all these models have."
         if unranked := [name for name in study.models if name not in grid.index]:
             note += f" Not ranked, for lack of data: {series(unranked)}."
-        if baseline and own["measure"].iloc[0] in (*BEYOND, study.kind.named("new_failure")):
+        if baseline and own["measure"].iloc[0] in (*BEYOND, study.outcome.named("new_failure")):
             note += (
                 " These ranks largely follow accuracy, because a weaker model has more lucky answers to lose. "
                 f"To rank by the accuracy that is lost, pass --measure {net_measure(study)}."

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from refcal_bayes.outcomes.declared import RANDOM
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED, is_assumed_graded, outcome_name
+from refcal_bayes.outcomes.design import RANDOM
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
 from refcal_bayes.reporting.wording import count, points, series
@@ -19,26 +18,24 @@ def size_of(study: Study) -> str:
 
 def design_lines(study: Study) -> list[tuple[str, str]]:
     """The design as it was understood, with what is missing."""
-    steps = {study.conditions[step] for step in np.flatnonzero(study.is_step)}
+    steps = {study.design.conditions[step] for step in np.flatnonzero(study.design.is_step)}
     families = [
         (
             f"{family.capitalize()}s",
-            series([name for name in study.names_in(family) if name not in steps]) or "none",
+            series([name for name in study.design.names_in(family) if name not in steps]) or "none",
         )
         for family in (REPEAT, FORMAT, PERTURBATION)
-        if not steps.issuperset(study.names_in(family) or [""])
+        if not steps.issuperset(study.design.names_in(family) or [""])
     ]
-    edits = [index for index, keep in enumerate(study.in_family(FORMAT, PERTURBATION)) if keep]
-    shares = [
-        f"{study.conditions[index]} {points(1 - study.unedited_calls[:, index].sum() / study.calls[:, index].sum())}%"
-        for index in study.partial
-    ]
+    edits = [index for index, keep in enumerate(study.design.in_family(FORMAT, PERTURBATION)) if keep]
+    edited = {index: 1 - study.unedited_calls[:, index].sum() / study.calls[:, index].sum() for index in study.partial}
+    shares = [f"{study.design.conditions[index]} {points(share)}%" for index, share in edited.items()]
     applied = (
         series([*shares, *["the rest 100%"] * (len(shares) < len(edits))]) if shares else "100% of each edit's calls"
     )
     return [
         ("Study", size_of(study)),
-        ("Baseline", study.baseline),
+        ("Baseline", study.design.baseline),
         *families,
         *((label, text) for label, text in _optional_lines(study).items() if text),
         *[("Applied", applied)] * bool(edits),
@@ -48,52 +45,51 @@ def design_lines(study: Study) -> list[tuple[str, str]]:
 
 
 def _optional_lines(study: Study) -> dict[str, str]:
-    name = outcome_name(study.table)
-    graded = f"{name}, a graded score"
-    if is_assumed_graded(study.table):
-        graded = f"{name}, assumed to be a graded score against a gold answer (else pass --outcome-kind similarity)"
+    outcome = study.outcome.words.description
+    if study.outcome.is_assumed:
+        outcome = f"{study.outcome.column}, assumed to be a graded score against a gold answer"
+        outcome += " (else pass --outcome-kind similarity)"
     tracks = [
         f"{track.name} ({count(len(track.steps), 'dose')} up to {track.doses[-1]:g}"
         f"{', stopping at the first failure' * track.stops})"
-        for track in study.tracks
+        for track in study.design.tracks
     ]
     by_track = {
-        study.conditions[step]
-        for track in study.tracks
-        if track.mean_name in study.expectations
+        study.design.conditions[step]
+        for track in study.design.tracks
+        if track.mean_name in study.design.expectations
         for step in track.steps
     }
     expected = {
-        own: [name for name, value in study.expectations.items() if value == own and name not in by_track]
+        own: [name for name, value in study.design.expectations.items() if value == own and name not in by_track]
         for own in EXPECTATIONS
     }
     factors = {own: f"{own.removeprefix(FACTOR)} ({series(list(study.strata[own].unique()))})" for own in study.factors}
     declared = {
-        "calls are missing at random": study.declared.missing == RANDOM,
-        "absent rows were not sampled": study.declared.sampled,
-        f"harmless: {series(study.declared.harmless)}": bool(study.declared.harmless),
+        "calls are missing at random": study.design.missing == RANDOM,
+        "absent rows were not sampled": study.design.sampled,
+        f"harmless: {series(study.design.harmless)}": bool(study.design.harmless),
     }
     return {
-        "Outcome": {BINARY: "", GRADED: graded, DRIFT: f"drift, which is 1 less {name}"}[study.kind],
+        "Outcome": outcome,
         "Tracks": series(tracks),
         "Expect": "; ".join(f"{own}: {series(names)}" for own, names in expected.items() if names),
-        "Arms": series([text for own, text in factors.items() if own in study.arms]),
-        "Item factors": series([text for own, text in factors.items() if own not in study.arms]),
+        "Arms": series([text for own, text in factors.items() if own in study.design.arms]),
+        "Item factors": series([text for own, text in factors.items() if own not in study.design.arms]),
         "Declared": series([text for text, is_so in declared.items() if is_so]),
         "Features": series([own.removeprefix(FEATURE) for own in columns_of(study.table, FEATURE)]),
     }
 
 
 def reference_sentence(study: Study) -> str:
-    if PERTURBATION not in study.families:
-        return (
-            f"There are no perturbations, so only {'the background' if study.conditions else 'accuracy'} is estimated."
-        )
+    if PERTURBATION not in study.design.families:
+        estimated = "the background" if study.design.conditions else "accuracy"
+        return f"There are no perturbations, so only {estimated} is estimated."
     return {
         FORMAT: "Perturbations are held against the formats.",
         REPEAT: "There are no formats, so perturbations are held against the repeats.",
         None: "There are no repeats or formats, so the flips include the background's, and none can be attributed.",
-    }[study.reference]
+    }[study.design.reference]
 
 
 def _gaps(study: Study) -> list[str]:

@@ -35,21 +35,21 @@ def _models(lookup: Lookup) -> list[str]:
 
 def _doses(lookup: Lookup) -> TextTable:
     study, beyond = lookup.study, headline(lookup.study)
-    names = list(filter(None, [net_measure(study), study.kind.named("new_failure"), "step_change", beyond]))
+    names = list(filter(None, [net_measure(study), study.outcome.named("new_failure"), "step_change", beyond]))
     rows = [
         [
             track.name + " (failed by)" * track.stops,
             f"{dose:g}",
-            shown_reading(lookup, study.conditions[step]),
-            *(lookup.text(study.conditions[step], name) for name in names),
+            shown_reading(lookup, study.design.conditions[step]),
+            *(lookup.text(study.design.conditions[step], name) for name in names),
         ]
-        for track in study.tracks
+        for track in study.design.tracks
         for step, dose in zip(track.steps, track.doses, strict=True)
     ]
     note = (
         f"{interval_note(lookup.result)} The first step's change is from the {'background' if beyond else 'baseline'}."
     )
-    note += f" {STOPPED_NOTE}" * any(track.stops for track in study.tracks)
+    note += f" {STOPPED_NOTE}" * any(track.stops for track in study.design.tracks)
     header = ["Track", "Dose", "Reading", *map(measure_name, names)]
     return TextTable("Dose response, pooled", header, rows, (1, *range(3, len(header))), note)
 
@@ -68,7 +68,7 @@ def _thresholds(lookup: Lookup) -> TextTable:
     title = f"The first dose to add {points(result.spec.analysis.margin)} points"
     title = title if headline(lookup.study) else f"{title.replace('add', 'reach')}, background included"
     note = "Median and 95% interval over the tested doses. “None” lies beyond the last."
-    if headline(lookup.study) and any(track.stops for track in lookup.study.tracks):
+    if headline(lookup.study) and any(track.stops for track in lookup.study.design.tracks):
         note += " Where a track stops, step k is held against k independent background calls, which errs late."
     return TextTable(title, ["Track", "Model", "Dose", "P(reached)"], rows, (2, 3), note)
 
@@ -85,8 +85,11 @@ def _selective_robustness(lookup: Lookup) -> TextTable:
 
 def main_contrasts(lookup: Lookup) -> list[dict[Any, Any]]:
     """Pooled over models: baseline accuracy, and the rates of the main conditions."""
-    study, named = lookup.study, lookup.study.kind.named
-    shown = {(study.baseline, named("accuracy")), *((name, named("new_failure")) for name in main_conditions(study))}
+    study, named = lookup.study, lookup.study.outcome.named
+    shown = {
+        (study.design.baseline, named("accuracy")),
+        *((name, named("new_failure")) for name in main_conditions(study)),
+    }
     return [row for row in _records(lookup.result.contrasts, model=ALL) if (row["condition"], row["measure"]) in shown]
 
 

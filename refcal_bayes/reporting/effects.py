@@ -7,12 +7,11 @@ from functools import cached_property
 
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.roles import APPLIED, headline, is_signed, main_conditions, net_measure
-from refcal_bayes.outcomes.kinds import DRIFT, outcome_name
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
-from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, interval_note, level_name
+from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, interval_note
 from refcal_bayes.reporting.wording import condition_name, measure_name, points
 
 
@@ -32,14 +31,14 @@ class Effects:
     @cached_property
     def measures(self) -> list[str]:
         study = self.lookup.study
-        has_both = REPEAT in study.families and FORMAT in study.families
+        has_both = REPEAT in study.design.families and FORMAT in study.design.families
         beyond = headline(study) or ("beyond_repeat" if has_both else None)
-        if study.kind is DRIFT:
-            has_identical = self.lookup.row(study.conditions[0], "identical")
+        if not study.outcome.has_accuracy:
+            has_identical = self.lookup.row(study.design.conditions[0], "identical")
             names = ["new_failure", "identical" if has_identical else None, beyond]
         else:
             names = ["accuracy", net_measure(study), "new_failure", beyond or "recovery"]
-        return [study.kind.named(name) for name in names if name]
+        return [study.outcome.named(name) for name in names if name]
 
     @cached_property
     def has_new_format(self) -> bool:
@@ -58,7 +57,9 @@ class Effects:
 
     def rows(self, conditions: Sequence[str], model: str = ALL, benchmark: str = ALL) -> list[list[str]]:
         lookup, study, rows = self.lookup, self.lookup.study, []
-        stopped = {study.conditions[step] for track in study.tracks if track.stops for step in track.steps}
+        stopped = {
+            study.design.conditions[step] for track in study.design.tracks if track.stops for step in track.steps
+        }
         most_applied = SHOW_APPLIED_BELOW if self.is_brief else 1
         for condition in conditions:
             if not lookup.row(condition, self.measures[0], model, benchmark):
@@ -77,7 +78,7 @@ class Effects:
             if not lookup.row(condition, measure + suffix, *place):
                 return ""
             text = lookup.text(condition, measure + suffix, *place)
-            is_bare = measure == lookup.study.kind.named("accuracy") or (self.is_brief and not is_signed(measure))
+            is_bare = measure == lookup.study.outcome.named("accuracy") or (self.is_brief and not is_signed(measure))
             return re.sub(r" \[.*\]", "", text) if is_bare else text
 
         stands_out = [lookup.stands_out(condition, *place, suffix)] * self.has_new_format
@@ -86,20 +87,20 @@ class Effects:
 
 def background_of(lookup: Lookup) -> list[str]:
     study = lookup.study
-    return [study.baseline, *(f"({family})" for family in (REPEAT, FORMAT) if family in study.families)]
+    return [study.design.baseline, *(f"({family})" for family in (REPEAT, FORMAT) if family in study.design.families)]
 
 
 def pooled_title(lookup: Lookup) -> str:
     study = lookup.study
     pooled = [noun for noun, levels in (("models", study.models), ("benchmarks", study.benchmarks)) if len(levels) > 1]
-    what = f"drift (1 less {outcome_name(study.table)})" if study.kind is DRIFT else level_name(study)
+    what = study.outcome.words.subject
     whose = f" of {study.models[0]}" if len(study.models) == 1 and study.models[0] != "model" else ""
     return f"What each edit does to the {what}{whose}" + f", over all {' and '.join(pooled)}" * bool(pooled)
 
 
 def effects_table(lookup: Lookup) -> TextTable:
     """Pooled: the background on top, with each format's own rate, and then the edits, worst first."""
-    effects, formats = Effects(lookup), lookup.study.names_in(FORMAT)
+    effects, formats = Effects(lookup), lookup.study.design.names_in(FORMAT)
     lone_format = formats * (len(formats) == 1 and bool(headline(lookup.study)))  # the family's row is its own
     conditions = [*background_of(lookup), *worst_first(lookup, formats), *worst_first(lookup)]
     rows = effects.rows([name for name in dict.fromkeys(conditions) if name not in lone_format])

@@ -1,13 +1,8 @@
 """The findings in plain sentences. The readings come first, and many edits are summed up, not listed."""
 
-from typing import NamedTuple
-
-import numpy as np
-
 from refcal_bayes.measures.readings import CHURNS
 from refcal_bayes.measures.roles import ADAPTING, APPLIED, headline, net_measure
 from refcal_bayes.measures.verdicts import ADDS, UNCLEAR
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.outcomes.tracks import Track
 from refcal_bayes.reporting.design import reference_sentence
@@ -29,33 +24,19 @@ from refcal_bayes.reporting.wording import condition_name, count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
 
-
-class _Words(NamedTuple):
-    start: str
-    cause: str
-    masking: str
-
-
-_WORDS = {
-    BINARY: _Words(
-        "Baseline accuracy was", "broke {} of the correct answers", "Recoveries fully masked the new failures"
-    ),
-    GRADED: _Words("The mean baseline score was", "lost {} of the baseline's score", "Gains fully masked the losses"),
-    DRIFT: _Words("", "gave a drift of {}", ""),
-}
 _MOST_ONE_BY_ONE = 4
 
 
 def findings(lookup: Lookup) -> list[str]:
     study = lookup.study
-    lone = [study.conditions[index] for index in np.flatnonzero(study.in_family(PERTURBATION) & ~study.is_step)]
+    lone = study.design.names_of(study.design.is_lone_perturbation)
     sentences = opposite_sentences(lookup)
-    if len(lone) > _MOST_ONE_BY_ONE or PERTURBATION not in study.families:
+    if len(lone) > _MOST_ONE_BY_ONE or PERTURBATION not in study.design.families:
         sentences += summary_sentences(lookup, lone or None)
         sentences += filter(None, (_without_reading(lookup, name) for name in lone))
     else:
         sentences += [_edit(lookup, name, condition_name(name)) for name in in_telling_order(lookup, lone)]
-    sentences += [_track(lookup, track) for track in study.tracks]
+    sentences += [_track(lookup, track) for track in study.design.tracks]
     if lookup.row(ADAPTING, "selective_robustness").get("n"):
         sentences.append(
             "Selective robustness, the rate of change under edits that matter less that under edits to be ignored, "
@@ -87,8 +68,8 @@ def _edit(lookup: Lookup, name: str, subject: str) -> str:
             text += f", but of {lookup.text(name, 'net_change')} against the baseline"
     elif reading == NET_UNKNOWN:
         text += ", so its net effect is unknown"
-    cause = _WORDS[study.kind].cause
-    cause = cause.replace("broke", "changed") if name in study.expectations else cause
+    cause = study.outcome.words.caused
+    cause = cause.replace("broke", "changed") if name in study.design.expectations else cause
     text += f". It {cause.format(_percent(lookup, name, 'new_failure'))}"
     return f"{text}{_attribution(lookup, name)}.{_by_model(lookup, name)}"
 
@@ -98,12 +79,12 @@ def _attribution(lookup: Lookup, name: str) -> str:
     if not measure or not (beyond := lookup.row(name, measure)).get("n"):
         return _identical(lookup, name)
     on_the_same_answers = beyond["n"] == lookup.row(name, "new_failure")["n"]
-    text = ", which is" if on_the_same_answers else f". Where {study.reference}s were run too, it lies"
+    text = ", which is" if on_the_same_answers else f". Where {study.design.reference}s were run too, it lies"
     was_named = lookup.row(name, str(net_measure(study))).get("n")
-    reference = f"those {study.reference}s" if was_named else reference_name(lookup)
+    reference = f"those {study.design.reference}s" if was_named else reference_name(lookup)
     text += f" {lookup.text(name, measure)} points beyond {reference}"
-    if beyond.get("verdict") == lookup.result.rule.words(ADDS, "") and name not in study.expectations:
-        text += f", so it accounts for {_percent(lookup, name, 'attributable_share')} of the {study.kind.harm}"
+    if beyond.get("verdict") == lookup.result.rule.words(ADDS, "") and name not in study.design.expectations:
+        text += f", so it accounts for {_percent(lookup, name, 'attributable_share')} of the {study.outcome.words.harm}"
     share = lookup.row(name, "applied_share").get("observed", 1)
     if share < SHOW_APPLIED_BELOW and lookup.row(name, measure + APPLIED).get("n"):
         on_edited = lookup.text(name, measure + APPLIED)
@@ -129,17 +110,21 @@ def _by_model(lookup: Lookup, name: str) -> str:
 
 
 def _background(lookup: Lookup) -> list[str]:
-    study, words = lookup.study, _WORDS[lookup.study.kind]
-    sentences = [f"{words.start} {_percent(lookup, study.baseline, 'accuracy')}."] * bool(words.start)
+    study, words = lookup.study, lookup.study.outcome.words
+    sentences = [f"{words.baseline_was} {_percent(lookup, study.design.baseline, 'accuracy')}."] * bool(
+        words.baseline_was
+    )
     for family, cause in ((REPEAT, "Sending the same prompt again"), (FORMAT, "A reformat")):
         if lookup.row(name := f"({family})", "new_failure").get("n"):
-            rate = words.cause.format(_percent(lookup, name, "new_failure"))
+            rate = words.caused.format(_percent(lookup, name, "new_failure"))
             sentences.append(f"{cause} {rate}{_identical(lookup, name)}{format_range(lookup) * (family == FORMAT)}.")
-    return sentences + [reference_sentence(study)] * (study.reference != FORMAT or PERTURBATION not in study.families)
+    return sentences + [reference_sentence(study)] * (
+        study.design.reference != FORMAT or PERTURBATION not in study.design.families
+    )
 
 
 def format_range(lookup: Lookup) -> str:
-    formats = [name for name in lookup.study.names_in(FORMAT) if lookup.row(name, "new_failure").get("n")]
+    formats = [name for name in lookup.study.design.names_in(FORMAT) if lookup.row(name, "new_failure").get("n")]
     if len(rates := sorted((lookup.values(name, "new_failure")[0], name) for name in formats)) < 2:
         return ""
     least, most = (f"{points(rate)}% under {name}" for rate, name in (rates[0], rates[-1]))
@@ -149,7 +134,7 @@ def format_range(lookup: Lookup) -> str:
 def masking_sentences(result: Report) -> list[str]:
     if result.masking.empty or not (row := result.masking.to_dict("records")[0])["comparisons"]:
         return []
-    sentence = f"{_WORDS[result.study.kind].masking} in {row['observed']} of {count(row['comparisons'], 'comparison')}"
+    sentence = f"{result.study.outcome.words.masked} in {row['observed']} of {count(row['comparisons'], 'comparison')}"
     if isinstance(result, Fit):
         sentence += f"; a rerun of the same size would show {row['lower']} to {row['upper']}"
     return [f"{sentence}."]
@@ -167,7 +152,7 @@ def _identical(lookup: Lookup, name: str) -> str:
 
 def _track(lookup: Lookup, track: Track) -> str:
     if track.stops:
-        failed = _percent(lookup, lookup.study.conditions[track.steps[-1]], "new_failure")
+        failed = _percent(lookup, lookup.study.design.conditions[track.steps[-1]], "new_failure")
         text = f"{track.name} stops at the first failure: by dose {track.doses[-1]:g}, {failed} of answers had failed."
     else:
         text = _edit(lookup, track.mean_name, f"Averaged over its {count(len(track.steps), 'dose')}, {track.name}")

@@ -154,10 +154,10 @@ def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | No
         texts["tables/sensitivity.tex"] = paper.latex_table(conclusions_table(sensitivity), "sensitivity")
     texts["report.html"] = html_report(lookup, figures, section)
     if isinstance(result, Fit):
-        texts |= {
-            f"methods.{language}": paper.methods(lookup, result, language, sensitivity) for language in ("md", "tex")
-        }
-        texts["references.bib"] = paper.bibliography()
+        from refcal_bayes.reporting.methods import bibliography, methods  # only now, since it imports Numba
+
+        texts |= {f"methods.{language}": methods(lookup, result, language, sensitivity) for language in ("md", "tex")}
+        texts["references.bib"] = bibliography()
     for name, text in texts.items():
         (folder / name).write_text(signed(text, name) if is_draft(name) else text, "utf-8")
 

@@ -26,7 +26,7 @@ class Lookup:
         self._columns = {name: column.tolist() for name, column in result.estimates.items()}
 
     def row(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> dict[Any, Any]:
-        place = self._rows.get((model, benchmark, condition, self.study.kind.named(measure)))
+        place = self._rows.get((model, benchmark, condition, self.study.outcome.named(measure)))
         return {} if place is None else {name: column[place] for name, column in self._columns.items()}
 
     def values(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> list[float]:
@@ -65,7 +65,7 @@ class Lookup:
             reading == NET_UNKNOWN
             and self.values(condition, f"{headline(self.study)}{suffix}", model, benchmark)[1] > 0
         ):
-            return f"adds {self.study.kind.harm}, {reading}"
+            return f"adds {self.study.outcome.words.harm}, {reading}"
         is_doubtful = reading == CHURNS and self.may_harm(condition, model, benchmark, suffix)
         return reading + ", harm not ruled out" * is_doubtful
 

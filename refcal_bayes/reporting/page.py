@@ -45,7 +45,7 @@ def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section |
     result, study, checks = lookup.result, lookup.study, lookup.result.checks
     tables = [effects_table(lookup), accuracy_table(lookup), masking_table(lookup), *design_tables(lookup).values()]
     several = {"model": len(study.models) > 1, "benchmark": len(study.benchmarks) > 1}
-    several["cell"] = all(several.values()) and study.n_cells * len(study.conditions) <= _MOST_CELL_ROWS
+    several["cell"] = all(several.values()) and study.n_cells * len(study.design.conditions) <= _MOST_CELL_ROWS
     tables += [effects_by(lookup, kind) for kind, wanted in several.items() if wanted]
     if isinstance(result, Fit) and rankable(study):
         tables.append(ranked_items_table(ranked_items(result).head(_TOP_ITEMS)))

@@ -5,7 +5,6 @@ from itertools import groupby
 from refcal_bayes.measures.readings import CHANGES, CHURNS, DRIFTS, HARMS, HELPS, NO_CHANGE
 from refcal_bayes.measures.roles import headline, main_conditions, net_measure
 from refcal_bayes.measures.verdicts import ADAPTS, STALE, UNCLEAR, WITHIN
-from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
 from refcal_bayes.reporting.directions import is_mixed, opposite_ways, place_of
 from refcal_bayes.reporting.effects import worst_first
@@ -62,7 +61,7 @@ def in_telling_order(lookup: Lookup, conditions: list[str]) -> list[str]:
 def summary_sentences(lookup: Lookup, conditions: list[str] | None = None) -> list[str]:
     """One sentence for each reading, with its strongest cases. A unit is named once."""
     study = lookup.study
-    steps = {study.conditions[step] for track in study.tracks if not track.stops for step in track.steps}
+    steps = {study.design.conditions[step] for track in study.design.tracks if not track.stops for step in track.steps}
     judged = [name for name in conditions or main_conditions(study) if lookup.reading(name) in PREDICATES]
     judged = [name for name in judged if name not in steps]  # their track's mean stands for them
     sentences, last_unit = [], ""
@@ -74,7 +73,7 @@ def summary_sentences(lookup: Lookup, conditions: list[str] | None = None) -> li
             text = f"{condition_name(names[0])} {predicate}: {lookup.text(names[0], measure)}"
             text += f" points {unit}." if unit != last_unit else " points."
         else:
-            noun = "perturbations" if PERTURBATION in lookup.study.families else "formats"
+            noun = "perturbations" if PERTURBATION in lookup.study.design.families else "formats"
             cases = series(
                 [f"{condition_name(name)} ({lookup.text(name, measure)})" for name in names], _MOST_NAMED + 1
             )
@@ -91,7 +90,7 @@ def _measure_of(lookup: Lookup, reading: str) -> tuple[str, str]:
     if reading == NET_UNKNOWN:
         unit = f"of {rate_name(study).lower()}"
         return (beyond, f"{unit} beyond {reference_name(lookup)}") if beyond else ("new_failure", unit)
-    if beyond and (reading in (ADAPTS, STALE, CHANGES) or study.kind is DRIFT):
+    if beyond and (reading in (ADAPTS, STALE, CHANGES) or not study.outcome.has_accuracy):
         return beyond, f"beyond {reference_name(lookup)}"
     return str(net_measure(study)), f"of {level_name(study)}{against(lookup)}"
 
@@ -126,7 +125,7 @@ def standing_out(apart: list[str], total: int) -> str:
 
 
 def reference_name(lookup: Lookup) -> str:
-    return "the formats that were run" if lookup.study.reference == FORMAT else "the repeats"
+    return "the formats that were run" if lookup.study.design.reference == FORMAT else "the repeats"
 
 
 def against(lookup: Lookup) -> str:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.roles import main_conditions, net_measure
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
@@ -26,11 +26,11 @@ _MOST_COLUMNS = 5  # of intervals, across a page
 
 
 def level_name(study: Study) -> str:
-    return measure_name(study.kind.named("accuracy")).lower()
+    return measure_name(study.outcome.named("accuracy")).lower()
 
 
 def rate_name(study: Study) -> str:
-    return measure_name(study.kind.named("new_failure"))
+    return measure_name(study.outcome.named("new_failure"))
 
 
 def interval_note(result: Report) -> str:
@@ -42,10 +42,10 @@ def interval_note(result: Report) -> str:
 
 def shown_conditions(lookup: Lookup, conditions: Sequence[str] = ()) -> list[str]:
     """The background families, then these conditions or else the main ones."""
-    families = [f"({family})" for family in (REPEAT, FORMAT) if family in lookup.study.families]
+    families = [f"({family})" for family in (REPEAT, FORMAT) if family in lookup.study.design.families]
     return (
         list(dict.fromkeys([*families, *(conditions or main_conditions(lookup.study))]))
-        if lookup.study.conditions
+        if lookup.study.design.conditions
         else []
     )
 
@@ -53,8 +53,11 @@ def shown_conditions(lookup: Lookup, conditions: Sequence[str] = ()) -> list[str
 def accuracy_table(lookup: Lookup) -> TextTable:
     """A row for each condition and a column for each model, or where models are many, the other way round."""
     study = lookup.study
-    conditions = [study.baseline, *shown_conditions(lookup, [*study.names_in(FORMAT), *main_conditions(study)])]
-    conditions = list(dict.fromkeys(conditions)) * (study.kind is not DRIFT)
+    conditions = [
+        study.design.baseline,
+        *shown_conditions(lookup, [*study.design.names_in(FORMAT), *main_conditions(study)]),
+    ]
+    conditions = list(dict.fromkeys(conditions)) if study.outcome.has_accuracy else []
     models = [*study.models, *[ALL] * (len(study.models) > 1)]
     cells = [[lookup.text(condition, "accuracy", model) for model in models] for condition in conditions]
     corner, down, across = (
@@ -77,21 +80,15 @@ def accuracy_table(lookup: Lookup) -> TextTable:
 
 
 def masking_table(lookup: Lookup) -> TextTable:
-    kind = lookup.study.kind
-    names = [kind.named(name) for name in ("new_failure", "recovery", "net_change", "masked_share")]
+    outcome = lookup.study.outcome
+    names = [outcome.named(name) for name in ("new_failure", "recovery", "net_change", "masked_share")]
     names = list(dict.fromkeys([*names, str(net_measure(lookup.study))]))  # which the reading rests on
-    shown = shown_conditions(lookup) * (kind is not DRIFT)
+    shown = shown_conditions(lookup) if outcome.has_accuracy else []
     rows = [
         [condition_name(name), shown_reading(lookup, name), *(lookup.text(name, measure) for measure in names)]
         for name in shown
     ]
-    meaning = (
-        "New failures are a share of the answers right at baseline, recoveries of those wrong, and the net change of "
-        "all. The masked share is recoveries over new failures"
-        if kind is BINARY
-        else "Loss is a share of the baseline's score, and gain of what that lacked. The masked share is points "
-        "gained over points lost"
-    )
+    meaning = outcome.words.masking_note
     note = f"{interval_note(lookup.result)} {meaning}{', as a posterior median' * isinstance(lookup.result, Fit)}."
     return TextTable(
         "What the net change hides",
@@ -117,7 +114,7 @@ def denominators_table(result: Report) -> TextTable:
         [model, benchmark, *(f"{value:,.0f}" for value in row)]
         for (model, benchmark, *_), row in zip(groups.labels.to_numpy(), counts, strict=True)
     ]
-    right_name = "Right at baseline" if study.kind is BINARY else "Sum of baseline scores"
+    right_name = study.outcome.words.denominator
     header = ["Model", "Benchmark", "Items", right_name, "Paired calls", "Missing calls"]
     return TextTable(
         "Denominators", header, rows, range(2, 6), "A call is missing where an item has no verdict under a condition."

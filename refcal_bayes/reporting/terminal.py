@@ -40,7 +40,7 @@ def show_result(result: Report) -> None:
 
 def _pooled(effects: Effects) -> TextTable:
     lookup, edits = effects.lookup, main_conditions(effects.lookup.study)
-    formats = worst_first(lookup, [name for name in lookup.study.names_in(FORMAT) if name not in edits])
+    formats = worst_first(lookup, [name for name in lookup.study.design.names_in(FORMAT) if name not in edits])
     extremes = formats * (len(formats) > 1) if len(formats) <= _MOST_FORMATS else [formats[0], formats[-1]]
     largest = sorted(edits, key=lambda name: -abs(lookup.damage(name)))[:_MOST_EDITS]
     rows = effects.rows(list(dict.fromkeys([*background_of(lookup), *extremes, *worst_first(lookup, largest)])))

@@ -15,13 +15,13 @@ import pandas as pd
 
 from refcal_bayes.choices import structured
 from refcal_bayes.errors import InputError, chosen, unknown_name
-from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.cleaning import clean_labels
 from refcal_bayes.outcomes.columns import SAVED_INDEX
-from refcal_bayes.outcomes.kinds import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.layout import Layout
+from refcal_bayes.outcomes.outcome import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import EXTRACTED, FEATURE, GROUPING, columns_of, heading
+from refcal_bayes.outcomes.table import EXTRACTED, GROUPING, columns_of, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, says_something
 from refcal_bayes.outcomes.values import numbers as as_numbers
 from refcal_bayes.responses import extras, similarity
@@ -34,7 +34,6 @@ type Metric = Callable[[str, Sequence[str]], list[float]]
 DEFAULT_METRICS = ("bleu", "rouge_l", "jaccard")
 MOST_CHARACTERS = 1_000_000  # in one response
 _TEXTS = ("response", "reference")
-_ROW = "source_row"
 _log = logging.getLogger("refcal_bayes")
 
 
@@ -75,11 +74,14 @@ def score(
         families=families,
         factors=factors,
     )
-    table, source, texts = _paired(responses, layout, own.get("response", "response"))
+    table, source, texts = _calls(responses, layout, own.get("response", "response"))
     if max(map(len, filter(None, texts)), default=0) > MOST_CHARACTERS:
         raise InputError(f"A response has more than {MOST_CHARACTERS:,} characters, which is the limit.")
 
-    lead, model = baseline_rows(table), embedding_model or extras.EMBEDDING_MODEL
+    lead = baseline_rows(table, np.array([text is not None for text in texts]))
+    if (lead < 0).all():
+        raise InputError("No baseline call has a response, so there is nothing to compare the others with.")
+    model = embedding_model or extras.EMBEDDING_MODEL
     known: dict[str, Any] = {"bleu": similarity.bleu, "rouge_l": similarity.rouge_l, "jaccard": similarity.jaccard}
     known |= {"halstead": extras.halstead} | ({"embedding": extras.embedding(model)} if "embedding" in names else {})
     scores = {name: _scored(texts, lead, known[name], name in SIMILARITIES) for name in names}
@@ -100,10 +102,10 @@ def score(
     return result
 
 
-def _paired(
+def _calls(
     responses: pd.DataFrame | str | PathLike[str], layout: Layout, column: str
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str | None]]:
-    """The clean table, in which a reply counts as a verdict, and the given rows and their replies in the same order."""
+    """The labels of the calls, and the given rows and their replies in the same order."""
     if not isinstance(responses, pd.DataFrame):
         parts = [part.astype(object) for _, part in read_parts(Path(responses), layout.source_of("item_id"))]
         responses = pd.concat(parts or [pd.DataFrame()])
@@ -114,12 +116,10 @@ def _paired(
         for reply, error in zip(given[_column(given, column)], errors, strict=True)
     ]
     labelled = given.drop(columns=[column, "correct", "reference", "prompt"], errors="ignore")
-    blank = given.map(is_blank).all(axis="columns").to_numpy()
-    verdicts = ["" if reply is None else "1" for reply in replies]
-    marked = labelled.assign(correct=verdicts, **{_ROW: np.arange(len(given))})[~blank]
-    table = clean_table(marked, dataclasses.replace(layout, features=[_ROW]))
-    rows = table.pop(FEATURE + _ROW).astype(int)
-    return table, given.iloc[rows], [replies[row] for row in rows]
+    filled_rows = np.flatnonzero(~given.map(is_blank).all(axis="columns"))
+    table = clean_labels(labelled.iloc[filled_rows], dataclasses.replace(layout, features=[]))
+    rows = filled_rows[table.index]
+    return table.reset_index(drop=True), given.iloc[rows], [replies[row] for row in rows]
 
 
 def _has_failed(error: object) -> bool:
@@ -158,9 +158,8 @@ def _warn_of_gaps(texts: list[str | None], lead: np.ndarray) -> None:
 
 
 def _labels(table: pd.DataFrame) -> pd.DataFrame:
-    labels = table.drop(columns="correct")
-    said = [name for name, column in labels.items() if (column.notna() & (column != "")).any()]
-    return labels[said].rename(columns=lambda name: name.rpartition(":")[2])
+    said = [name for name, column in table.items() if (column.notna() & (column != "")).any()]
+    return table[said].rename(columns=lambda name: name.rpartition(":")[2])
 
 
 def _own_numbers(others: pd.DataFrame) -> dict[str, np.ndarray]:

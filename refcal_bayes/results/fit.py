@@ -25,11 +25,12 @@ from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.readings import readings
 from refcal_bayes.measures.roles import in_the_data
 from refcal_bayes.measures.summary import INTERVAL, KEY
-from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.results.report import Report
 from refcal_bayes.spec import load_spec
-from refcal_bayes.storage.layout import check_layout, off_grid, stored_rates, stored_study
+from refcal_bayes.storage.layout import check_layout, off_grid, stored_rates
+from refcal_bayes.storage.migrations import migrated
 from refcal_bayes.storage.netcdf import Provenance, provenance, provenance_attrs, read_tree
+from refcal_bayes.storage.outcomes import stored_study
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +89,7 @@ class Fit(Report):
     @cached_property
     def masking(self) -> pd.DataFrame:
         """One row: the observed count, and the posterior predictive count in a study of the same size."""
-        if self.study.kind is DRIFT:
+        if not self.study.outcome.has_accuracy:
             return pd.DataFrame()
         flips = off_grid(self.study, self.tree["posterior_predictive"].dataset["flips"])
         counts = self._fully_masked(flips.swapaxes(0, 1))[0]
@@ -132,6 +133,7 @@ def load(
         return source if spec == source.spec else Fit(source.study, spec, source.tree)
     tree = read_tree(Path(source))
     try:
+        tree = migrated(tree)
         fit = Fit(stored_study(tree["outcomes"].to_dataset()), provenance(tree).spec, tree)
         check_layout(fit.study, tree)
     except (LookupError, ValueError, TypeError) as error:

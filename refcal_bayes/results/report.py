@@ -28,7 +28,6 @@ from refcal_bayes.measures.readings import data_intervals, readings
 from refcal_bayes.measures.roles import companions
 from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples, summarise_data
 from refcal_bayes.measures.verdicts import Rule
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, outcome_name
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE
 from refcal_bayes.spec import Spec
@@ -88,7 +87,7 @@ class Report:
         """One measure at the level of cells, from this result's rates or from others on the same study."""
         known = []
         for measure in self._measures(rates or self.rates):
-            if measure.name == self.study.kind.named(name):
+            if measure.name == self.study.outcome.named(name):
                 return measure
             known.append(measure.name)
         raise unknown_name("measure", name, known)
@@ -106,7 +105,7 @@ class Report:
     @cached_property
     def masking(self) -> pd.DataFrame:
         """One row: the number of comparisons, and how many of them are fully masked."""
-        if self.study.kind is DRIFT:
+        if not self.study.outcome.has_accuracy:
             return pd.DataFrame()
         count, comparisons = self._fully_masked(self.study.totals(self.study.flips)[..., None])
         return pd.DataFrame({"comparisons": [comparisons], "observed": count})
@@ -150,14 +149,12 @@ class Report:
     @cached_property
     def score_spreads(self) -> pd.DataFrame:
         """The mean and SD of a score, as papers print them."""
-        table, name = self.study.table, outcome_name(self.study.table)
-        if self.study.kind is BINARY:
+        table, name = self.study.table, self.study.outcome.column
+        if self.study.outcome.is_binary:
             return pd.DataFrame()
-        calls = table[(table["family"] != BASELINE) | (self.study.kind is not DRIFT)]
+        calls = table[(table["family"] != BASELINE) | (self.study.outcome.has_accuracy)]
         calls = calls.sort_values(["model", "family", "condition"])
-        return score_spreads(calls[["model", "condition"]].assign(value=calls["correct"]), ["value"]).assign(
-            metric=name
-        )
+        return score_spreads(calls, ["value"]).assign(metric=name)
 
     @cached_property
     def checks(self) -> pd.DataFrame:
@@ -178,7 +175,7 @@ class Report:
         return not self.failed_checks
 
     def measure_with_companions(self, name: str, rates: Rates | None = None) -> list[Measure]:
-        wanted = [self.study.kind.named(name), *companions(self.study, name).values()]
+        wanted = [self.study.outcome.named(name), *companions(self.study, name).values()]
         found = {own.name: own for own in self._measures(rates or self.rates) if own.name in wanted}
         return [found[own] for own in wanted]
 
@@ -200,14 +197,14 @@ class Report:
 
     @cached_property
     def _curves(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        if not self.study.tracks:
+        if not self.study.design.tracks:
             return pd.DataFrame(), pd.DataFrame()
         columns = dict.fromkeys(["track", "dose", "measure", *self.point_and_interval, *OBSERVED_COLUMNS, "condition"])
         return split_by_level(dose_rows(self.study, self.summary), list(columns))
 
     @cached_property
     def _thresholds(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        if not self.study.tracks:
+        if not self.study.design.tracks:
             return pd.DataFrame(), pd.DataFrame()
         (labels, observed), (_, samples) = (
             first_doses(self.study, self._measures(rates), self.spec.analysis.margin)
@@ -228,5 +225,5 @@ class Report:
         study = self.study
         return (
             f"<{type(self).__name__}: {len(study.models)} models, {len(study.benchmarks)} benchmarks, "
-            f"{len(study.item_ids):,} items, {len(study.conditions) + 1} conditions>"
+            f"{len(study.item_ids):,} items, {len(study.design.conditions) + 1} conditions>"
         )

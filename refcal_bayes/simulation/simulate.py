@@ -83,7 +83,7 @@ def simulate(
     outcomes = pd.concat(tables, ignore_index=True)
     study = read_outcomes(outcomes, **plan.options)
     cells = cell_labels(study)
-    arm = pd.Index(_ARMS).get_indexer(pd.Index(cells[study.arms[0]])) if study.arms else 0
+    arm = pd.Index(_ARMS).get_indexer(pd.Index(cells[study.design.arms[0]])) if study.design.arms else 0
     by_cell = np.array(chances)[_numbers(cells["benchmark"]), :, arm, _numbers(cells["model"])].swapaxes(0, 1)
     return Simulation(outcomes, *true_tables(study, by_cell, list(labels["condition"]), labels["applied"].to_numpy()))
 

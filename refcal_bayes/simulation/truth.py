@@ -12,7 +12,6 @@ from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.rates import Rates, backgrounds
 from refcal_bayes.measures.summary import by_benchmark, tabulate
-from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.study import Study
 
 _BATCHES, _BATCH_ITEMS = 5, 4_000
@@ -37,12 +36,14 @@ def true_tables(
     study: Study, chances: Floats, calls: Sequence[str], applied: Floats
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Estimates and contrasts, from (quantity, cell, call) chances and the share of items that each call edits."""
-    call = [calls.index(name) for name in study.conditions]
+    call = [calls.index(name) for name in study.design.conditions]
     accuracy, edited, resent = chances[0][:, :1], chances[1:3, :, call, None], chances[1:3, :, :1, None]
     share = np.broadcast_to(applied[call][:, None], edited.shape)
     flip_rate = np.where(study.was_run[..., None], share * edited + (1 - share) * resent, np.nan)
     items = study.baseline_counts.sum(axis=0)[:, None]
-    asked = observed_rates(study).answers.sum(axis=0) / items[:, None] if study.tracks else study.was_run[..., None]
+    asked = (
+        observed_rates(study).answers.sum(axis=0) / items[:, None] if study.design.tracks else study.was_run[..., None]
+    )
     rates = Rates(
         items=items,
         baseline_accuracy=accuracy,
@@ -51,7 +52,7 @@ def true_tables(
         edited_share=share[:, :, study.partial],
         edited_flip_rate=edited[:, :, study.partial],
         edited_background=backgrounds(study, flip_rate)[..., None, :],
-        identical=chances[3][:, call, None] if study.kind is DRIFT else None,
+        identical=chances[3][:, call, None] if not study.outcome.has_accuracy else None,
     )
     groups = reported_groups(study)
     table = tabulate(measures(study, rates), groups, lambda measure: {"truth": measure.pooled(groups.members)[..., 0]})

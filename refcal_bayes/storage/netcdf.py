@@ -12,7 +12,7 @@ from refcal_bayes.spec import Spec
 
 FORMAT_VERSION = 3
 FILE_NAME = "posterior.nc"
-_ATTRIBUTE = "refcal_bayes"
+ATTRIBUTE = "refcal_bayes"
 _LIBRARIES = ("refcal-bayes", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "pandas", "xarray")
 
 
@@ -23,31 +23,29 @@ class _Versioned(msgspec.Struct, frozen=True):
 class Provenance(_Versioned, frozen=True):
     spec: Spec
     versions: dict[str, str]
-    target_accept: float  # of the run that was kept
+    target_accept: float | None  # of the run that was kept. It is not known if the user ran the sampler
+    tune: int | None
     draws: int  # stored for each chain
     thin: int
     divergences: int
     failed_checks: tuple[str, ...] | None = None  # under `spec`, if they were run before saving
+    pymc_changes: tuple[str, ...] = ()  # the variables that the user replaced or added in PyMC
 
     @property
     def is_of_this_release(self) -> bool:
         return self.versions[_LIBRARIES[0]] == version(_LIBRARIES[0])
 
 
-def new_provenance(spec: Spec, target_accept: float, draws: int, thin: int, divergences: int) -> Provenance:
-    versions = {library: version(library) for library in _LIBRARIES}
-    return Provenance(FORMAT_VERSION, spec, versions, target_accept, draws, thin, divergences)
+def library_versions() -> dict[str, str]:
+    return {library: version(library) for library in _LIBRARIES}
 
 
 def provenance_attrs(record: Provenance) -> dict[Hashable, str]:
-    return {_ATTRIBUTE: msgspec.json.encode(record).decode()}
+    return {ATTRIBUTE: msgspec.json.encode(record).decode()}
 
 
 def provenance(tree: xr.DataTree) -> Provenance:
-    record = msgspec.json.decode(tree.attrs[_ATTRIBUTE])
-    # Versions 1 and 2 reported the quantiles of their draws as they were, and still give the same numbers.
-    record["spec"]["analysis"].setdefault("unseen_flips", 0)
-    return msgspec.convert(record, Provenance)
+    return msgspec.json.decode(tree.attrs[ATTRIBUTE], type=Provenance)
 
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:
@@ -70,7 +68,7 @@ def read_tree(source: Path) -> xr.DataTree:
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, cut short or not a netCDF file. Copy it again, or refit.") from error
     try:
-        stored = msgspec.json.decode(tree.attrs[_ATTRIBUTE], type=_Versioned).format_version
+        stored = msgspec.json.decode(tree.attrs[ATTRIBUTE], type=_Versioned).format_version
     except (KeyError, TypeError, msgspec.DecodeError) as error:
         raise InputError(f"{path} was not written by refcal-bayes.") from error
     if stored > FORMAT_VERSION:

@@ -11,10 +11,10 @@ from refcal_bayes.fitting import fit_study
 from refcal_bayes.measures.summary import KEY, by_benchmark, summarise_data
 from refcal_bayes.outcomes.clusters import cluster_numbers
 from refcal_bayes.outcomes.columns import Outcomes
-from refcal_bayes.outcomes.declared import Declared
+from refcal_bayes.outcomes.design import Declared
 from refcal_bayes.outcomes.layout import TableOptions
 from refcal_bayes.outcomes.loading import read_outcomes
-from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.table import number_groups, tidied
 from refcal_bayes.spec import Spec, SpecSource, load_spec
 from refcal_bayes.studies.runner import LOCAL, Runner, Table, task_seed
@@ -38,7 +38,7 @@ class Split:
         luck = pd.Series(np.random.default_rng(seed).permutation(int(cluster.max()) + 1)[cluster], dtype=float)
         place = luck.groupby(table["benchmark"], observed=True).rank(method="dense", pct=True)
         fitted, held_out = (
-            pair_calls(tidied(table[part]), self.declared) for part in (place <= self.fraction, place > self.fraction)
+            make_study(tidied(table[part]), self.declared) for part in (place <= self.fraction, place > self.fraction)
         )
 
         spec = load_spec(self.spec, seed=seed)
@@ -68,5 +68,5 @@ def calibrate_held_out(
     if count * min(fraction, 1 - fraction) < _LEAST_ITEMS:
         raise InputError(f"{count} {noun} are too few to split at {fraction:g}: each part needs {_LEAST_ITEMS}.")
     shared = Table.of(study.table)
-    tasks = [Split(shared, study.declared, fraction, number, spec) for number in range(splits)]
+    tasks = [Split(shared, study.design, fraction, number, spec) for number in range(splits)]
     return score(pd.concat(runner.run("Fitting parts of the table", tasks), ignore_index=True), spec.analysis.rope)

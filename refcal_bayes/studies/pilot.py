@@ -5,7 +5,8 @@ import pandas as pd
 
 from refcal_bayes.arrays import filled, ratio, sum_by
 from refcal_bayes.outcomes.clusters import effective_count
-from refcal_bayes.outcomes.study import FAILURE, Study
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.results.fit import Fit
 
@@ -22,19 +23,19 @@ def pilot_rates(fit: Fit) -> dict[str, float]:
     known = {
         f"{family}_rate": pooled("new_failure", f"({family})")
         for family in (REPEAT, FORMAT)
-        if family in study.families
+        if family in study.design.families
     }
-    known |= {"accuracy": pooled("accuracy", study.baseline), "models": len(study.models)}
-    known["perturbations"] = max(len(study.names_in(PERTURBATION)), 1)
-    return known | (_dependence(study) | _clustering(study) if study.reference else {})
+    known |= {"accuracy": pooled("accuracy", study.design.baseline), "models": len(study.models)}
+    known["perturbations"] = max(len(study.design.names_in(PERTURBATION)), 1)
+    return known | (_dependence(study) | _clustering(study) if study.design.reference else {})
 
 
 def _dependence(study: Study) -> dict[str, float]:
     """How failures coincide in the pilot, drawn towards usual values where it has few."""
     right = study.pair_direction == FAILURE
     (calls, flips), (edit_calls, edit_flips) = (
-        [counts[right][:, study.in_family(family)].sum(axis=1) for counts in (study.calls, study.flips)]
-        for family in (str(study.reference), PERTURBATION)
+        [counts[right][:, study.design.in_family(family)].sum(axis=1) for counts in (study.calls, study.flips)]
+        for family in (str(study.design.reference), PERTURBATION)
     )
 
     def coincide(failed: np.ndarray, asked: np.ndarray, usual: float) -> float:
@@ -49,7 +50,9 @@ def _dependence(study: Study) -> dict[str, float]:
         rate = flips.sum() / max(calls.sum(), 1)
         at_most = overlap + (1 - overlap) * max(edit_flips.sum() / edit_calls.sum() - rate, 0) / max(1 - rate, 1e-9)
         known["overlap_kept"] = coincide(edit_flips, edit_calls, at_most) / at_most
-        if (sharing := _sharing(study, right, study.in_family(PERTURBATION), filled(ratio(flips, calls)))) is not None:
+        if (
+            sharing := _sharing(study, right, study.design.in_family(PERTURBATION), filled(ratio(flips, calls)))
+        ) is not None:
             known["sharing"] = sharing
     return known
 
@@ -58,11 +61,11 @@ def _clustering(study: Study) -> dict[str, float]:
     """The size of an item's own cluster, on average, and the correlation in it of the effects summed over models."""
     if not study.is_clustered:
         return {}
-    right, is_reference = study.pair_direction == FAILURE, study.in_family(str(study.reference))
+    right, is_reference = study.pair_direction == FAILURE, study.design.in_family(str(study.design.reference))
     effects = ratio(study.flips, study.calls)[right]
-    if PERTURBATION in study.families:
+    if PERTURBATION in study.design.families:
         background = ratio(study.flips[right] @ is_reference, study.calls[right] @ is_reference)
-        effects = effects[:, study.in_family(PERTURBATION)] - background[:, None]
+        effects = effects[:, study.design.in_family(PERTURBATION)] - background[:, None]
     frame = pd.DataFrame(effects)
     residuals = filled((frame - frame.groupby(study.pair_cell[right]).transform("mean")).to_numpy())
     by_item = sum_by(study.pair_item[right], residuals, len(study.items))

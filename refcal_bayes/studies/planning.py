@@ -10,8 +10,7 @@ import pandas as pd
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.verdicts import ADDS, verdict
 from refcal_bayes.outcomes.clusters import LEAST_CLUSTERS
-from refcal_bayes.outcomes.kinds import BINARY
-from refcal_bayes.outcomes.study import FAILURE
+from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.results.fit import FitSource, load
 from refcal_bayes.results.plan import Assumptions, Plan
 from refcal_bayes.spec import load_spec
@@ -54,7 +53,7 @@ def plan(
     given), interval `width`, or both. `check` simulates and fits the recommended design that often.
     """
     fit = None if pilot is None else load(pilot)
-    if fit and fit.study.kind is not BINARY:
+    if fit and not fit.study.outcome.is_binary:
         raise InputError("A plan is for right or wrong answers, and this pilot is of a score.")
     if fit and not fit.study.totals(fit.study.calls)[FAILURE].any():
         raise InputError("No answer of this pilot was right at baseline, so it shows no rates. State them instead.")

@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.special import ndtr, stdtrit
 
 from refcal_bayes.arrays import Floats
-from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.clusters import LEAST_CLUSTERS
-from refcal_bayes.outcomes.pairing import pair_calls
+from refcal_bayes.outcomes.loading import read_outcomes
 from refcal_bayes.outcomes.table import ALL, BASELINE, FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.results.plan import Assumptions
 from refcal_bayes.spec import Spec, load_spec
@@ -66,7 +65,7 @@ class Trial:
         from refcal_bayes.fitting import fit_conclusions  # a plan by formula needs no sampler
 
         table = simulate_planned(self.given, self.layout, np.random.default_rng(seed))
-        rows = fit_conclusions(pair_calls(clean_table(table)), load_spec(self.spec, seed=seed))
+        rows = fit_conclusions(read_outcomes(table), load_spec(self.spec, seed=seed))
         return rows[rows["model"] == ALL]
 
 

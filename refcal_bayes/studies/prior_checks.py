@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chisquare
 
-from refcal_bayes.arrays import Floats, logistic
+from refcal_bayes.arrays import Floats
+from refcal_bayes.engine.posterior import Prior
 from refcal_bayes.fitting import fit_study
-from refcal_bayes.inference.design import Design
-from refcal_bayes.inference.model import Model, prepare_model
-from refcal_bayes.inference.patterns import ACCURACY
-from refcal_bayes.inference.predictive import replicate_flips
-from refcal_bayes.outcomes.cleaning import clean_table
-from refcal_bayes.outcomes.pairing import pair_calls
-from refcal_bayes.outcomes.study import FAILURE, RECOVERY, Study
+from refcal_bayes.likelihoods.flips.likelihood import Flips
+from refcal_bayes.likelihoods.flips.simulation import flips_by_condition
+from refcal_bayes.model.model import Model, prepare_model
+from refcal_bayes.model.population import model_rates
+from refcal_bayes.model.variables import flat_draws, variables_of
+from refcal_bayes.outcomes.loading import read_outcomes
+from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 from refcal_bayes.simulation.simulate import simulate
 from refcal_bayes.spec import Spec, SpecSource, load_spec
@@ -55,22 +57,20 @@ class PriorStudy:
     def run(self) -> pd.DataFrame:
         seed = task_seed(self.spec.analysis.seed, "prior", self.number)
         spec, rng = load_spec(self.spec, seed=seed, **_FROM_THE_DATA), np.random.default_rng(seed)
-        model, deviations, effects = _draw_model(_skeleton(), spec, rng)
-        rows = model.parameters(effects[None]).items[0]
-        study = replace(model.study, flips=replicate_flips(model, rows, rng))
+        model, log_multipliers, effects = _draw_model(_skeleton(), spec, rng)
+        flips, rows = model.rows(model.on_new_items(effects[None]))[0]
+        assert isinstance(flips, Flips)
+        study = replace(model.study, flips=flips_by_condition(flips.collapsed, rows[0], rng))
         fit = fit_study(study, spec)
 
-        truth = _cell_quantities(study, *_first_cell(model, rows[..., None]))
+        truth = _cell_quantities(study, *_first_cell(model, effects[None]))
         draws = _cell_quantities(study, fit.rates.baseline_accuracy[0], fit.rates.flip_rate[:, 0])
-        for block in model.design.blocks:
-            name, scales = block.term.name, block.term.scale * np.exp(deviations[block.scales])
-            for stored, values in ((name, effects[block.effects]), (f"{name}_scale", scales)):
-                if stored in _RANKED_TERMS:
-                    variable = fit.tree["posterior"].dataset[stored]
-                    truth[stored], draws[stored] = (
-                        values[0],
-                        variable.isel(dict.fromkeys(variable.dims[2:], 0)).to_numpy(),
-                    )
+        drawn_effects, drawn_multipliers = flat_draws(model, fit.tree["posterior"].to_dataset())
+        for name, variable in variables_of(model).items():
+            if name in _RANKED_TERMS:
+                is_scale = variable.median is not None
+                true, drawn = (log_multipliers, drawn_multipliers) if is_scale else (effects, drawn_effects)
+                truth[name], draws[name] = true[variable.place.start], drawn[..., variable.place.start]
         ranks = [np.mean(draws[name] < truth[name]) for name in truth]
         return pd.DataFrame({"study": self.number, "quantity": list(truth), "rank": ranks})
 
@@ -83,46 +83,45 @@ def check_prior(*, studies: int = 200, spec: SpecSource = None, runner: Runner =
 
 
 def prior_predictive(spec: Spec) -> pd.DataFrame:
-    model, rng = (
-        prepare_model(_skeleton(), load_spec(spec, **_FROM_THE_DATA).priors),
-        np.random.default_rng(spec.analysis.seed),
-    )
-    effects = np.array([draw_prior(model.design, rng)[1] for _ in range(_PRIOR_DRAWS)])
-    quantities = _cell_quantities(model.study, *_first_cell(model, np.moveaxis(model.parameters(effects).items, 0, -1)))
+    model = prepare_model(_skeleton(), load_spec(spec, **_FROM_THE_DATA))
+    rng = np.random.default_rng(spec.analysis.seed)
+    effects = np.array([draw_prior(model.prior, rng)[1] for _ in range(_PRIOR_DRAWS)])
+    quantities = _cell_quantities(model.study, *_first_cell(model, effects))
     table = pd.DataFrame(quantities).quantile(list(_PERCENTILES)).T
     return table.set_axis([f"{level:.1%}" for level in _PERCENTILES], axis=1).rename_axis("quantity").reset_index()
 
 
-def draw_prior(design: Design, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Written apart from the PyMC model, so that the ranks also test that model's density."""
-    deviations = rng.normal(0, design.spread)
-    standard = rng.standard_normal(len(design.log_median))
-    standard[: design.n_heavy] = rng.standard_t(design.tail_df, design.n_heavy)
-    return deviations, standard * np.exp(design.log_median + design.scale_map @ deviations)
+def draw_prior(prior: Prior, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Log multipliers and effects. It is written apart from the density, so that the ranks also test that."""
+    log_multipliers = rng.normal(0, prior.spread)
+    size = len(prior.log_median)
+    standard = np.where(prior.is_heavy_tailed, rng.standard_t(prior.tail_df, size), rng.standard_normal(size))
+    return log_multipliers, standard * prior.scales(log_multipliers)
 
 
 def _skeleton() -> Study:
-    return pair_calls(clean_table(simulate(models=3, benchmarks=2, items=80).outcomes))
+    return read_outcomes(simulate(models=3, benchmarks=2, items=80).outcomes)
 
 
 def _draw_model(skeleton: Study, spec: Spec, rng: np.random.Generator) -> tuple[Model, Floats, Floats]:
     """Baselines come first, because the flip rates have a slope on their observed accuracy."""
-    model = prepare_model(skeleton, spec.priors)
-    deviations, effects = draw_prior(model.design, rng)
-    accuracy = logistic(model.parameters(effects[None]).items[0, ACCURACY * skeleton.n_cells :, 0])
+    model = prepare_model(skeleton, spec)
+    log_multipliers, effects = draw_prior(model.prior, rng)
+    accuracy = model_rates(model, model.on_new_items(effects[None]))["baseline_accuracy"].isel(sample=0).to_numpy()
     direction = np.where(rng.random(len(skeleton.pair_cell)) < accuracy[skeleton.pair_cell], FAILURE, RECOVERY)
-    return prepare_model(replace(skeleton, pair_direction=direction), spec.priors), deviations, effects
+    return prepare_model(replace(skeleton, pair_direction=direction), spec), log_multipliers, effects
 
 
-def _first_cell(model: Model, rows: Floats) -> tuple[Floats, Floats]:
-    """Accuracy (sample) and flip rates (direction, condition, sample), from (group, parameter, sample)."""
-    rates = logistic(rows[:: model.study.n_cells])
-    return rates[ACCURACY, 0], rates[:ACCURACY, model.prompts.of_condition]
+def _first_cell(model: Model, effects: Floats) -> tuple[Floats, Floats]:
+    """Its accuracy (sample) and flip rates (direction, condition, sample)."""
+    rates = model_rates(model, model.on_new_items(effects))
+    flip_rate = rates["flip_rate"].isel(cell=0).transpose("direction", "condition", "sample")
+    return rates["baseline_accuracy"].isel(cell=0).to_numpy(), flip_rate.to_numpy()
 
 
 def _cell_quantities(study: Study, accuracy: Floats, flip_rate: Floats) -> dict[str, Floats]:
-    first = {family: study.families.index(family) for family in (REPEAT, FORMAT, PERTURBATION)}
-    background = flip_rate[FAILURE, study.in_family(FORMAT)].mean(axis=0)
+    first = {family: study.design.families.index(family) for family in (REPEAT, FORMAT, PERTURBATION)}
+    background = flip_rate[FAILURE, study.design.in_family(FORMAT)].mean(axis=0)
     return {
         "baseline accuracy": accuracy,
         **{f"new_failure, {family}": flip_rate[FAILURE, index] for family, index in first.items()},

@@ -8,8 +8,7 @@ import pandas as pd
 from refcal_bayes.measures.roles import BEYOND, headline, net_measure
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.measures.verdicts import ADDS, FEWER, verdict
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
-from refcal_bayes.outcomes.study import DIRECTIONS
+from refcal_bayes.outcomes.outcome import DIRECTIONS, all_names_of
 from refcal_bayes.outcomes.table import ALL, REPEAT
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.studies.claims import claim_rates
@@ -45,9 +44,9 @@ def scored_rows(fit: Fit, truth: pd.DataFrame) -> pd.DataFrame:
     """
     study, rows = fit.study, fit.estimates.merge(truth, how="left", on=KEY)
     chosen = rows["measure"].isin(
-        [*map(study.kind.named, DIRECTIONS), headline(study), "net_change", net_measure(study), *_OF_SOME_DESIGNS]
+        [*map(study.outcome.named, DIRECTIONS), headline(study), "net_change", net_measure(study), *_OF_SOME_DESIGNS]
     )
-    chosen &= ~rows["condition"].isin([*fit.study.names_in(REPEAT), "(format)"])
+    chosen &= ~rows["condition"].isin([*fit.study.design.names_in(REPEAT), "(format)"])
     warned = fit.checks["check"][fit.checks["status"] == "warn"]
     return rows[chosen].assign(failed_checks=" ".join(fit.failed_checks), warned_checks=" ".join(warned))
 
@@ -78,7 +77,7 @@ def _scores(rows: pd.DataFrame, point: str, lower: str, upper: str, rope: float)
     # No continuous posterior of a rate reaches zero, so less than one answer's worth stands for it.
     at_zero = (rows["truth"].abs() < _ZERO) & rows[lower].between(0, 1 / rows["n"], "left")
     null = rows["measure"].isin(BEYOND) & (rows["truth"].abs() < _ZERO) & (rows["truth_variance"] == 0)
-    at_zero &= rows["measure"].isin([kind.named(name) for kind in (BINARY, GRADED, DRIFT) for name in DIRECTIONS])
+    at_zero &= rows["measure"].isin([name for direction in DIRECTIONS for name in all_names_of(direction)])
     at_zero |= (rows["measure"] == "identical") & (rows["truth"] > 1 - _ZERO) & (rows[upper] > 1 - 1 / rows["n"])
     claimed = np.isin(verdict(rows[lower].to_numpy(), rows[upper].to_numpy(), rope), [ADDS, FEWER])
     return pd.DataFrame(

@@ -10,19 +10,19 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from refcal_bayes.arrays import Bools
+from refcal_bayes.errors import InputError, listed
 from refcal_bayes.fitting import fit_conclusions
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.rates import Rates, backgrounds
 from refcal_bayes.measures.roles import headline, main_measure
-from refcal_bayes.outcomes.declared import Declared
+from refcal_bayes.outcomes.design import BASELINE_RUNS, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT
-from refcal_bayes.outcomes.pairing import pair_calls
-from refcal_bayes.outcomes.study import BASELINE_RUNS
+from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, REPEAT, tidied
 from refcal_bayes.results.fit import Fit, load
 from refcal_bayes.spec import READY_PRIORS, Priors, Spec, load_spec
+from refcal_bayes.storage.layout import LOG_LIKELIHOOD
 from refcal_bayes.studies.runner import Table, task_seed
 
 KINDS = ("prior", "reference", "baseline", "data")
@@ -38,7 +38,7 @@ class Refit:
     spec: Spec
 
     def run(self) -> pd.DataFrame:
-        return fit_conclusions(pair_calls(tidied(self.outcomes.frame), self.declared), self.spec).assign(
+        return fit_conclusions(make_study(tidied(self.outcomes.frame), self.declared), self.spec).assign(
             method="refitted"
         )
 
@@ -57,9 +57,7 @@ class Variant:
     def refit(self, fit: Fit) -> Refit:
         spec = msgspec.structs.replace(fit.spec, priors=self.priors or fit.spec.priors)
         table = self.table() if self.table else fit.study.table
-        return Refit(
-            Table.of(table), fit.study.declared, load_spec(spec, seed=task_seed(spec.analysis.seed, self.name))
-        )
+        return Refit(Table.of(table), fit.study.design, load_spec(spec, seed=task_seed(spec.analysis.seed, self.name)))
 
 
 def repooled(
@@ -70,6 +68,11 @@ def repooled(
 
 
 def standard_variants(fit: Fit) -> list[Variant]:
+    if changes := fit.provenance.pymc_changes:
+        raise InputError(
+            f"This model was changed in PyMC ({listed(changes)}), and a refit could not repeat that. "
+            "Priors and terms that a specification sets can be refitted."
+        )
     return [*_priors(fit), *_references(fit), *_baselines(fit), *_data(fit)]
 
 
@@ -86,7 +89,8 @@ def _priors(fit: Fit) -> Iterator[Variant]:
 
 def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
     """Power-scale the `prior` or the `likelihood` by Pareto-smoothed importance sampling, if that is reliable."""
-    log_density = sum(values.to_numpy().ravel() for values in fit.tree[f"log_{part}"].dataset.values())
+    stored = fit.tree["log_prior"].dataset.values() if part == "prior" else [fit.tree["sample_stats"][LOG_LIKELIHOOD]]
+    log_density = sum(values.to_numpy().ravel() for values in stored)
     log_weights, pareto_k = array_stats.psislw((1 - power) * log_density)  # it takes minus the log-weights
     weights = np.exp(log_weights) / np.exp(log_weights).sum()
     if not pareto_k <= _MOST_PARETO_K or 1 / (weights @ weights) < _LEAST_WEIGHTED_DRAWS:
@@ -98,10 +102,10 @@ def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
 
 
 def _references(fit: Fit) -> Iterator[Variant]:
-    formats = fit.study.names_in(FORMAT)
+    formats = fit.study.design.names_in(FORMAT)
     if headline(fit.study) != "beyond_format":
         return
-    if REPEAT in fit.study.families:
+    if REPEAT in fit.study.design.families:
         yield Variant("repeats as reference", "reference", partial(repooled, fit, "beyond_repeat"))
     if len(formats) > 1:
         yield Variant("worst format as reference", "reference", partial(_against_worst, fit, formats))
@@ -112,7 +116,7 @@ def _references(fit: Fit) -> Iterator[Variant]:
 def _against(fit: Fit, formats: set[str]) -> pd.DataFrame:
     """On the items of a partial edit, the background is taken to shift as it does on all items."""
     study, flip_rate = fit.study, fit.rates.flip_rate.copy()
-    flip_rate[:, :, study.in_family(FORMAT) & ~np.isin(study.conditions, list(formats))] = np.nan
+    flip_rate[:, :, study.design.in_family(FORMAT) & ~np.isin(study.design.conditions, list(formats))] = np.nan
     shift = backgrounds(study, flip_rate) - backgrounds(study, fit.rates.flip_rate)
     rates = replace(fit.rates, flip_rate=flip_rate, edited_background=fit.rates.edited_background + shift[..., None, :])
     return repooled(fit, rates=rates).dropna(subset="mean")
@@ -126,15 +130,15 @@ def _against_worst(fit: Fit, formats: list[str]) -> pd.DataFrame:
 
 def _baselines(fit: Fit) -> Iterator[Variant]:
     table = fit.study.table
-    if fit.study.kind is DRIFT:  # similarities to another response would need the texts
+    if not fit.study.outcome.has_accuracy:  # similarities to another response would need the texts
         return
-    for name in fit.study.names_in(REPEAT):
+    for name in fit.study.design.names_in(REPEAT):
         if name != BASELINE_RUNS:
             yield Variant(f"{name} as baseline", "baseline", table=partial(_rebased, table, table["condition"] == name))
     is_baseline = table["family"] == BASELINE
     for run in table["run"][is_baseline].drop_duplicates().sort_values()[1:]:
         chosen = is_baseline & (table["run"] == run)
-        if BASELINE_RUNS in fit.study.conditions:
+        if BASELINE_RUNS in fit.study.design.conditions:
             yield Variant(f"run {run} as baseline", "baseline", table=partial(_rebased, table, chosen))
 
 
@@ -159,10 +163,8 @@ def _data(fit: Fit) -> Iterator[Variant]:
             "applied rows only" if only else "all rows", "data", partial(repooled, load(fit, applied_only=only))
         )
     if len(fit.missing_calls):
-        worst = "wrong" if study.kind is BINARY else "a score of 0"
-        yield Variant(
-            f"missing calls as {worst}", "data", table=partial(missing_as_wrong, study.table, study.declared.sampled)
-        )
+        worst = study.outcome.words.worst_value
+        yield Variant(f"missing calls as {worst}", "data", table=partial(missing_as_wrong, study.table, study.design))
 
 
 def _without(table: pd.DataFrame, column: str, level: str) -> pd.DataFrame:

@@ -183,5 +183,7 @@ def test_the_two_inverted_judge_prompts_are_named():
     families = {"human*": "format", "LLM*": "perturbation"}
     report = rb.report(SHARED / "outcomes" / "judge-prompts.csv.gz", baseline="human-0", families=families)
     assert status(report, "formats_harmless") == "fail"
-    named = {name for name in report.study.names_in("format") if f"'{name}'" in detail(report, "formats_harmless")}
+    named = {
+        name for name in report.study.design.names_in("format") if f"'{name}'" in detail(report, "formats_harmless")
+    }
     assert named == {"human-10", "human-14"}

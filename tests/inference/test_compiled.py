@@ -2,12 +2,12 @@ import ctypes
 
 import numpy as np
 import pytest
-from scipy import sparse, stats
-
-import refcal_bayes as rb
 from refcal_bayes.inference.compiled import compiled_model, model_data
 from refcal_bayes.inference.model import KERNELS, prepare_model
 from refcal_bayes.inference.whitening import whiten
+from scipy import sparse, stats
+
+import refcal_bayes as rb
 from refcal_bayes.spec import Priors
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy import linalg, sparse
-
 from refcal_bayes.inference.curvature import by_effects
+from scipy import linalg, sparse
 
 
 @pytest.mark.parametrize("width", [5, 80])

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import table, tracked
-from scipy import special, stats
-
-import refcal_bayes as rb
 from refcal_bayes.inference.chains import chain_likelihood, step_rates
 from refcal_bayes.inference.model import prepare_model
 from refcal_bayes.inference.scores import score_likelihood
+from scipy import special, stats
+
+import refcal_bayes as rb
 from refcal_bayes.spec import Priors
 
 

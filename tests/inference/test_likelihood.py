@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import flipped
-from scipy import integrate, optimize, special, stats
-
-import refcal_bayes as rb
 from refcal_bayes.inference.items import recover_items
 from refcal_bayes.inference.likelihood import log_likelihood
 from refcal_bayes.inference.model import prepare_model
+from scipy import integrate, optimize, special, stats
+
+import refcal_bayes as rb
 from refcal_bayes.spec import Priors
 
 

@@ -60,7 +60,7 @@ def test_a_stop_is_stored_and_holds_in_refits(tmp_path):
     rb.fit(tracked(STOPS), tmp_path, stops="t", spec=rb.load_spec(chains=2, draws=100, retries=0, resamples=100))
     fit = rb.load(tmp_path)
     refitted = Variant("same", "prior").refit(fit).run()
-    assert fit.study.tracks[0].stops
+    assert fit.study.design.tracks[0].stops
     assert "(t track)" not in set(refitted["condition"])
 
 
@@ -117,7 +117,7 @@ def test_an_outage_that_was_marked_wrong_is_asked_about():
 
 def test_constant_settings_are_no_conditions(caplog):
     study = rb.read_outcomes(wide(top_p=0.9, frequency_penalty=0), families={"reworded": "perturbation"})
-    assert (study.conditions, caplog.text.count("is a setting")) == (("fmt_a", "reworded"), 2)
+    assert (study.design.conditions, caplog.text.count("is a setting")) == (("fmt_a", "reworded"), 2)
 
 
 def test_difficulty_is_an_arm_only_when_asked():

@@ -134,14 +134,14 @@ def test_all_runs_of_the_tickets_fit_with_flags_alone():
     assert fit.passed
     assert fit.study.calls.sum() == 120 * (8 * 5 - 1)
     calls = pd.read_csv(path)
-    name = fit.study.conditions[-1]
+    name = fit.study.design.conditions[-1]
     assert row(fit, name, "accuracy")["observed"] == pytest.approx(calls["correct"][calls["variant"] == name].mean())
 
 
 def test_decimal_commas_in_scores_and_doses(tmp_path):
     text = "item_id;condition;track;dose;f1\na;baseline;;;0,5\na;x;t;0,25;0,125\na;y;t;1,500;1\n"
     study = rb.read_outcomes(written(tmp_path, text), outcome="f1")
-    assert (list(study.table["correct"]), list(study.tracks[0].doses)) == ([0.5, 0.125, 1], [0.25, 1.5])
+    assert (list(study.table["correct"]), list(study.design.tracks[0].doses)) == ([0.5, 0.125, 1], [0.25, 1.5])
     with pytest.raises(rb.InputError, match="thousands"):
         read(written(tmp_path, text.replace("0,25", "900")), outcome="f1")
 

@@ -18,7 +18,7 @@ def test_calls_without_a_verdict_or_a_baseline_are_counted_and_shown():
 def test_further_baseline_runs_are_repeats_in_natural_order():
     runs = {"10": ("00", "11"), "2": ("11", "00"), "3": ("10", "01")}
     study = rb.read_outcomes(pd.concat(table(baseline=b, edit=e).assign(run=run) for run, (b, e) in runs.items()))
-    assert study.families == ("repeat", "perturbation")
+    assert study.design.families == ("repeat", "perturbation")
     assert study.calls.tolist() == [[2, 3], [2, 3]]
     assert study.flips.tolist() == [[1, 2], [2, 1]]
 

@@ -70,7 +70,7 @@ def test_format_version_2_opens_whole(name, changed, tmp_path):
     assert_as_stored(fit, folder, changed)
     rb.save(fit, tmp_path)
     assert len(pd.read_csv(tmp_path / "checks.csv")) == 17
-    assert rb.load(tmp_path).study.declared.stops == ("lexical_flips", "word_deletion") * (name == "doses")
+    assert rb.load(tmp_path).study.design.stops == ("lexical_flips", "word_deletion") * (name == "doses")
 
 
 def test_a_fit_that_was_cut_down_is_refused(example, tmp_path):

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.measures.roles import headline, main_conditions, main_measure, net_measure, without_reference
-from refcal_bayes.outcomes.kinds import DRIFT
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION
 from refcal_bayes.reporting.figures import checks, doses, effects, overview
 from refcal_bayes.reporting.figures.heatmap import heatmap
@@ -45,11 +44,14 @@ _MOST_LEVELS, _MOST_CONDITIONS, _MOST_TILES = 40, 36, 1500
 
 def available_figures(result: Report) -> list[str]:
     study = result.study
-    lacking = {"decomposition": not headline(study), "masking": not study.conditions or study.kind is DRIFT}
+    lacking = {
+        "decomposition": not headline(study),
+        "masking": not study.design.conditions or not study.outcome.has_accuracy,
+    }
     lacking |= {
-        "forest": not study.conditions,
-        "accuracy": study.kind is DRIFT,
-        "dose_response": not study.tracks,
+        "forest": not study.design.conditions,
+        "accuracy": not study.outcome.has_accuracy,
+        "dose_response": not study.design.tracks,
         "flip_predictors": result.flip_predictors.empty or not result.flip_predictors["cohens_d"].count(),
     }
     lacking |= dict.fromkeys(_OF_THE_FIT, not isinstance(result, Fit))
@@ -104,15 +106,22 @@ def draw(
         chosen("benchmark", benchmarks, study.benchmarks),
         chosen(
             "condition to show",
-            study.with_track_means(conditions) or usual,
-            list(dict.fromkeys([*usual, *study.names_in(FORMAT, PERTURBATION)])),
+            study.design.with_track_means(conditions) or usual,
+            list(dict.fromkeys([*usual, *study.design.names_in(FORMAT, PERTURBATION)])),
         ),
         result.measure(measure).name if measure else None,
     )
     if figure in BY_LEVEL and (benchmarks if by == "model" else models):
         other = "benchmark" if by == "model" else "model"
         raise InputError(f"By {by}, {figure} pools over all {other}s. To choose among them, plot by {other}.")
-    names = [*study.models, *study.strata["name"], *study.conditions, *study.pools, *study.table, study.baseline]
+    names = [
+        *study.models,
+        *study.strata["name"],
+        *study.design.conditions,
+        *study.design.pools,
+        *study.table,
+        study.design.baseline,
+    ]
     with style(names):
         if isinstance(result, Fit) and figure in _OF_THE_FIT:
             return stamp(_OF_THE_FIT[figure](result), result.failed_checks)

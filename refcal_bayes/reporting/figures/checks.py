@@ -14,8 +14,6 @@ from refcal_bayes.arrays import Floats
 from refcal_bayes.checks.agreement import compared_rows
 from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.summary import INTERVAL, quantiles
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT
-from refcal_bayes.outcomes.study import DIRECTIONS
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.figures.style import (
     BLUE,
@@ -71,11 +69,12 @@ def agreement(fit: Fit) -> Figure:
 def predictive(fit: Fit) -> Figure:
     """Observed counts against those of replicated studies."""
     observed, replicated = fit.tree["observed_data"].dataset, fit.tree["posterior_predictive"].dataset
-    kind, directions = fit.study.kind, DIRECTIONS[: 1 if fit.study.kind is DRIFT else 2]
-    titles = {"flips": f"{'Flips' if kind is BINARY else 'Total change'} in each cell\nand condition"}
+    outcome = fit.study.outcome
+    directions = outcome.directions
+    titles = {"flips": f"{outcome.words.flips} in each cell\nand condition"}
     if "items_by_flips" in observed:
         titles["items_by_flips"] = "Items with each\nnumber of flips"
-    if fit.study.reference and "overlap" in observed:
+    if fit.study.design.reference and "overlap" in observed:
         titles["overlap"] = "Perturbation failures that\nalso fail in the background"
     figure = Figure(figsize=(PAGE_WIDTH if len(titles) > 1 else 0.7 * PAGE_WIDTH, 2.8))
     for axes, (name, title) in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True):
@@ -95,7 +94,7 @@ def predictive(fit: Fit) -> Figure:
                 axis.set_minor_locator(NullLocator())
             axes.set(xlim=(-0.4, None), ylim=(-0.4, 1.3 * axes.dataLim.y1))
         _diagonal(axes)
-    names = [f"{measure_name(kind.named(direction)).lower()}, 95% predictive interval" for direction in directions]
+    names = [f"{measure_name(outcome.named(direction)).lower()}, 95% predictive interval" for direction in directions]
     legend(
         figure,
         {

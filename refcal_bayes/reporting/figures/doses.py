@@ -24,10 +24,10 @@ _MOST_TRACKS, _MOST_ROWS, _MOST_FEATURES = 6, 13, 12
 def trajectories(view: View) -> Figure:
     """A row for each model or benchmark, a column for each track, and a colour for each arm."""
     result, study = view.lookup.result, view.lookup.study
-    tracks, levels = study.tracks[:_MOST_TRACKS], view.levels(view.by)[-_MOST_ROWS:]
-    rate = study.kind.named("new_failure")
+    tracks, levels = study.design.tracks[:_MOST_TRACKS], view.levels(view.by)[-_MOST_ROWS:]
+    rate = study.outcome.named("new_failure")
     rows = result.summary[result.summary["measure"] == rate]
-    arm = study.arms[0].removeprefix(FACTOR) if study.arms and view.by == "model" else ALL
+    arm = study.design.arms[0].removeprefix(FACTOR) if study.design.arms and view.by == "model" else ALL
     rows = rows[rows["factor"] == arm]
     looks = dict(zip(rows["level"].unique(), _LOOKS, strict=False))
     if rows.groupby("level")["model"].agg(frozenset).nunique() > 1:
@@ -48,9 +48,9 @@ def trajectories(view: View) -> Figure:
     for top, bottom, track, title in zip(
         grid[0], grid[-1], tracks, style.labels([own.name for own in tracks], 20), strict=True
     ):
-        aim = " (should adapt)" * (study.expectations.get(track.mean_name) == ADAPT)
+        aim = " (should adapt)" * (study.design.expectations.get(track.mean_name) == ADAPT)
         top.set_title(title + aim + "\nfailed by this step" * track.stops)
-        bottom.xaxis.set_major_locator(MaxNLocator(6, integer=bool((track.doses % 1 == 0).all())))
+        bottom.xaxis.set_major_locator(MaxNLocator(6, integer=all(dose.is_integer() for dose in track.doses)))
     grid[0, 0].set_ylim(0, None)
     figure.supxlabel("Dose")
     figure.supylabel(f"{measure_name(rate)} (%)")
@@ -63,7 +63,7 @@ def trajectories(view: View) -> Figure:
     }
     entries[f"{kind}, 95%"] = Patch(color=style.GREY if len(looks) > 1 else style.BLUE, alpha=0.25, linewidth=0)
     entries["observed"] = Line2D([], [], color=style.GREY if len(looks) > 1 else style.BLUE, marker="o", linestyle="")
-    if study.reference:
+    if study.design.reference:
         label = "background" + ", at most" * any(track.stops for track in tracks)
         entries[label] = Line2D([], [], color=style.GREY, linestyle=":")
     style.legend(figure, entries)
@@ -73,11 +73,11 @@ def trajectories(view: View) -> Figure:
 def _trajectory(axes: Axes, result: Report, track: Track, rows: pd.DataFrame, colour: str, marker: str) -> None:
     """The curve starts from the background at dose 0, where that lies before the first dose."""
     study, columns = result.study, list(result.point_and_interval)
-    steps = rows.reindex([study.conditions[step] for step in track.steps])
+    steps = rows.reindex([study.design.conditions[step] for step in track.steps])
     if steps["n"].isna().all():
         return
     doses, values = track.doses, 100 * steps[columns].to_numpy()
-    if (reference := f"({study.reference})") in rows.index:
+    if (reference := f"({study.design.reference})") in rows.index:
         background = rows[columns].to_numpy()[rows.index.get_loc(reference)]
         level = (
             most_from_background(background[:1], len(doses))[:, 0]

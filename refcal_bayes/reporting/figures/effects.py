@@ -10,8 +10,7 @@ from matplotlib.patches import Patch
 
 from refcal_bayes.arrays import Floats, ratio
 from refcal_bayes.measures.roles import is_signed, main_measure
-from refcal_bayes.outcomes.kinds import BINARY, DRIFT, GRADED
-from refcal_bayes.outcomes.study import DIRECTIONS
+from refcal_bayes.outcomes.outcome import DIRECTIONS
 from refcal_bayes.outcomes.table import FORMAT, REPEAT
 from refcal_bayes.reporting.figures.style import (
     BLUE,
@@ -29,12 +28,6 @@ from refcal_bayes.reporting.figures.view import View, intervals, layout
 from refcal_bayes.reporting.tables import level_name, shown_conditions
 from refcal_bayes.reporting.wording import measure_name
 from refcal_bayes.results.fit import Fit
-
-_RATE_LABELS = {
-    BINARY: "New failures (% of answers correct at baseline)",
-    GRADED: "Loss (% of the baseline's score)",
-    DRIFT: "Drift (% of the greatest possible)",
-}
 
 
 def _bars(axes: Axes, start: Floats, end: Floats, offset: float, height: float, **look: object) -> None:
@@ -101,13 +94,13 @@ def _density(draws: Floats, floor: float) -> Floats:
 def decomposition(view: View) -> Figure:
     """A staircase from zero to each new-failure rate. A part that steps back is hatched."""
     lookup = view.lookup
-    references = [family for family in (REPEAT, FORMAT) if family in lookup.study.families]
+    references = [family for family in (REPEAT, FORMAT) if family in lookup.study.design.families]
     parts = {
         (REPEAT, FORMAT): {"resend": GREY, "formatting": SKY, "perturbation": ORANGE},
         (REPEAT,): {"resend": GREY, "perturbation and formatting": ORANGE},
         (FORMAT,): {"resend and formatting": SKY, "perturbation": ORANGE},
     }[tuple(references)]
-    figure, panels = layout(view, 0.34, _RATE_LABELS[lookup.study.kind], view.conditions)
+    figure, panels = layout(view, 0.34, lookup.study.outcome.words.rate_axis, view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
     extent, names = [0.0], ["new_failure", *(f"beyond_{family}" for family in references)]
     for axes, slots in panels.items():
@@ -145,7 +138,8 @@ def decomposition(view: View) -> Figure:
 def masking(view: View) -> Figure:
     """New failures and recoveries on the scale of accuracy, with the net change that is left of them."""
     lookup, result = view.lookup, view.lookup.result
-    conditions, kind = shown_conditions(lookup, view.conditions), lookup.study.kind
+    conditions = shown_conditions(lookup, view.conditions)
+    outcome = lookup.study.outcome
     by_condition = len(view.levels(view.by)) > 2 * len(conditions)
     figure, panels = layout(
         view,
@@ -173,7 +167,7 @@ def masking(view: View) -> Figure:
     legend(
         figure,
         {
-            measure_name(kind.named(name)).lower(): Patch(color=colour)
+            measure_name(outcome.named(name)).lower(): Patch(color=colour)
             for name, colour in zip(DIRECTIONS, (ORANGE, SKY), strict=True)
         }
         | {"net change, 95% interval": marker},

@@ -99,14 +99,14 @@ def _by_reading(axes: Axes, view: View, slots: Rows, measure: str) -> dict[str, 
 def accuracy(view: View) -> Figure:
     """The level itself, which differences hide: a loss of five points means another thing at 95% than at 30%."""
     lookup, study = view.lookup, view.lookup.study
-    conditions = list(dict.fromkeys([study.baseline, *shown_conditions(lookup, view.conditions)]))
+    conditions = list(dict.fromkeys([study.design.baseline, *shown_conditions(lookup, view.conditions)]))
     by_condition = len(view.levels(view.by)) > 2 * len(conditions)
     figure, panels = layout(view, 0.17, f"{level_name(study).capitalize()} (%)", conditions, by_condition)
     extent = []
     for axes, slots in panels.items():
         values, start = (
             100 * np.array([lookup.values(own or name, "accuracy", *view.place(level)) for name, level in slots])
-            for own in ("", study.baseline)
+            for own in ("", study.design.baseline)
         )
         rows = np.arange(len(slots))
         axes.vlines(start[:, 0], rows - 0.5, rows + 0.5, color=GREY, linewidth=0.8)

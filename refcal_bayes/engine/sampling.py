@@ -1,0 +1,125 @@
+"""NUTS by nutpie, carried on and retuned for as long as the caller asks for more."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import nutpie
+
+from refcal_bayes.engine.compiled import compiled_model
+from refcal_bayes.engine.posterior import Draws, Posterior
+from refcal_bayes.engine.whitening import whiten
+from refcal_bayes.progress import Progress
+from refcal_bayes.spec import Sampler
+
+_STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
+_POLL_SECONDS = 0.02
+_MULTIPLES = (1, 2, 4)
+_ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
+_FULL_DEPTH = 10  # of NUTS's tree: nutpie's default
+
+
+def successive_draws(
+    posterior: Posterior, settings: Sampler, first_depth: int, seed: int, progress: Progress
+) -> Generator[Draws]:
+    """Yield the draws that were asked for, then those of longer and longer chains.
+
+    On a whitened posterior, long trajectories only swing to the far side, so the first run stops its trees at
+    `first_depth`. While retries last, a run that diverges gives way to one with smaller steps, and a first run that
+    does not satisfy the caller to one with full trees. Each yield uses a fixed number of leading draws of every
+    chain, and so depends on the seed alone.
+    """
+    progress("Preparing the model (the first run also compiles it)", None)
+    compiled = compiled_model(posterior, whiten(posterior))
+    multiples = _MULTIPLES if settings.retries else (1,)
+    for retry in range(settings.retries + 1):
+        accept = settings.accept_after(retry)
+        may_retry = retry < settings.retries
+        depth = first_depth if retry == 0 and may_retry and accept <= 0.9 else _FULL_DEPTH
+        first_stage = "Retuning with smaller steps" if retry else "Sampling"
+        with closing(_Run(compiled, settings, multiples[-1], accept, depth, seed + retry)) as run:
+            for multiple in multiples:
+                stage = first_stage if multiple == 1 else f"Sampling on to {multiple} times the length"
+                draws = run.draws(multiple, may_retry, partial(progress, stage))
+                if draws is None:
+                    break
+                yield draws
+            else:
+                if depth == _FULL_DEPTH:
+                    return
+
+
+class _Run:
+    """Chains that advance together in background threads, so that Ctrl-C reaches the caller."""
+
+    def __init__(
+        self, compiled: Any, settings: Sampler, most_multiple: int, accept: float, depth: int, seed: int
+    ) -> None:
+        self._settings, self._accept = settings, accept
+        self._whole_trace: Any = None
+        chains: list[Any] = []
+        self._chains = chains
+
+        def note(latest: list[Any]) -> None:
+            chains[:] = latest
+
+        self._sampler: Any = nutpie.sample(
+            compiled,
+            chains=settings.chains,
+            cores=settings.chains,
+            tune=settings.tune,
+            draws=settings.draws * most_multiple,
+            target_accept=accept,
+            maxdepth=depth,
+            seed=seed,
+            blocking=False,
+            save_warmup=False,
+            progress_bar=False,
+            progress_callback=note,
+            progress_rate=int(1000 * _POLL_SECONDS),
+        )
+
+    def draws(self, multiple: int, strict: bool, progress: Callable[[float], None]) -> Draws | None:
+        """If `strict`, give None as soon as it is clear that these draws hold a divergence."""
+        length, thin = self._settings.draws * multiple, 1
+        while thin < multiple and self._settings.chains * length >= 2 * thin * _ENOUGH_DRAWS:
+            thin *= 2
+        iterations = self._settings.tune + length
+        while self._whole_trace is None and (finished := self._finished()) < iterations:
+            if strict and any(chain.divergences and chain.finished_draws < iterations for chain in self._chains):
+                return None
+            progress(finished / iterations)
+            self._sampler.resume()
+            with suppress(TimeoutError):
+                self._whole_trace = self._sampler.wait(timeout=_POLL_SECONDS)
+        if (trace := self._whole_trace) is None:
+            self._sampler.pause()
+            trace = self._sampler.inspect()
+
+        def kept(group: str, name: str) -> Any:
+            return np.ascontiguousarray(trace[group][name].to_numpy()[:, thin - 1 : length : thin])
+
+        diverging = trace["sample_stats"]["diverging"].to_numpy()[:, :length]
+        if strict and diverging.any():
+            return None
+        stats = {name: kept("sample_stats", name) for name in _STATS}
+        stats["diverging"] = diverging.reshape(len(diverging), -1, thin).any(axis=-1)
+        return Draws(
+            effects=kept("posterior", "effects"),
+            log_multipliers=kept("posterior", "log_multipliers"),
+            log_likelihood=stats["logp"] - kept("posterior", "log_prior")[..., 0],
+            stats=stats,
+            tune=self._settings.tune,
+            target_accept=self._accept,
+            thin=thin,
+            divergences=int(diverging.sum()),
+        )
+
+    def close(self) -> None:
+        if self._whole_trace is None:
+            self._sampler.cancel()
+
+    def _finished(self) -> int:
+        return min((chain.finished_draws for chain in self._chains), default=0)

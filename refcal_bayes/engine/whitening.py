@@ -1,0 +1,123 @@
+"""A change of variables under which the posterior is close to a standard normal.
+
+Near its mode the posterior of the effects is normal, and factoring its precision writes each
+effect as a regression on coarser ones. The sampler moves the residuals of those regressions, and
+the regressions follow the scales: an effect is non-centred while its scale is small and centred
+when the data dominate. Any such map leaves the posterior as it is, so a rough one costs only speed.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.engine.curvature import by_effects, derivatives
+from refcal_bayes.engine.posterior import BoundKernel, Posterior, Prior, split_rows
+from refcal_bayes.engine.sparse import Csr, as_csr, substitute
+
+_ROUNDS = 10
+_ROUNDS_AT_PRIOR_SCALES = 2
+_PROBES = 32
+_WEAK_LINK = 0.03
+_LONGEST_STEP = 2.0  # in log-odds
+_MOST_HALVINGS = 12
+_LONGEST_SCALE_STEP = 0.7
+
+
+class Whitening(NamedTuple):
+    """With d = information + prior_weight / scale², effects solve (d + links) effects = shift + √d white."""
+
+    information: Floats  # what the data add to an effect's precision
+    prior_weight: Floats  # 1 for a normal prior, and less in the tail of a Student-t
+    shift: Floats
+    order: Ints
+    links: Csr
+
+
+@dataclass(frozen=True, eq=False)
+class _Normal:
+    """A normal distribution whose precision is factored as (diagonal + links)' (diagonal + links) / diagonal."""
+
+    mean: Floats
+    diagonal: Floats
+    links: sparse.csr_array
+    order: Ints
+
+    def variance(self, rng: np.random.Generator) -> Floats:
+        """Each effect's conditional variance is exact, and what coarser effects add is sampled."""
+        root, links = np.sqrt(self.diagonal), as_csr(self.links)
+        white = rng.standard_normal((_PROBES, len(root)))
+        samples = root * white
+        for sample in samples:
+            substitute(links, self.diagonal, self.order, sample)
+        inherited = samples - white / root
+        return np.asarray(1 / self.diagonal + np.square(inherited).mean(axis=0))
+
+
+def whiten(posterior: Posterior) -> Whitening:
+    """Alternate Newton steps on the effects and on their scales, then read off the factored precision."""
+    prior, rng = posterior.prior, np.random.default_rng(0)
+    effects: Floats = np.zeros(len(prior.log_median))
+    variance: Floats = np.zeros(len(effects))
+    log_multipliers: Floats = np.zeros(len(prior.spread))
+    for finished in range(_ROUNDS):
+        inverse_variance = prior.scales(log_multipliers) ** -2
+        expected_square = inverse_variance * (effects**2 + variance)
+        prior_weight = np.where(prior.is_heavy_tailed, (prior.tail_df + 1) / (prior.tail_df + expected_square), 1.0)
+        precision = prior_weight * inverse_variance
+        normal = _newton_step(effects, precision, posterior)
+        effects, variance = normal.mean, normal.variance(rng)
+        if _ROUNDS_AT_PRIOR_SCALES <= finished < _ROUNDS - 1:
+            log_multipliers = _scale_step(log_multipliers, precision * effects**2, 1 - precision * variance, prior)
+
+    links = normal.links.tocoo()
+    strong = np.abs(links.data) * np.sqrt(variance[links.col] / normal.diagonal[links.row]) > _WEAK_LINK
+    kept = sparse.csr_array((links.data[strong], (links.row[strong], links.col[strong])), shape=links.shape)
+    return Whitening(
+        information=np.maximum(normal.diagonal - precision, 0),
+        prior_weight=prior_weight,
+        shift=normal.diagonal * effects + kept @ effects,
+        order=normal.order,
+        links=as_csr(kept),
+    )
+
+
+def _newton_step(effects: Floats, prior_precision: Floats, posterior: Posterior) -> _Normal:
+    matrix, power = posterior.matrix, posterior.likelihood_power
+
+    def kernels_at(point: Floats) -> list[tuple[BoundKernel, Floats]]:
+        rows = split_rows(posterior.offset + matrix @ point, posterior.kernels)
+        return list(zip(posterior.kernels, rows, strict=True))
+
+    def log_density(point: Floats) -> float:
+        log_likelihood = sum(kernel(rows)[0].sum() for kernel, rows in kernels_at(point))
+        return float(power * log_likelihood - 0.5 * prior_precision @ point**2)
+
+    gradients, hessians = zip(*(derivatives(kernel, rows) for kernel, rows in kernels_at(effects)), strict=True)
+    gradient = power * (matrix.T @ np.concatenate(gradients, axis=None)) - prior_precision * effects
+    precision = sparse.csc_array(power * by_effects(hessians, matrix) + sparse.diags_array(prior_precision))
+    factored = splu(precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    step = factored.solve(gradient)
+    # Far from the mode a full step can land where the likelihood is flat, and never find its way back.
+    step /= max(1, np.abs(matrix @ step).max() / _LONGEST_STEP)
+    before = log_density(effects)
+    candidates = (effects + step / 2**halvings for halvings in range(_MOST_HALVINGS))
+    moved = next((point for point in candidates if log_density(point) > before), effects)
+
+    upper = sparse.csr_array(factored.U)[factored.perm_c][:, factored.perm_c]
+    diagonal = upper.diagonal()
+    order = np.argsort(factored.perm_c)[::-1].astype(np.uint32)
+    return _Normal(moved, diagonal, upper - sparse.diags_array(diagonal), order)
+
+
+def _scale_step(log_multipliers: Floats, squared_size: Floats, shrinkage: Floats, prior: Prior) -> Floats:
+    """Fisher scoring of the marginal likelihood. `shrinkage` is the share of an effect's variance that data remove."""
+    shrinkage = np.clip(shrinkage, 0, 1)
+    gradient = prior.scale_map.T @ (squared_size - shrinkage) - log_multipliers / prior.spread**2
+    weight = sparse.diags_array(2 * shrinkage * np.maximum(shrinkage, squared_size.clip(max=1)))
+    curvature = (prior.scale_map.T @ weight @ prior.scale_map).toarray() + np.diag(prior.spread**-2.0)
+    step = np.linalg.solve(curvature, gradient)
+    return np.asarray(log_multipliers + step.clip(-_LONGEST_SCALE_STEP, _LONGEST_SCALE_STEP))

@@ -1,1 +1,0 @@
-"""The model and its sampler. Only `pymc_model` and `ops` import PyMC and PyTensor."""

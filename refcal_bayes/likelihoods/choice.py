@@ -1,0 +1,19 @@
+"""Which likelihoods a study has."""
+
+from refcal_bayes.likelihoods.baseline import Baseline
+from refcal_bayes.likelihoods.flips.likelihood import Flips
+from refcal_bayes.likelihoods.interface import Likelihood
+from refcal_bayes.likelihoods.prompts import gather_prompts
+from refcal_bayes.likelihoods.scores.likelihood import Scores
+from refcal_bayes.likelihoods.tracks.likelihood import Tracks
+from refcal_bayes.outcomes.study import Study
+from refcal_bayes.spec import Priors
+
+
+def likelihoods_of(study: Study, priors: Priors) -> tuple[Likelihood, ...]:
+    """They share one set of prompts. Making them costs little, since each works out its parts on first use."""
+    if not study.outcome.is_binary:
+        return (Scores(study, gather_prompts(study, in_chains=[]), priors),)
+    prompts = gather_prompts(study, in_chains=study.design.steps)
+    classes = (Flips, Tracks, Baseline) if study.design.tracks else (Flips, Baseline)
+    return tuple(likelihood(study, prompts, priors) for likelihood in classes)

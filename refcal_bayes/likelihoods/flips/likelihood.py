@@ -1,0 +1,137 @@
+"""The likelihood of flips outside tracks. `models/README.md` derives it under "Item level"."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from refcal_bayes.arrays import Array, Floats, Ints
+from refcal_bayes.engine.posterior import BoundKernel
+from refcal_bayes.likelihoods import axes
+from refcal_bayes.likelihoods.flips import simulation
+from refcal_bayes.likelihoods.flips.collapsed import Collapsed
+from refcal_bayes.likelihoods.flips.items import recover_items
+from refcal_bayes.likelihoods.flips.kernel import flip_likelihood
+from refcal_bayes.likelihoods.flips.patterns import BUMP_CENTRES, collapse, has_several_runs
+from refcal_bayes.likelihoods.interface import Algebra, Likelihood, Named, equal_shares
+from refcal_bayes.likelihoods.layout import Layout, block
+from refcal_bayes.likelihoods.tallies import Tallies, binary_tallies, by_direction
+from refcal_bayes.outcomes.outcome import DIRECTIONS
+from refcal_bayes.term import Term
+
+_TYPICAL_LOADING = -1.3  # before `loading_of`, which makes it about 2.6
+
+
+class Flips(Likelihood):
+    name = "flips"
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        return {
+            "direction": list(DIRECTIONS),
+            "bump": [f"at {centre:+}" for centre in BUMP_CENTRES],
+            "partial_edit": [self.study.design.conditions[condition] for condition in self.study.partial],
+        }
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The kernel expects the blocks in this order."""
+        study, prompts = self.study, self.prompts
+        group = [axes.plain_axis("direction", len(DIRECTIONS)), axes.cell_axis(study)]
+        by_prompt = [*group, axes.prompt_axis(study, prompts)]
+        flips, calls = study.totals(prompts.flips).sum(axis=1), study.totals(prompts.calls).sum(axis=1)
+        weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, flips, calls))
+        is_tilted = xr.DataArray(~prompts.is_chained[study.partial], dims="partial_edit")
+
+        blocks = {"log_odds": block(by_prompt, axes.family_means(self.priors), **weights)}
+        blocks["loading"] = block(by_prompt, _TYPICAL_LOADING, loading=1)
+        if has_several_runs(prompts):
+            blocks["overdispersion"] = block(by_prompt, 0.0, overdispersion=1)
+        blocks["shape"] = block([*group, axes.plain_axis("bump", len(BUMP_CENTRES))], 0.0, shape=1)
+        blocks["tilt"] = block([*group, axes.plain_axis("partial_edit", len(study.partial))], 0.0, tilt=is_tilted)
+        return Layout(("direction", "cell"), blocks)
+
+    def terms(self) -> list[Term]:
+        places = axes.places(self.study)
+        loading_scales = {"model": 0.2, "benchmark": 0.2, "cell": 0.15}
+        tilt_scales = {"model": 0.15, "benchmark": 0.5, "cell": 0.15}
+        return [
+            Term("loading_intercept", ("direction",), 0.7, target="loading"),
+            Term("loading_condition", ("direction", "prompt"), 0.4, ("direction",), "loading"),
+            *(
+                Term(f"loading_{place}", ("direction", *dims), loading_scales[place], (), "loading")
+                for place, dims in places.items()
+            ),
+            Term("loading_model_family", ("direction", "model", "family"), 0.15, (), "loading"),
+            Term("overdispersion_intercept", ("direction",), 2.0, target="overdispersion"),
+            Term("overdispersion_condition", ("direction", "prompt"), 0.7, (), "overdispersion"),
+            Term("overdispersion_model", ("model",), 1.0, (), "overdispersion"),
+            Term("shape", ("direction", "bump"), 0.4, target="shape"),
+            Term("edit_tilt", ("direction", "partial_edit"), 0.7, target="tilt"),
+            *(
+                Term(f"{place}_tilt", ("direction", *dims, "partial_edit"), tilt_scales[place], (), "tilt")
+                for place, dims in places.items()
+            ),
+        ]
+
+    @cached_property
+    def collapsed(self) -> Collapsed:
+        return Collapsed(self.study, self.prompts, *collapse(self.study, self.prompts))
+
+    @cached_property
+    def kernel(self) -> BoundKernel:
+        return BoundKernel(flip_likelihood, self.layout.shape, self.collapsed.patterns)
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        study, prompts = self.study, self.prompts
+        positions = self.layout.positions["log_odds"].transpose("cell", "direction", "prompt").to_numpy()
+        return binary_tallies(study, by_direction(study, prompts.calls), by_direction(study, prompts.flips), positions)
+
+    @property
+    def conditions(self) -> Ints:
+        return np.flatnonzero(~self.prompts.is_chained)
+
+    def rates(self, parameters: Mapping[str, Named], algebra: Algebra) -> dict[str, Named]:
+        rate = algebra.logistic(parameters["log_odds"])
+        by_condition = rate.isel(prompt=self.prompts.of_condition[self.conditions]).rename(prompt="condition")
+        return {"prompt_flip_rate": rate, "flip_rate": by_condition}
+
+    def rates_by_edit(self, rows: Floats) -> xr.Dataset:
+        has_tilts = not self.prompts.is_chained[self.study.partial].all()
+        return self.collapsed.rates_by_edit(rows) if has_tilts else xr.Dataset()
+
+    @property
+    def observed(self) -> xr.DataArray:
+        return xr.DataArray(self.prompts.flips, dims=("pair", "prompt"))
+
+    @property
+    def unit_shares(self) -> sparse.csr_array:
+        return equal_shares(self.collapsed.membership.pair_pattern, len(self.collapsed.patterns.counts))
+
+    def simulate(self, rows: Floats, rng: np.random.Generator) -> Array:
+        return simulation.flips_by_prompt(self.collapsed, rows, rng)
+
+    def observed_statistics(self) -> xr.Dataset:
+        if not len(self.conditions):
+            return xr.Dataset()
+        flips = self.study.flips * ~self.prompts.is_chained
+        return simulation.statistics(self.collapsed, [flips]).isel(sample=0)
+
+    def replicated_statistics(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
+        if not len(self.conditions):
+            return xr.Dataset()
+        replicates = (simulation.flips_by_condition(self.collapsed, draw, rng) for draw in rows)
+        return simulation.statistics(self.collapsed, replicates)
+
+    def item_effects(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
+        return recover_items(self.collapsed, rows, rng)
+
+    def words(self, terms: set[str]) -> str:
+        runs = " Several runs of one prompt are beta-binomial." if "overdispersion_intercept" in terms else ""
+        return (
+            "The flips in each direction are Bernoulli for each call, given a latent fragility of each model-item "
+            f"pair, which has a learned distribution and was integrated out by quadrature.{runs}"
+        )

@@ -1,0 +1,122 @@
+"""The likelihood of scores. A change is none, total or partial, so there is real mass at both ends.
+
+For the terms, each part of a change in each direction counts as a direction. `models/README.md` derives it under
+"Scores".
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from refcal_bayes.arrays import Array, Floats, Ints, filled, ratio
+from refcal_bayes.engine.posterior import BoundKernel
+from refcal_bayes.errors import InputError
+from refcal_bayes.likelihoods import axes
+from refcal_bayes.likelihoods.interface import WITH_XARRAY, Algebra, Likelihood, Named
+from refcal_bayes.likelihoods.layout import Layout, block
+from refcal_bayes.likelihoods.scores.kernel import score_likelihood
+from refcal_bayes.likelihoods.scores.summaries import PARTS, Summaries, summarise_scores, tally_scores
+from refcal_bayes.likelihoods.tallies import Tallies
+from refcal_bayes.outcomes.outcome import FAILURE
+
+_TYPICAL_PARTS = (0.0, -1.5, -1.0)
+
+
+class Scores(Likelihood):
+    name = "score_summaries"
+    family_sd_factor = 5 / 3  # since all responses may change, or none
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        outcome = self.study.outcome
+        return {"direction": [f"{outcome.named(side)}: {part}" for side in outcome.directions for part in PARTS]}
+
+    @cached_property
+    def layout(self) -> Layout:
+        """In the order of the tallies' statistics."""
+        study, prompts, cell = self.study, self.prompts, axes.cell_axis(self.study)
+        typical = xr.DataArray(np.tile(_TYPICAL_PARTS, len(study.outcome.directions)), dims="direction")
+
+        def over_all_cells(counts: Array) -> Floats:
+            return np.asarray(counts.sum(axis=0)[: len(typical) * len(prompts.names)].reshape(len(typical), -1))
+
+        events, trials = over_all_cells(self.tallies.events), over_all_cells(self.tallies.trials)
+        weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, events, trials))
+        by_prompt = [cell, axes.plain_axis("direction", len(typical)), axes.prompt_axis(study, prompts)]
+        blocks = {"log_odds": block(by_prompt, typical, **weights)}
+        if study.outcome.has_accuracy:
+            blocks["accuracy"] = block([cell], self.priors.accuracy_mean, accuracy=1)
+        return Layout(("cell",), blocks)
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        return tally_scores(self.study, self.prompts)
+
+    @cached_property
+    def _summaries(self) -> Summaries:
+        return summarise_scores(self.tallies)
+
+    @cached_property
+    def kernel(self) -> BoundKernel:
+        return BoundKernel(score_likelihood, self.layout.shape, self._summaries)
+
+    @property
+    def conditions(self) -> Ints:
+        return np.arange(len(self.study.design.conditions))
+
+    def rates(self, parameters: Mapping[str, Named], algebra: Algebra) -> dict[str, Named]:
+        chance = algebra.logistic(parameters["log_odds"])
+        first_parts = len(PARTS) * np.arange(len(self.study.outcome.directions))
+        any_change, is_total, partial_size = (chance.isel(direction=first_parts + part) for part in range(len(PARTS)))
+        rate = any_change * (is_total + (1 - is_total) * partial_size)
+        rates = {"prompt_flip_rate": rate}
+        rates["flip_rate"] = rate.isel(prompt=self.prompts.of_condition).rename(prompt="condition")
+        if "accuracy" in parameters:
+            return rates | {"baseline_accuracy": algebra.logistic(parameters["accuracy"])}
+        return rates | {"prompt_change_rate": any_change.isel(direction=FAILURE)}
+
+    @property
+    def observed(self) -> xr.DataArray:
+        return xr.DataArray(self._summaries.mean, dims=("cell", "summary"))
+
+    @property
+    def unit_shares(self) -> sparse.csr_array:
+        return sparse.eye_array(self.study.n_cells, format="csr")
+
+    def simulate(self, rows: Floats, rng: np.random.Generator) -> Array:
+        raise InputError(
+            "The likelihood of scores describes each cell's summaries and not single calls, so there are no calls "
+            "to draw. To draw the rates alone, name them in `var_names`."
+        )
+
+    def observed_statistics(self) -> xr.Dataset:
+        return xr.Dataset({"flips": (("direction", "cell", "condition"), self.study.totals(self.study.flips))})
+
+    def replicated_statistics(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
+        """Totals of loss and gain, from beta distributions with the model's means and the data's dispersion."""
+        study = self.study
+        calls, changes = study.totals(study.calls), study.totals(study.flips)
+        seen = filled(ratio(changes, calls))
+        squares = study.totals((study.flips - study.calls * seen[study.pair_direction, study.pair_cell]) ** 2)
+        beta_size = np.maximum(calls * (changes * (1 - seen) + 0.25) / (squares + 0.25) - 1, 0.1)
+
+        n_sides = len(study.outcome.directions)
+        rates = self.rates(self.layout.named(rows), WITH_XARRAY)
+        unedited_share = filled(ratio(study.totals(study.unedited_calls), calls))[:n_sides]
+        unedited = xr.DataArray(unedited_share, dims=("direction", "cell", "condition"))
+        expected = (1 - unedited) * rates["flip_rate"] + unedited * rates["prompt_flip_rate"].isel(prompt=-1)
+        mean = np.zeros((len(rows), *calls.shape))
+        mean[:, :n_sides] = expected.transpose("sample", "direction", "cell", "condition")
+        mean = mean.clip(1e-9, 1 - 1e-9)
+        flips = calls * rng.beta(beta_size * mean, beta_size * (1 - mean))
+        return xr.Dataset({"flips": (("sample", "direction", "cell", "condition"), flips)})
+
+    def words(self, terms: set[str]) -> str:
+        return (
+            "A change of score is none, total or partial. The chance of any change, the chance that it is total and "
+            "the mean partial change each have a quasi-binomial likelihood. These are joined by a normal copula, with "
+            "dispersions and correlations estimated from the items."
+        )

@@ -1,0 +1,90 @@
+"""Each cell's changes of score, summed up as means with their dispersions and correlations."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from refcal_bayes.arrays import Floats, filled, ratio, sum_by
+from refcal_bayes.errors import InputError
+from refcal_bayes.likelihoods.prompts import Prompts, by_prompt
+from refcal_bayes.likelihoods.tallies import Tallies
+from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.study import Study
+
+PARTS = ("any", "total", "partial")  # the chance of a change, that a change is total, and the mean of a partial one
+_POOLED_ITEMS = 8  # the weight of all cells' dispersion against that of one cell
+_WIDEST_ITEMS = 1  # and the weight of the greatest possible dispersion against theirs
+_LEAST_DISPERSION = 1e-4
+_LEAST_INDEPENDENCE = 0.02
+_MOST_CORRELATIONS = 200_000_000
+
+
+class Summaries(NamedTuple):
+    mean: Floats  # (cell, statistic)
+    size: Floats  # the number of independent yes-or-no answers that would give the mean its variance
+    precision: Floats  # (cell × statistic, statistic): each cell's inverse correlation matrix
+
+
+def tally_scores(study: Study, prompts: Prompts) -> Tallies:
+    """The statistics are each part under each prompt in each direction, and last the baseline's mean, if it has one."""
+    assert study.changes is not None
+    changed = by_prompt(prompts.of_condition, len(prompts.names), *study.changes.at_all)
+    wholly = by_prompt(prompts.of_condition, len(prompts.names), *study.changes.wholly)
+    parts = [(prompts.calls, changed), (changed, wholly), (changed - wholly, prompts.flips - wholly)]
+    sides = [(study.pair_direction == side)[:, None] for side in range(len(study.outcome.directions))]
+    columns = [(trials * side, events * side) for side in sides for trials, events in parts]
+    if study.outcome.has_accuracy:
+        columns.append((study.pair_weight[:, None], study.pair_weight[:, None] * sides[FAILURE]))
+
+    # The two sides of one baseline are one observation.
+    is_first = study.is_first_side
+    pair = np.cumsum(is_first) - 1
+    trials, events = (sum_by(pair, np.hstack(counts), is_first.sum()) for counts in zip(*columns, strict=True))
+    if study.n_cells * trials.shape[1] ** 2 > _MOST_CORRELATIONS:
+        raise InputError("There are too many cells and conditions to fit a score. Choose fewer with --models.")
+    trials[trials < 1e-12] = 0
+    positions = np.arange(study.n_cells * trials.shape[1]).reshape(study.n_cells, -1)
+    cell, item = study.pair_cell[is_first], study.pair_item[is_first]
+    binomial = Tallies(cell, item, trials, events.clip(0, trials), positions, np.ones(positions.shape))
+    return replace(binomial, dispersion=_dispersions(binomial))
+
+
+def _dispersions(tallies: Tallies) -> Floats:
+    """A few items say little, so a cell's is drawn towards that of all cells, and that towards the greatest."""
+    trials, events = tallies.by_cell(tallies.trials), tallies.by_cell(tallies.events)
+    rate, items = filled(ratio(events, trials)), tallies.by_cell(tallies.trials > 0)
+    squares = tallies.by_cell(tallies.residuals**2) * items / np.maximum(items - 1, 1)
+    of_cell = filled(ratio(squares, trials * rate * (1 - rate)))
+    informative = np.minimum(tallies.by_cell(tallies.events > 0), tallies.by_cell(tallies.events < tallies.trials))
+    freedom = np.maximum(informative - 1, 0)
+    greatest = filled(ratio((tallies.trials**2).sum(axis=0), trials.sum(axis=0)), 1)
+    pooled = ((freedom * of_cell).sum(axis=0) + _WIDEST_ITEMS * greatest) / (freedom.sum(axis=0) + _WIDEST_ITEMS)
+    blend = (freedom * of_cell + _POOLED_ITEMS * pooled) / (freedom + _POOLED_ITEMS)
+    return np.asarray(np.maximum(blend, _LEAST_DISPERSION * greatest))
+
+
+def summarise_scores(tallies: Tallies) -> Summaries:
+    trials, identity = tallies.by_cell(tallies.trials), np.eye(tallies.trials.shape[1])
+    pooled = _correlation(tallies.residuals, identity)
+    precisions = []
+    for residuals, has_data in zip(tallies.split(tallies.residuals), trials > 0, strict=True):
+        blend = (1 - _LEAST_INDEPENDENCE) * _correlation(residuals, pooled) + _LEAST_INDEPENDENCE * identity
+        precisions.append(np.linalg.inv(np.where(np.outer(has_data, has_data), blend, identity)))
+    mean = filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1)
+    return Summaries(mean, trials / tallies.dispersion, np.vstack(precisions))
+
+
+def _correlation(residuals: Floats, target: Floats) -> Floats:
+    """Drawn towards the target as far as noise explains the distance between them, as Ledoit and Wolf do.
+
+    A cell's correlations err together with its means, so using them without need would bias the estimates.
+    """
+    items, width = residuals.shape
+    scaled = residuals * filled(ratio(1, np.sqrt(np.square(residuals).sum(axis=0).round(18))))
+    sample, squares = scaled.T @ scaled, scaled**2
+    is_known = np.outer(sample.diagonal(), sample.diagonal()) * (1 - np.eye(width)) > 0
+    noise = (squares.T @ squares - sample**2 / items)[is_known].sum()
+    distance = np.square(sample - target)[is_known].sum()
+    weight = max(noise / distance if distance > noise else 1, width / (width + items))
+    return np.asarray(weight * target + (1 - weight) * np.where(np.eye(width), 1, sample))

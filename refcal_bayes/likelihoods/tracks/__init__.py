@@ -1,0 +1,1 @@
+"""The steps of tracks, as two-state Markov chains."""

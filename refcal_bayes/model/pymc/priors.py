@@ -1,0 +1,79 @@
+"""A named PyMC variable for each term and for each learned scale."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.transforms import Transform
+
+from refcal_bayes.errors import InputError
+from refcal_bayes.model.model import PROMPT_FACTOR_SPREAD, Model
+from refcal_bayes.model.variables import ITEM_SAMPLE, PROMPT_FACTOR, Variable, variables_of
+
+
+class NonCentred(Transform):
+    """The sampler moves the effects over their scale, which is the last input of a normal and of a Student-t."""
+
+    name = "standardised"
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value / inputs[-1]
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value * inputs[-1]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(inputs[-1]) * pt.ones_like(value)
+
+
+def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Add the variables to the PyMC model at hand. Gives the terms' effects, and the item sample's, as flat vectors."""
+    variables, spread = variables_of(model), model.scale_spread
+
+    def add(name: str, usual: Any, **options: Any) -> Any:
+        return _add(variables[name], replaced.get(name, usual), **({} if name in replaced else options))
+
+    if model.n_prompt_factors:
+        prompt_factor = add(PROMPT_FACTOR, pm.LogNormal.dist(0, PROMPT_FACTOR_SPREAD * spread))
+    effects = []
+    for placed in model.terms:
+        term = placed.term
+        scale: Any = term.scale
+        if placed.scales:
+            scale = add(f"{term.name}_scale", pm.LogNormal.dist(np.log(term.scale), spread))[placed.scale_of_effect]
+        if term.prompt_scaled:
+            scale = scale * prompt_factor[placed.prompt_factor_of_effect]
+        options = {}
+        if placed.scales or term.prompt_scaled:
+            scale, options = scale.reshape(_shape(variables[term.name])), {"default_transform": NonCentred()}
+        if term.heavy_tailed:
+            effects.append(add(term.name, pm.StudentT.dist(model.spec.priors.tail_df, 0, sigma=scale), **options))
+        else:
+            effects.append(add(term.name, pm.Normal.dist(0, scale), **options))
+    of_items = add(ITEM_SAMPLE, pm.Normal.dist(0, 1)) if ITEM_SAMPLE in variables else None
+    return pt.concatenate(effects), of_items
+
+
+def _shape(variable: Variable) -> tuple[int, ...]:
+    return variable.shape if variable.is_complete else (len(variable.positions),)
+
+
+def _add(variable: Variable, distribution: Any, **options: Any) -> Any:
+    """Gives it flattened."""
+    graph = pm.modelcontext(None)
+    coords = variable.coords if variable.is_complete else {variable.level_dim: variable.level_labels}
+    graph.add_coords(coords)
+    try:
+        sized = change_dist_size(distribution, _shape(variable))
+        fits = sized.type.shape == _shape(variable) and sized.dtype.startswith("float")
+    except (AttributeError, NotImplementedError, TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise InputError(
+            f"The prior of {variable.name} must be a continuous distribution such as pm.Normal.dist(0, 1), whose "
+            f"parameters are numbers or arrays of the shape {_shape(variable)}."
+        )
+    return graph.register_rv(sized, variable.name, dims=tuple(coords), **options).ravel()
