@@ -35,7 +35,10 @@ class Options:
         if isinstance(value, dict):
             value = value | ({"text": texts} if "text" in value else dict(zip(value, texts, strict=True)))
         elif isinstance(value[0], dict):
-            value = [own | {"text" if "text" in own else "value": text} for own, text in zip(value, texts, strict=True)]
+            value = [
+                option | {"text" if "text" in option else "value": text}
+                for option, text in zip(value, texts, strict=True)
+            ]
         else:
             value = [value[at] for at in order]
         return {self.fields[0]: value}
@@ -54,11 +57,8 @@ def find_options(item: Mapping[str, Any]) -> Options | None:
     labels = "".join(sorted(found))
     # Two fields called a and b are likelier to be the numbers of a sum.
     is_bare_pair = len(labels) == 2 and all(name in ("a", "b") for name in found.values())
-    if (
-        len(labels) < 2
-        or is_bare_pair
-        or not any(own.startswith(labels) for own in (ascii_uppercase, "123456789", "012345678"))
-    ):
+    is_consecutive = any(alphabet.startswith(labels) for alphabet in (ascii_uppercase, "123456789", "012345678"))
+    if len(labels) < 2 or is_bare_pair or not is_consecutive:
         return None
     fields = tuple(found[label] for label in labels)
     return Options(tuple(str(item[name]) for name in fields), tuple(labels), fields)
@@ -66,13 +66,14 @@ def find_options(item: Mapping[str, Any]) -> Options | None:
 
 def _of_one_field(field: str, value: Any) -> Options:
     try:
-        if isinstance(value, dict):
-            labels, texts = (
-                (value.get("label", ()), value["text"]) if "text" in value else zip(*value.items(), strict=True)
-            )
+        if isinstance(value, dict) and "text" in value:
+            labels, texts = value.get("label", ()), value["text"]
+        elif isinstance(value, dict):
+            labels, texts = zip(*value.items(), strict=True)
         elif isinstance(value[0], dict):
-            label, text = ("label", "text") if "text" in value[0] else ("key", "value")
-            labels, texts = [own[label] for own in value if label in own], [own[text] for own in value]
+            label_key, text_key = ("label", "text") if "text" in value[0] else ("key", "value")
+            labels = [option[label_key] for option in value if label_key in option]
+            texts = [option[text_key] for option in value]
         else:
             labels, texts = (), value
         is_plain = not isinstance(texts, str) and all(isinstance(text, str | int | float) for text in texts)
@@ -86,31 +87,40 @@ def _of_one_field(field: str, value: Any) -> Options:
 def structured(value: Any) -> Any:
     """Lists and objects as such, also where Parquet has arrays for them and CSV their text."""
     if isinstance(value, np.ndarray | list | tuple):
-        return [structured(own) if not isinstance(own, str) else own for own in value]
+        return [element if isinstance(element, str) else structured(element) for element in value]
     if isinstance(value, dict):
-        return {key: structured(own) if not isinstance(own, str) else own for key, own in value.items()}
+        return {key: member if isinstance(member, str) else structured(member) for key, member in value.items()}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, str) and value.startswith(("[", "{")):
         for parse in (json.loads, _python_literal):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return own if isinstance(own := parse(value), list | dict) else value
+                parsed = parse(value)
+                return parsed if isinstance(parsed, list | dict) else value
     return value
 
 
 def _python_literal(text: str) -> Any:
     """NumPy prints no commas, and Python would join such neighbours into one string."""
-    return ast.literal_eval(re.sub(rf"({_STRING})(\s+(?=['\"]))?", lambda own: own[1] + ", " * bool(own[2]), text))
+    string_and_gap = rf"({_STRING})(\s+(?=['\"]))?"
+    with_commas = re.sub(string_and_gap, lambda match: f"{match[1]}, " if match[2] else match[1], text)
+    return ast.literal_eval(with_commas)
 
 
 def positions_named(answer: object, options: Options) -> dict[str, int]:
     """Each way in which the answer names one option: by `label`, `letter`, `index` or `text`."""
-    name, texts = str(answer).strip(), [text.strip() for text in options.texts]
-    ways = {
+    name = str(answer).strip()
+    texts = [text.strip() for text in options.texts]
+    letters = ascii_uppercase[: len(texts)]
+    names_by_way = {
         "label": list(options.labels),
-        "letter": [f"{letter.lower() if name.islower() else letter}" for letter in ascii_uppercase[: len(texts)]],
+        "letter": list(letters.lower() if name.islower() else letters),
         "index": [] if name in options.labels else list(map(str, range(len(texts)))),
         "text": texts,
     }
-    bare = {"letter": name.strip("().")}
-    return {way: own.index(bare.get(way, name)) for way, own in ways.items() if bare.get(way, name) in own}
+    positions = {}
+    for way, names in names_by_way.items():
+        sought = name.strip("().") if way == "letter" else name
+        if sought in names:
+            positions[way] = names.index(sought)
+    return positions

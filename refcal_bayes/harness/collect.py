@@ -53,35 +53,38 @@ def collect(
     a choice for that log alone. A log that names its own conditions needs none.
     """
     chosen("policy for partial credit", partial, list(PARTIAL_CREDIT))
-    chosen("policy", [own for own in (errors, other_models) if own], DOUBTFUL_CALLS)
+    chosen("policy", [policy for policy in (errors, other_models) if policy], DOUBTFUL_CALLS)
     if not (model.strip() and benchmark.strip()):
         raise InputError("The model and the benchmark need names.")
     if keep and not prompts:
         raise InputError("--keep copies fields from the file of `make-references`, so name that with --prompts.")
-    families, arms = families or {}, _arms(arm or {}, identifier)
+    families = families or {}
+    arms = _arms(arm or {}, identifier)
     sources = _read_all(logs, out, choices or {}, families, id_field)
-    calls = _as_frame([record for place, own in sources for record in verdicts(own, partial, errors, place)])
+    calls = _as_frame([record for place, records in sources for record in verdicts(records, partial, errors, place)])
 
     for name, level in arms.items():
-        if (logged := calls["model"].str.extract(rf"[( ]{re.escape(name)}=([^,)]*)")[0]).notna().any():
+        logged = calls["model"].str.extract(rf"[( ]{re.escape(name)}=([^,)]*)")[0]
+        if logged.notna().any():
             calls[name] = logged.fillna("")  # a setting of the model
         calls = with_column(calls, name, pd.Series(level, calls.index), "the option")
     calls = with_told_families(identity.with_distinct_ids(calls), families)
     _refuse_unpaired(calls)
     if prompts:
         calls = with_prompts(calls, Path(prompts), keep or (), families)
-    calls = identity.of_one_model(_without_vouched_hashes(with_all_families(calls), same_items), other_models)
+    calls = _without_vouched_hashes(with_all_families(calls), same_items)
+    calls = identity.of_one_model(calls, other_models)
     identity.refuse_other_items(calls)
     identity.refuse_unrelated_texts(calls)
     identity.refuse_other_prompts(calls)
 
     table = _as_table(calls.assign(model=model.strip(), benchmark=benchmark.strip()))
-    apart = list(dict.fromkeys([*table.columns.intersection(ARMS), *arms]))
+    arm_columns = list(dict.fromkeys([*table.columns.intersection(ARMS), *arms]))
     if out is None:
-        validate(table, apart)
+        validate(table, arm_columns)
     else:
         refuse_overwriting(Path(out), [prompts])
-        add_to_table(table, Path(out), apart, replace)
+        add_to_table(table, Path(out), arm_columns, replace)
     return table
 
 
@@ -95,26 +98,35 @@ def _arms(arm: Mapping[str, str], identifier: str | None) -> dict[str, str]:
 def _read_all(
     logs: Logs, out: Source | None, choices: Mapping[str, str], families: Mapping[str, str], id_field: str | None
 ) -> list[tuple[str, list[Record]]]:
-    given = [logs] if isinstance(logs, str | PathLike) else logs.items() if isinstance(logs, Mapping) else logs
-    sources, offered = [], set[str]()
-    for condition, source in (("", own) if isinstance(own, str | PathLike) else own for own in given):
-        place, own_choices = _split_choices(str(source))
+    sources = []
+    offered = set[str]()
+    for condition, source in _conditions_and_sources(logs):
+        place, log_choices = _split_choices(str(source))
         files = find_files(place)
         if out:
             files = [file for file in files if Path(place).is_file() or file.resolve() != Path(out).resolve()]
             refuse_overwriting(Path(out), files)
-        found = read_logs(files, place, id_field)
-        _refuse_unused(own_choices, own_keys := set(offers(found)))
-        offered |= own_keys
+        records = read_logs(files, place, id_field)
+        offered_by_log = set(offers(records))
+        _refuse_unused(log_choices, offered_by_log)
+        offered |= offered_by_log
         family = families.get(condition) or family_of_name(condition)
-        sources.append(
-            (place, as_condition(choose(found, {**choices, **own_choices}, family, place), condition, place))
-        )
+        selected = choose(records, {**choices, **log_choices}, family, place)
+        sources.append((place, as_condition(selected, condition, place)))
     if not sources:
         raise InputError("There is no log to collect.")
     _refuse_unused(choices, offered)
-    _refuse_other_benchmarks([record for _, own in sources for record in own])
+    _refuse_other_benchmarks([record for _, records in sources for record in records])
     return sources
+
+
+def _conditions_and_sources(logs: Logs) -> Iterable[tuple[str, Source]]:
+    """The condition is empty where the log has to name it."""
+    if isinstance(logs, str | PathLike):
+        return [("", logs)]
+    if isinstance(logs, Mapping):
+        return logs.items()
+    return (("", log) if isinstance(log, str | PathLike) else log for log in logs)
 
 
 def _split_choices(source: str) -> tuple[str, dict[str, str]]:
@@ -147,12 +159,14 @@ def _as_frame(records: list[Record]) -> pd.DataFrame:
     """What the logs state becomes columns of text."""
     calls = pd.DataFrame(records, columns=list(Record._fields))
     codes, stated = calls["stated"].factorize()
-    columns = pd.DataFrame([dict(own) for own in stated], range(len(stated))).fillna("").iloc[codes]
+    columns = pd.DataFrame([dict(pairs) for pairs in stated], range(len(stated))).fillna("").iloc[codes]
     return calls.assign(correct=calls["score"].astype(float).astype("Int8")).join(columns.set_axis(calls.index))
 
 
 def _refuse_unpaired(calls: pd.DataFrame) -> None:
-    if len(twice := calls[calls.duplicated(["item_id", "condition", "run", *calls.columns.intersection(ARMS)])]):
+    key = ["item_id", "condition", "run", *calls.columns.intersection(ARMS)]
+    twice = calls[calls.duplicated(key)]
+    if len(twice):
         raise InputError(
             f"{len(twice):,} calls appear twice, first item {twice['item_id'].iloc[0]!r} under "
             f"{twice['condition'].iloc[0]!r}. Narrow the logs to one run, or name a unique id with --id-field."
@@ -162,9 +176,8 @@ def _refuse_unpaired(calls: pd.DataFrame) -> None:
 
 def _without_vouched_hashes(calls: pd.DataFrame, same_items: Sequence[str] | None) -> pd.DataFrame:
     """Only a perturbation can declare a target of its own."""
-    vouched = calls["condition"].isin(
-        chosen("condition", same_items, list(calls["condition"].unique())) if same_items else ()
-    )
+    vouched_conditions = chosen("condition", same_items, list(calls["condition"].unique())) if same_items else ()
+    vouched = calls["condition"].isin(vouched_conditions)
     declared = calls["has_own_target"] & (calls["family"] == PERTURBATION)
     sketches = calls["excerpt"].map({text: sketch(text) for text in calls["excerpt"].unique()})
     return calls.assign(
@@ -182,8 +195,8 @@ def _as_table(calls: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"`applied` must be 1 or 0, and not {error}.") from error
     further = calls.columns.drop([*COLUMNS, *PROVENANCE, *Record._fields], errors="ignore")
     table = calls.assign(applied=applied.astype(float).astype("Int8"))[[*COLUMNS, *further]]
-    numeric = {
-        name: numbers(pd.Series(as_text(table[name]))) for name in further.intersection(["dose", *EDIT_FEATURES])
-    }
-    table = table.assign(**{name: own for name, own in numeric.items() if not (own == UNREADABLE).any()})
+    for name in further.intersection(["dose", *EDIT_FEATURES]):
+        values = numbers(pd.Series(as_text(table[name])))
+        if not (values == UNREADABLE).any():
+            table = table.assign(**{name: values})
     return table.join(calls[[name for name in PROVENANCE if (calls[name] != "").any()]])

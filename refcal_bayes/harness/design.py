@@ -14,8 +14,9 @@ def with_column(calls: pd.DataFrame, name: str, values: pd.Series, source: str) 
     if name not in calls:
         return calls.assign(**{name: values})
     logged = calls[name]
-    if len(rows := calls[(logged != "") & (values != "") & ~mean_the_same(logged, values)]):
-        at = rows.index[0]
+    conflicts = calls[(logged != "") & (values != "") & ~mean_the_same(logged, values)]
+    if len(conflicts):
+        at = conflicts.index[0]
         raise InputError(
             f"The log says that `{name}` is {logged[at]!r} for item {calls['item_id'][at]!r} under "
             f"{calls['condition'][at]!r}, but {source} says {values[at]!r}. Correct the one that is wrong."

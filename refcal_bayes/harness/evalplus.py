@@ -9,7 +9,7 @@ _VERDICTS = {"pass": 1, "success": 1, "fail": 0, "failed": 0, "timeout": 0, "tim
 _TIMED_OUT = "timed out, which counts as wrong but depends on the machine's load"
 
 
-def is_own(row: Row) -> bool:
+def recognises(row: Row) -> bool:
     return isinstance(row.get("eval"), dict) and ("hash" in row or "date" in row)
 
 
@@ -19,16 +19,18 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
             item = identify({"task_id": task}, id_field, task)
             for run, (base, plus) in enumerate(_statuses(samples), 1):
                 for metric, tests in {"base": [base], "plus": [base, plus]}.items():
-                    if all(tests):
-                        unknown = [status for status in tests if status not in _VERDICTS]
-                        yield Record(
-                            **item,
-                            score=unknown[0] if unknown else min(_VERDICTS[status] for status in tests),
-                            choices=(("tests", metric),),
-                            run=str(run),
-                            remarks=remarks((any(status.startswith("time") for status in tests), _TIMED_OUT)),
-                            dataset=log.get("hash") or "",
-                        )
+                    if not all(tests):
+                        continue
+                    unknown = [status for status in tests if status not in _VERDICTS]
+                    timed_out = any(status.startswith("time") for status in tests)
+                    yield Record(
+                        **item,
+                        score=unknown[0] if unknown else min(_VERDICTS[status] for status in tests),
+                        choices=(("tests", metric),),
+                        run=str(run),
+                        remarks=remarks((timed_out, _TIMED_OUT)),
+                        dataset=log.get("hash") or "",
+                    )
 
 
 def _statuses(samples: Row | list[Row]) -> list[tuple[str, str]]:

@@ -25,13 +25,13 @@ if sys.version_info >= (3, 14):
 else:  # the standard library cannot yet read members compressed with Zstandard
     from backports.zstd.zipfile import BadZipFile, ZipFile
 
-__all__ = ["BadZipFile", "is_own", "read", "read_archive"]
+__all__ = ["BadZipFile", "read", "read_archive", "recognises"]
 
 _GRADES = {"C": 1, "I": 0, "N": 0, "P": 0.5}
 _VOID = ("grader_failed", "scoring_failed", "excluded")  # reasons that say nothing about the model
 
 
-def is_own(row: Row) -> bool:
+def recognises(row: Row) -> bool:
     return isinstance(row.get("eval"), dict) and "task" in row["eval"]
 
 
@@ -51,7 +51,8 @@ def read_archive(path: Path, id_field: str | None) -> Iterator[Record]:
 
 
 def _records(header: Row, samples: Iterable[Row], id_field: str | None) -> Iterator[Record]:
-    status, run = header.get("status", "unfinished"), header["eval"]
+    status = header.get("status", "unfinished")
+    run = header["eval"]
     task = ",".join([run["task"], *(f"{key}={value}" for key, value in (run.get("task_args") or {}).items())])
     decoding = (run.get("model_generate_config") or {}) | ((header.get("plan") or {}).get("config") or {})
     means = {
@@ -60,15 +61,15 @@ def _records(header: Row, samples: Iterable[Row], id_field: str | None) -> Itera
         if score.get("reducer") in (None, "mean") and not header.get("invalidated")
     }
     for sample in samples:
-        metadata, output = sample.get("metadata") or {}, sample.get("output") or {}
+        metadata = sample.get("metadata") or {}
+        output = sample.get("output") or {}
+        model_names = dict.fromkeys(filter(None, [run["model"], output.get("model")]))
         common: Row = identify({"id": sample["id"]} | metadata, id_field, sample["id"]) | {
             "run": str(sample.get("epoch", 1)),
             "part": "" if id_field or "item_id" in metadata else task,
             "prompt_hash": _prompt_hash(sample),
             "target_hash": target_hash(sample.get("target"), sample.get("choices")),
-            "model": configured(
-                " as ".join(dict.fromkeys(filter(None, [run["model"], output.get("model")]))), decoding
-            ),
+            "model": configured(" as ".join(model_names), decoding),
             "is_stand_in": bool(output.get("fallback")),
             "remarks": _remarks(sample, status),
             **document(_resolved(sample, sample.get("input"))),
@@ -80,7 +81,8 @@ def _records(header: Row, samples: Iterable[Row], id_field: str | None) -> Itera
         for scorer, score in sample["scores"].items():
             parts = score["value"] if isinstance(score["value"], dict) else {"": score["value"]}
             for key, value in parts.items():
-                metric, total = f"{scorer}.{key}" if key else scorer, Total(task, means.get(key or scorer))
+                metric = f"{scorer}.{key}" if key else scorer
+                total = Total(task, means.get(key or scorer))
                 grade = _GRADES.get(value, value) if isinstance(value, str) else value
                 yield Record(
                     **common,

@@ -21,29 +21,31 @@ _CACHED = "were made with a response cache, so repeats may be copies"
 _EMPTY = "have an empty reply, which the harness also logs where an API gave none"
 
 
-def is_own(row: Row) -> bool:
+def recognises(row: Row) -> bool:
     return "doc_id" in row and ("correct" not in row or "resps" in row)
 
 
 def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Record]:
     named = _NAME.fullmatch(path.name)
     task, stamp = named.group(1, 2) if named else ("", "")
-    # The results are named after --output_path, where that ends in .json.
-    results: Row = next((json_value(own) for own in path.parent.glob(f"*_{stamp}.json") if stamp), {})
-    means, count = results.get("results", {}).get(task, {}), results.get("n-samples", {}).get(task, {}).get("effective")
-    config, may_have_examples = results.get("config", {}), results.get("n-shot", {}).get(task) != 0
-    model, settings = (
-        _model(config),
-        _pairs(config.get("gen_kwargs")) | {"shots": results.get("n-shot", {}).get(task) or None},
-    )
+    results = _results(path, stamp)
+    means = results.get("results", {}).get(task, {})
+    count = results.get("n-samples", {}).get(task, {}).get("effective")
+    shots = results.get("n-shot", {}).get(task)
+    may_have_examples = shots != 0
+    config = results.get("config", {})
+    model = _model(config)
+    model_choice = (("model", model),) if model else ()
+    settings = _pairs(config.get("gen_kwargs")) | {"shots": shots or None}
     occurrences: Counter[object] = Counter()
     for row in rows:
-        doc, requests = row["doc"] if isinstance(row.get("doc"), dict) else {}, _requests(row.get("arguments"))
+        doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
+        requests = _requests(row.get("arguments"))
         common = identify({"doc_id": row["doc_id"]} | doc, id_field, row["doc_id"])
         if task and not id_field and "item_id" not in doc:  # ids restart in each subtask
             common["item_id"] = f"{task}::{common['item_id']}"
         common |= {
-            "part": task * ("item_id" not in doc and id_field in (None, "doc_id")),
+            "part": task if "item_id" not in doc and id_field in (None, "doc_id") else "",
             # The harness's own hash leaves out the scored continuations, which an edit may change.
             "prompt_hash": text_hash(json.dumps(requests)) if requests else "",
             "examples_hash": _examples_hash(doc, requests) if may_have_examples and common["condition"] else "",
@@ -54,19 +56,18 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
         }
         # Before 0.4.7 the rows of different filters differ only in their order.
         occurrences[row["doc_id"]] += 1
-        kept = row.get("filter", str(occurrences[row["doc_id"]]))
+        filter_name = row.get("filter", str(occurrences[row["doc_id"]]))
         for metric in row.get("metrics") or [key for key in row if key not in _NOT_METRICS]:
-            choices = (
-                *[("model", model)] * bool(model),
-                ("task", task),
-                ("timestamp", stamp),
-                ("metric", metric),
-                ("filter", kept),
-            )
+            choices = (*model_choice, ("task", task), ("timestamp", stamp), ("metric", metric), ("filter", filter_name))
             score = None if metric == "bypass" else row.get(metric)  # --predict_only scores nothing
-            yield Record(
-                **common, score=score, choices=choices, total=Total(task, means.get(f"{metric},{kept}"), count)
-            )
+            total = Total(task, means.get(f"{metric},{filter_name}"), count)
+            yield Record(**common, score=score, choices=choices, total=total)
+
+
+def _results(samples: Path, stamp: str) -> Row:
+    """Only the timestamp finds them, since they are named after --output_path where that ends in .json."""
+    file = next(samples.parent.glob(f"*_{stamp}.json"), None) if stamp else None
+    return json_value(file) if file else {}
 
 
 def _model(config: Row) -> str:
@@ -79,14 +80,16 @@ def _model(config: Row) -> str:
 def _pairs(arguments: Row | str | None) -> Row:
     """Older versions log them as they were typed."""
     if isinstance(arguments, str):
-        return dict(own.strip().split("=", 1) for own in arguments.split(",") if "=" in own)
+        return dict(pair.strip().split("=", 1) for pair in arguments.split(",") if "=" in pair)
     return arguments or {}
 
 
 def _decoding(arguments: Any) -> Row:
     """A task's own settings are in each of its requests."""
-    first = next(iter(arguments.values() if isinstance(arguments, dict) else arguments or ()), ())
-    return next((part for part in (first.values() if isinstance(first, dict) else first) if isinstance(part, dict)), {})
+    requests = arguments.values() if isinstance(arguments, dict) else arguments or ()
+    first = next(iter(requests), ())
+    parts = first.values() if isinstance(first, dict) else first
+    return next((part for part in parts if isinstance(part, dict)), {})
 
 
 def _requests(arguments: Any) -> list[list[Any]]:
@@ -96,5 +99,7 @@ def _requests(arguments: Any) -> list[list[Any]]:
 
 def _examples_hash(doc: Row, requests: list[list[Any]]) -> str:
     """Of all that was sent before the prompt of `make-references`, but for the formats' wrappers."""
-    before, found, _ = str(requests[0][0] if requests else "").rpartition(str(doc.get("prompt", "")).strip() or "\0")
+    sent = str(requests[0][0]) if requests else ""
+    prompt = str(doc.get("prompt", "")).strip()
+    before, found, _ = sent.rpartition(prompt or "\0")
     return text_hash("".join(before.split())) if found else ""

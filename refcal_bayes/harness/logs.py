@@ -16,6 +16,7 @@ from refcal_bayes.harness.streams import json_objects
 _SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz")
 _READERS = (helm, inspect_ai, evalplus, promptfoo, lm_eval, plain)  # the more particular first
 _FIRST_ROWS = 1000  # calls that failed may lack a verdict
+_TEXT_FIELDS = [name for name, annotation in Record.__annotations__.items() if annotation is str]
 _DAMAGE = (inspect_ai.BadZipFile, OSError, LookupError, ValueError, TypeError, AttributeError, RecursionError)
 _log = logging.getLogger("refcal_bayes")
 
@@ -48,7 +49,8 @@ def read_logs(files: list[Path], source: str, id_field: str | None) -> list[Reco
 
 def _read_log(path: Path, id_field: str | None) -> list[Record] | None:
     try:
-        records, shared = _records(path, id_field), dict[object, Any]()
+        records = _records(path, id_field)
+        shared: dict[object, Any] = {}
         return None if records is None else [_compact(record, shared) for record in records]
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
@@ -65,17 +67,21 @@ def _records(path: Path, id_field: str | None) -> Iterator[Record] | None:
     rows = plain.table_rows(path) if is_table else json_objects(path)
     first = list(islice(rows, _FIRST_ROWS))
     for reader in [plain] if is_table else _READERS:
-        if any(isinstance(row, dict) and reader.is_own(row) for row in first):
+        if any(isinstance(row, dict) and reader.recognises(row) for row in first):
             return reader.read(chain(first, rows), path, id_field)
     return None
 
 
 def _compact(record: Record, shared: dict[object, Any]) -> Record:
     """Most parts of a record recur, and keeping one copy of each halves the memory of a long log."""
-    texts = {name: _text(getattr(record, name)) for name, kind in Record.__annotations__.items() if kind is str}
-    pairs = {name: tuple((key, _text(own)) for key, own in getattr(record, name)) for name in ("choices", "stated")}
-    recurring = pairs | {"total": record.total, "remarks": record.remarks}
-    return record._replace(**texts, **{name: shared.setdefault(own, own) for name, own in recurring.items()})
+    texts = {name: _text(getattr(record, name)) for name in _TEXT_FIELDS}
+    recurring = {
+        "choices": tuple((key, _text(value)) for key, value in record.choices),
+        "stated": tuple((key, _text(value)) for key, value in record.stated),
+        "total": record.total,
+        "remarks": record.remarks,
+    }
+    return record._replace(**texts, **{name: shared.setdefault(part, part) for name, part in recurring.items()})
 
 
 def _text(value: object) -> Any:

@@ -30,7 +30,7 @@ _STABLE_IDS = ("task_id", "question_id", "qid", "problem_id", "instance_id", "ex
 _TEXTS = ("question", "input", "prompt")
 
 
-def is_own(row: Row) -> bool:
+def recognises(row: Row) -> bool:
     """A summary's `correct` is a count."""
     return any(
         heading(name) == "correct" and not (isinstance(value, int) and value > 1 and "total" in row)
@@ -63,13 +63,14 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
             model=configured(str(row.get("model") or "").strip(), row),
             error=str(row["error"])[:80] if says_something(row.get("error")) else "",
             remarks=remarks((says_something(row.get("cached")), CACHED)),
-            # Beside a task's id, a plain `id` may only count the rows.
-            **document(
-                str(stable)
-                if name == "id" and (stable := _first(row, _STABLE_IDS)) is not None
-                else _first(row, _TEXTS)
-            ),
+            **document(_identifying_text(row, name)),
         )
+
+
+def _identifying_text(row: Row, id_name: str) -> object:
+    """Beside a task's id, a plain `id` may only count the rows."""
+    stable_id = _first(row, _STABLE_IDS) if id_name == "id" else None
+    return _first(row, _TEXTS) if stable_id is None else str(stable_id)
 
 
 def _first(row: Row, names: tuple[str, ...]) -> object:

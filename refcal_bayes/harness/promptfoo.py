@@ -24,9 +24,9 @@ class _Call(NamedTuple):
     record: Record
 
 
-def is_own(row: Row) -> bool:
+def recognises(row: Row) -> bool:
     results = _body(row).get("results")
-    return "promptIdx" in row or (isinstance(results, list) and any(_is_result(own) for own in results[:1]))
+    return "promptIdx" in row or (isinstance(results, list) and any(_is_result(result) for result in results[:1]))
 
 
 def _is_result(row: object) -> bool:
@@ -41,18 +41,21 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
     first = next(rows)
     body: Row = {"results": chain([first], rows)} if "promptIdx" in first else _body(first)
     calls = sorted((_call(row, id_field) for row in body["results"]), key=lambda call: call[:2])
-    passed, total = sum(call.passed for call in calls), (body.get("stats") or {}).get("successes")
+    passed = sum(call.passed for call in calls)
+    total = (body.get("stats") or {}).get("successes")
     mismatch = remarks((total not in (None, passed), f"come from a file with {passed} successes, not its own {total}"))
-    prompts, providers = _prompts_in_order(body, calls), _providers(calls)
-    settings = _settings(
-        first, list(dict.fromkeys(providers[key] for key in sorted(providers, key=lambda own: own[2])))
-    )
+    prompts = _prompts_in_order(body, calls)
+    providers = _providers(calls)
+    by_column = [providers[key] for key in sorted(providers, key=lambda key: key[2])]
+    settings = _settings(first, list(dict.fromkeys(by_column)))
 
     # Each repeat of a test is a fresh test, so its runs are numbered in order.
     runs: Counter[object] = Counter()
     for call in calls:
-        record, provider = call.record, providers[call.provider, call.prompt, call.column]
-        runs[key := (provider, call.prompt, record.item_id, record.condition, record.stated)] += 1
+        record = call.record
+        provider = providers[call.provider, call.prompt, call.column]
+        key = (provider, call.prompt, record.item_id, record.condition, record.stated)
+        runs[key] += 1
         yield record._replace(
             choices=(("provider", provider), ("prompt", f"{prompts.index(call.prompt) + 1}: {call.prompt[0][:60]}")),
             run=str(runs[key]),
@@ -63,14 +66,15 @@ def read(rows: Iterator[Row], path: Path, id_field: str | None) -> Iterator[Reco
 
 def _providers(calls: list[_Call]) -> dict[tuple[str, tuple[str, str], int], str]:
     """Two configurations of a provider have one name, and only their columns tell them apart. They are numbered."""
-    columns = defaultdict(set)
+    columns_of = defaultdict(set)
     for call in calls:
-        columns[call.provider, call.prompt].add(call.column)
-    return {
-        (provider, prompt, column): f"{number}: " * (len(own) > 1) + provider
-        for (provider, prompt), own in columns.items()
-        for number, column in enumerate(sorted(own), 1)
-    }
+        columns_of[call.provider, call.prompt].add(call.column)
+    names = {}
+    for (provider, prompt), columns in columns_of.items():
+        for number, column in enumerate(sorted(columns), 1):
+            prefix = f"{number}: " if len(columns) > 1 else ""
+            names[provider, prompt, column] = prefix + provider
+    return names
 
 
 def _settings(log: Row, providers: list[str]) -> dict[str, Row]:
@@ -78,7 +82,11 @@ def _settings(log: Row, providers: list[str]) -> dict[str, Row]:
     listed = (log.get("config") or {}).get("providers")
     if not isinstance(listed, list) or len(listed) != len(providers):
         return {}
-    return {name: own.get("config") or {} for name, own in zip(providers, listed, strict=True) if isinstance(own, dict)}
+    return {
+        name: entry.get("config") or {}
+        for name, entry in zip(providers, listed, strict=True)
+        if isinstance(entry, dict)
+    }
 
 
 def _prompts_in_order(body: Row, calls: list[_Call]) -> list[tuple[str, str]]:
@@ -90,8 +98,12 @@ def _prompts_in_order(body: Row, calls: list[_Call]) -> list[tuple[str, str]]:
 
 
 def _call(row: Row, id_field: str | None) -> _Call:
-    prompt, provider, grading = row["prompt"], row.get("provider") or {}, row.get("gradingResult") or {}
-    test, variables, response = row.get("testCase") or {}, row.get("vars") or {}, row.get("response") or {}
+    prompt = row["prompt"]
+    provider = row.get("provider") or {}
+    grading = row.get("gradingResult") or {}
+    test = row.get("testCase") or {}
+    variables = row.get("vars") or {}
+    response = row.get("response") or {}
     fields = (test.get("metadata") or {}) | variables
     if not (variables or id_field or "item_id" in fields) and prompt["raw"] != prompt.get("label") and test:
         raise InputError("Its tests have no vars to tell them apart. Name a field of their metadata with --id-field.")
@@ -99,7 +111,7 @@ def _call(row: Row, id_field: str | None) -> _Call:
         **identify(fields, id_field, text_hash(json.dumps([variables, test.get("assert")], sort_keys=True))),
         score=None if _has_no_verdict(row, grading) else int(row["success"]),
         prompt_hash="" if prompt["raw"] == _STRIPPED else text_hash(prompt["raw"]),
-        target_hash=target_hash([own.get("value") for own in test.get("assert") or ()]),
+        target_hash=target_hash([assertion.get("value") for assertion in test.get("assert") or ()]),
         remarks=remarks(
             (response.get("cached"), CACHED),
             (grading.get("reason") == "No assertions", "have no assertions, and so always pass"),
@@ -128,6 +140,6 @@ def _has_no_verdict(row: Row, grading: Row) -> bool:
 
 def _grader_failed(results: Iterable[Row]) -> bool:
     return any(
-        (own.get("metadata") or {}).get("graderError") or _grader_failed(own.get("componentResults") or ())
-        for own in results
+        (result.get("metadata") or {}).get("graderError") or _grader_failed(result.get("componentResults") or ())
+        for result in results
     )

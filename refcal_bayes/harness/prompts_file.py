@@ -24,12 +24,13 @@ def with_prompts(calls: pd.DataFrame, prompts: Path, keep: Sequence[str], told: 
     if "identifier" in key and ("identifier" not in calls or (calls["identifier"] == "").any()):
         raise InputError("The prompts have two arms. Have the harness pass on `identifier`, or give --identifier.")
     known = calls[key].merge(made, how="left").set_axis(calls.index)
-    if len(strangers := known[known["family"].isna()]):
+    if len(unmatched := known[known["family"].isna()]):
         raise InputError(
-            f"{len(strangers):,} calls are not in {prompts}, first item {strangers['item_id'].iloc[0]!r} under "
-            f"{strangers['condition'].iloc[0]!r}. Have the harness pass on item_id, or name its field with --id-field."
+            f"{len(unmatched):,} calls are not in {prompts}, first item {unmatched['item_id'].iloc[0]!r} under "
+            f"{unmatched['condition'].iloc[0]!r}. Have the harness pass on item_id, or name its field with --id-field."
         )
-    if absent := len(made.merge(calls[key[1:]].drop_duplicates())) - len(known.drop_duplicates(key)):
+    expected = made.merge(calls[key[1:]].drop_duplicates())
+    if absent := len(expected) - len(known.drop_duplicates(key)):
         _log.warning("%d prompts of these conditions have no call in the logs, and stay missing.", absent)
     known["family"] = known["family"].mask(known["condition"].isin(told), "")
     if (calls["prompt_hash"] != "").any():
@@ -45,13 +46,8 @@ def _read(prompts: Path, keep: Sequence[str]) -> pd.DataFrame:
     first = next(rows, {})
     kept = chosen("field of the prompts", keep, list(first)) if keep else ()
     names = list(dict.fromkeys([*PROMPT_FIELDS, *carried_fields(first), *kept]))
-    made = pd.DataFrame(
-        [
-            [*("" if row.get(name) is None else str(row[name]) for name in names), _answer(row)]
-            for row in chain([first], rows)
-        ],
-        columns=[*names, "has_own_target"],
-    )
+    cells = [[*(_as_text(row.get(name)) for name in names), _answer(row)] for row in chain([first], rows)]
+    made = pd.DataFrame(cells, columns=[*names, "has_own_target"])
     key = [name for name in _KEY if name in made]
     if (made[list(PROMPT_FIELDS)] == "").any(axis=None) or made.duplicated(key).any():
         raise InputError(
@@ -60,6 +56,10 @@ def _read(prompts: Path, keep: Sequence[str]) -> pd.DataFrame:
     original = made["has_own_target"].where(made["family"] == BASELINE)
     original = original.groupby([made[name] for name in key if name != "condition"]).transform("first")
     return made.assign(has_own_target=original.notna() & (made["has_own_target"] != original))
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else str(value)
 
 
 def _answer(row: dict[str, object]) -> str:

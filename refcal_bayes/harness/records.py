@@ -57,9 +57,11 @@ def identify(fields: Mapping[str, Any], id_field: str | None, otherwise: object)
     condition = str(fields.get("condition") or "").strip()
     if not ("item_id" in fields or (id_field and family_of_name(condition))):
         condition = ""  # an item's own field of that name
-    names = ["identifier"] * (fields.get("identifier") in IDENTIFIERS)
+    names = ["identifier"] if fields.get("identifier") in IDENTIFIERS else []
     if condition:
-        names += [*["family"] * (fields.get("family") in FAMILIES), "applied", "expect", *carried_fields(fields)]
+        if fields.get("family") in FAMILIES:
+            names.append("family")
+        names += ["applied", "expect", *carried_fields(fields)]
     return {
         "item_id": str(otherwise if item is None else item).strip(),
         "condition": condition,
@@ -79,8 +81,8 @@ def target_hash(target: object, options: object = None) -> str:
     if target in (None, "", []):
         return ""
     texts = options if isinstance(options, list) else []
-    pointed = [own for at, own in enumerate(texts) if text in (str(at), ascii_uppercase[at : at + 1])]
-    return " ".join(text_hash(str(own))[:8] for own in (text, *pointed))
+    pointed = [option for at, option in enumerate(texts) if text in (str(at), ascii_uppercase[at : at + 1])]
+    return " ".join(text_hash(str(spelling))[:8] for spelling in (text, *pointed))
 
 
 def document(value: object) -> Row:

@@ -26,16 +26,18 @@ def choose(records: list[Record], choices: Mapping[str, str], family: str, sourc
     """Keep what was chosen. A record that has no say in a choice, such as an error, stays."""
     for key in sorted(offers(records), key=lambda key: key not in choices):  # a choice may settle the others
         offered = offers(records).get(key, [])
-        if (wanted := choices.get(key) or _default(key, offered, family, source)) is None:
+        wanted = choices.get(key) or _default(key, offered, family, source)
+        if wanted is None:
             if len(offered) > 1 and (key not in _OF_PARTS or _overlap(records, key)):
                 raise InputError(
                     f"{source} has more than one {key}: {listed(offered, 20)}. Choose with --choose {key}=NAME."
                 )
             continue
         # An offer such as "2: label" also answers to either part.
-        meant = [wanted] if wanted in offered else [own for own in offered if wanted in own.split(": ", 1)]
+        meant = [wanted] if wanted in offered else [offer for offer in offered if wanted in offer.split(": ", 1)]
         if len(meant) != 1:
-            raise InputError(f"{source}: {unknown_name('single ' * bool(meant) + key, wanted, offered)} Use --choose.")
+            what = f"single {key}" if meant else key
+            raise InputError(f"{source}: {unknown_name(what, wanted, offered)} Use --choose.")
         before = {record.item_id for record in records}
         records = [record for record in records if dict(record.choices).get(key, meant[0]) == meant[0]]
         if key in ("metric", "filter", "tests") and (lost := before - {record.item_id for record in records}):
@@ -59,25 +61,26 @@ def _overlap(records: list[Record], key: str) -> bool:
     """Some call is there under two values of this key."""
     seen: dict[Any, str | None] = {}
     for record in records:
-        call, own = (record.part, record.item_id, record.condition, record.stated), dict(record.choices).get(key)
-        if seen.setdefault(call, own) != own:
+        call = (record.part, record.item_id, record.condition, record.stated)
+        choice = dict(record.choices).get(key)
+        if seen.setdefault(call, choice) != choice:
             return True
     return False
 
 
 def as_condition(records: list[Record], condition: str, source: str) -> list[Record]:
     """A log that names its conditions is believed."""
-    own = list(dict.fromkeys(record.condition for record in records))
-    if "" in own and (not condition or set(own) - {"", condition}):
-        advice = "Fill it in." if len(own) > 1 else f"Write CONDITION={source}."
+    logged = list(dict.fromkeys(record.condition for record in records))
+    if "" in logged and (not condition or set(logged) - {"", condition}):
+        advice = "Fill it in." if len(logged) > 1 else f"Write CONDITION={source}."
         raise InputError(f"{source} does not say which condition all its calls are from. {advice}")
     if not condition:
         return records
-    if len(own) == 1 and own[0] not in ("", condition):
+    if len(logged) == 1 and logged[0] not in ("", condition):
         raise InputError(
-            f"{source} is given as {condition!r}, but its rows say {own[0]!r}. "
+            f"{source} is given as {condition!r}, but its rows say {logged[0]!r}. "
             "Give the log that you meant, or leave out CONDITION= to go by the rows."
         )
-    if own and "" not in own:
-        chosen(f"condition in {source} called", condition, own)
+    if logged and "" not in logged:
+        chosen(f"condition in {source} called", condition, logged)
     return [record._replace(condition=condition) for record in records if record.condition in ("", condition)]

@@ -14,7 +14,7 @@ from refcal_bayes.errors import InputError
 from refcal_bayes.files import GZIP, escaped, has_content
 from refcal_bayes.outcomes.reading import ROWS_ABOVE_HEADER, bytes_of, encoding_of, find_header, is_delimited
 
-_MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
+_BOM_ENCODINGS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Sheet:
     separator: str = ","
     ending: str = "\n"
     encoding: str = "utf_8"
-    mark: bytes = b""
+    bom: bytes = b""
     is_zipped: bool = False
 
     @property
@@ -48,25 +48,28 @@ class Sheet:
         text = io.StringIO(newline="")
         text.write(self.notes)
         writer = csv.writer(text, delimiter=self.separator, lineterminator=self.ending)
-        for number, (written, cells) in enumerate([*self.rows, *[("", [])] * (max(changed) + 1 - len(self.rows))]):
+        new_rows: list[tuple[str, list[str]]] = [("", [])] * (max(changed) + 1 - len(self.rows))
+        for number, (written, cells) in enumerate([*self.rows, *new_rows]):
             if number in changed:
                 padded = zip(changed[number], [*cells, *[""] * width], strict=False)
                 writer.writerow([new if isinstance(new, str) else old for new, old in padded])
             else:
-                text.write(written.rstrip("\r\n") + self.separator * (width - len(cells)) * any(cells) + self.ending)
-        content = self.mark + text.getvalue().encode(self.encoding)
+                padding = self.separator * (width - len(cells)) if any(cells) else ""
+                text.write(written.rstrip("\r\n") + padding + self.ending)
+        content = self.bom + text.getvalue().encode(self.encoding)
         return gzip.compress(content, 6, mtime=0) if self.is_zipped else content
 
 
 def read_sheet(path: Path) -> Sheet:
     if not has_content(path):
         return Sheet(separator="\t" if ".tsv" in path.suffixes[-2:] else ",", is_zipped=path.suffix == ".gz")
-    if not is_delimited(raw := bytes_of(path)):
+    raw = bytes_of(path)
+    if not is_delimited(raw):
         raise InputError(f"{path} is not CSV, so nothing can be added to it.")
-    mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
-    encoding = _MARKS.get(mark) or encoding_of(raw, path)
+    bom = next((bom for bom in _BOM_ENCODINGS if raw.startswith(bom)), b"")
+    encoding = _BOM_ENCODINGS.get(bom) or encoding_of(raw, path)
     try:
-        lines = list(io.StringIO(raw.removeprefix(mark).decode(encoding), newline=""))
+        lines = list(io.StringIO(raw.removeprefix(bom).decode(encoding), newline=""))
         at, separator = find_header(lines[:ROWS_ABOVE_HEADER], path, ["item_id"])
         rows = tuple(_rows(lines[at:], separator))
     except (csv.Error, UnicodeError) as error:
@@ -76,12 +79,13 @@ def read_sheet(path: Path) -> Sheet:
     with path.open("rb") as file:
         is_zipped = file.read(2) == GZIP
     ending = lines[at][len(lines[at].rstrip("\r\n")) :] or "\n"
-    return Sheet(rows, "".join(lines[:at]), separator, ending, encoding, mark, is_zipped)
+    return Sheet(rows, "".join(lines[:at]), separator, ending, encoding, bom, is_zipped)
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[str, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines)))
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 0
     for cells in reader:
         yield "".join(lines[start : reader.line_num]), cells
         start = reader.line_num

@@ -22,5 +22,10 @@ def sketch(text: str) -> str:
 
 def distances(first: Iterable[str], second: Iterable[str]) -> Ints:
     """(first, second): the bits that differ."""
-    own, other = (np.frombuffer(bytes.fromhex("".join(part)), np.uint64).reshape(-1, 2) for part in (first, second))
-    return np.asarray(np.bitwise_count(own[:, None] ^ other).sum(axis=2), int)
+    differing = _as_words(first)[:, None] ^ _as_words(second)
+    return np.asarray(np.bitwise_count(differing).sum(axis=2), int)
+
+
+def _as_words(sketches: Iterable[str]) -> np.ndarray:
+    """(sketch, 2): the 128 bits as two machine words."""
+    return np.frombuffer(bytes.fromhex("".join(sketches)), np.uint64).reshape(-1, 2)

@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +32,8 @@ def json_value(path: Path) -> Any:
 def _is_one_a_line(path: Path) -> bool:
     """Within one JSON value, no `{` can follow a `}`."""
     with opened(path) as file:
-        lines = (
-            line.removeprefix(codecs.BOM_UTF8).strip() for line in iter(lambda: file.readline(MOST_LINE_BYTES), b"")
-        )
-        first, second, *_ = *islice(filter(None, lines), 2), b"", b""
+        lines = iter(lambda: file.readline(MOST_LINE_BYTES), b"")
+        filled = filter(None, (line.removeprefix(codecs.BOM_UTF8).strip() for line in lines))
+        first = next(filled, b"")
+        second = next(filled, b"")
     return first.startswith(b"{") and first.endswith(b"}") and second.startswith(b"{")

@@ -29,7 +29,8 @@ def verdicts(records: list[Record], partial: str | None, errors: str | None, sou
                 "failed test, pass --errors keep. If the call itself failed, pass --errors missing."
             )
         judged = [record._replace(score=None) if record.error and errors == MISSING else record for record in judged]
-    if not (scored := sum(record.score is not None for record in judged)):
+    scored = sum(record.score is not None for record in judged)
+    if not scored:
         raise InputError(f"{source} has no scored call. Finish and score the run first.")
     if scored < len(judged):
         _log.warning(
