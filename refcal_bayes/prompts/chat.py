@@ -31,7 +31,7 @@ class Chat:
 def find_chat(item: Mapping[str, Any]) -> Chat | None:
     for field in FIELDS:
         value = structured(item.get(field))
-        if isinstance(value, list) and value and all(isinstance(own, dict) and "role" in own for own in value):
+        if isinstance(value, list) and value and all(isinstance(entry, dict) and "role" in entry for entry in value):
             # A reply that was begun for the model ends in mid-sentence.
             if value[-1]["role"] == "assistant" and not str(value[-1].get("content")).endswith((*":({[ \n", "is")):
                 raise InputError(
@@ -47,7 +47,7 @@ def _question(messages: list[dict[str, Any]]) -> tuple[dict[str, Any], str]:
     last: dict[str, Any] = next((message for message in reversed(messages) if message["role"] == "user"), {})
     if isinstance(content := last.get("content"), str):
         return last, "content"
-    parts = [own for own in content if isinstance(own, dict)] if isinstance(content, list) else []
+    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
     if texts := [part for part in parts if isinstance(part.get("text"), str)]:
         return texts[-1], "text"
     raise InputError("its messages have none of the user's with text in it.")

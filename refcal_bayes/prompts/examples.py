@@ -16,6 +16,10 @@ _TASK = re.compile(
     r"(^|[.!:]\s)\s*((Now|Then|So|Please),? \w+|(Write|Implement|Create|Complete|Return|Find|Compute|Calculate"
     r"|Determine|Solve|Evaluate|Name|Give|List|Choose|Select|Explain|Your task|You need|You have to|You must)\b)"
 )
+_ASKS_ABOUT_EXAMPLES = re.compile(
+    r"\b(examples?|above|pattern)\b[^.\n]*\?|\b(the same|likewise|similarly)\b", re.IGNORECASE
+)
+_PRONOUN = re.compile(r"\b(it|this|that|he|she|they)\b", re.IGNORECASE)
 _SENTENCE = re.compile(r".*?(?:[.!?]\)?(?=\s+[A-Z(]|\s*$)|$)\s*")
 
 
@@ -28,19 +32,22 @@ def without_examples(text: str, is_docstring: bool) -> str:
 
 def _of_a_coding_task(text: str) -> list[str]:
     """A section ends at one of another kind, and a doctest or an aside with its paragraph. All end at the task."""
-    kept, in_section, in_paragraph = [], False, False
+    kept = []
+    in_section = in_paragraph = False
     for line in text.split("\n"):
         if _OTHER_SECTION.match(line) or (_TASK.match(line) and not _WORKED_LINE.match(line)):
             in_section = in_paragraph = False
         in_section |= bool(_SECTION.match(line))
         in_paragraph = (in_paragraph and bool(line.strip())) or line.lstrip().startswith(">>>")
-        if (aside := _ASIDE.search(line)) and line[: aside.start()].rstrip()[-1:] in ("", ".", "!", "?"):
+        aside = _ASIDE.search(line)
+        if aside and line[: aside.start()].rstrip()[-1:] in ("", ".", "!", "?"):
             if task := _TASK.search(line, aside.end() + 1):
                 kept.append(line[: aside.start()] + line[task.end(1) :])
                 in_section = False
                 continue
-            line, in_paragraph, was_in_paragraph = line[: aside.start()].rstrip(), True, in_paragraph
-            kept += [line] * (not in_section and not was_in_paragraph)
+            if not (in_section or in_paragraph):
+                kept.append(line[: aside.start()].rstrip())
+            in_paragraph = True
         elif not (in_section or in_paragraph or _WORKED_CALL.match(line)):
             kept.append(line)
     return kept
@@ -48,19 +55,20 @@ def _of_a_coding_task(text: str) -> list[str]:
 
 def _of_a_question(text: str) -> list[str]:
     """Constraints are part of such a question, and so is an example that it goes on to ask about."""
-    lines, kept, in_section = text.split("\n"), list[str](), False
+    lines = text.split("\n")
+    if _ASKS_ABOUT_EXAMPLES.search(text):
+        return lines
+    kept: list[str] = []
+    in_section = False
     for number, line in enumerate(lines):
-        is_heading, is_worked = bool(_EXAMPLE_SECTION.match(line)), bool(_WORKED_LINE.match(line))
+        is_heading = bool(_EXAMPLE_SECTION.match(line))
+        is_worked = bool(_WORKED_LINE.match(line))
         in_section = is_heading or (in_section and is_worked)
         is_bare_heading = is_heading and not _EXAMPLE_SECTION.sub("", line).strip()
         leads_examples = is_bare_heading and bool(_WORKED_LINE.match("".join(lines[number + 1 : number + 2])))
         if not (in_section and (is_worked or leads_examples) and not _asks(line)):
             kept.append(_without_asides(line, " ".join(kept), " ".join(lines[number + 1 :])))
-    return (
-        text.split("\n")
-        if re.search(r"\b(examples?|above|pattern)\b[^.\n]*\?|\b(the same|likewise|similarly)\b", text, re.I)
-        else kept
-    )
+    return kept
 
 
 def _asks(text: str) -> bool:
@@ -68,14 +76,15 @@ def _asks(text: str) -> bool:
 
 
 def _without_asides(line: str, before: str, after: str) -> str:
-    sentences, kept = _SENTENCE.findall(line), ""
+    sentences = _SENTENCE.findall(line)
+    kept = ""
     for at, sentence in enumerate(sentences):
         aside = _ASIDE.match(sentence.lstrip())
-        earlier, later = before + kept, "".join(sentences[at + 1 :]) + after
+        earlier = before + kept
+        later = "".join(sentences[at + 1 :]) + after
         content = _ASIDE.sub("", sentence, 1).lstrip(" ,:")
-        is_needed = (_terms(content) - _terms(earlier)) & _terms(later) or re.search(
-            r"\b(it|this|that|he|she|they)\b", later, re.I
-        )
+        introduced = _terms(content) - _terms(earlier)
+        is_needed = introduced & _terms(later) or _PRONOUN.search(later)
         if not (aside and content and earlier.strip()) or is_needed or _asks(content[:1].upper() + content[1:]):
             kept += sentence
     return kept

@@ -19,7 +19,8 @@ class Format(NamedTuple):
 
     def applied(self, prompt: str, options: Sequence[str]) -> str:
         start, block, end = prompt.rpartition(lettered(options)) if options else ("", "", prompt)
-        return self.before + start + (self.heading + lettered(options, self)) * bool(block) + end + self.after
+        laid_out = self.heading + lettered(options, self) if block else ""
+        return self.before + start + laid_out + end + self.after
 
 
 def lettered(options: Sequence[object], style: Format = Format()) -> str:  # noqa: B008 (it is immutable)
@@ -73,20 +74,22 @@ _OF_OPTIONS = {
     "options_heading": Format(heading="Options:\n"),
     "choices_heading": Format(heading="Choices:\n"),
 }
-MOST_DEALT = len(_OF_ANY_PROMPT)
+MOST_FORMATS = len(_OF_ANY_PROMPT)
 
 
-class Dealer:
+class FormatSampler:
     """Gives each item the formats that have been used least so far, among those that change its prompt."""
 
     def __init__(self, count: int | None, seed: int) -> None:
-        self._count, self._rng, self._used = count, Random(seed), Counter[str]()
+        self._count = count
+        self._rng = Random(seed)
+        self._used = Counter[str]()
 
-    def deal(self, prompt: str, options: Sequence[str]) -> dict[str, Format]:
+    def draw(self, prompt: str, options: Sequence[str]) -> dict[str, Format]:
         """By the names of their conditions. Without a count, the usual three."""
         if self._count is None:
-            return {f"fmt_{name}": own for name, own in USUAL.items()}
+            return {f"fmt_{name}": style for name, style in USUAL.items()}
         pool = _OF_ANY_PROMPT | (_OF_OPTIONS if options and lettered(options) in prompt else {})
-        dealt = sorted(shuffled(list(pool), self._rng), key=self._used.__getitem__)[: self._count]
-        self._used.update(dealt)
-        return {POOL + name: pool[name] for name in sorted(dealt)}
+        drawn = sorted(shuffled(list(pool), self._rng), key=self._used.__getitem__)[: self._count]
+        self._used.update(drawn)
+        return {POOL + name: pool[name] for name in sorted(drawn)}

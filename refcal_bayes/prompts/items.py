@@ -43,7 +43,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Placing:
+class PromptLayout:
     """How an item's fields make its prompt."""
 
     stem_field: str | None = None
@@ -71,43 +71,43 @@ class Placing:
     def accounted_for(self, item: Item) -> set[str]:
         """The fields that are the stem, are left out on purpose, or are placed by the user's template."""
         named = {field_named(item, name) for name in (*self.leave_out, *_PLACEHOLDER.findall(self.template or ""))}
-        return {self.stem_field_of(item), *named, *OPTION_FIELDS * (not named.isdisjoint(OPTION_FIELDS))}
+        if not named.isdisjoint(OPTION_FIELDS):
+            named.update(OPTION_FIELDS)
+        return {self.stem_field_of(item), *named}
 
 
-def split_prompt(item: Item, placing: Placing, old_name: str = "") -> Prompt:
+def split_prompt(item: Item, layout: PromptLayout, old_name: str = "") -> Prompt:
     """`old_name` is a function's name before it was masked, which stays as protected as it was."""
     if not (chat := find_chat(item)):
-        return _split_text(item, placing, old_name)
-    if placing.template:
+        return _split_text(item, layout, old_name)
+    if layout.template:
         raise InputError("its prompt is a list of messages, which a --template cannot replace.")
-    stem_field = placing.stem_field_of(item)
+    stem_field = layout.stem_field_of(item)
     in_the_message = item | {
         "prompt": chat.text,
         stem_field: chat.text if stem_field == chat.field else item.get(stem_field, chat.text),
     }
-    return replace(_split_text(in_the_message, placing, old_name), chat=chat)
+    return replace(_split_text(in_the_message, layout, old_name), chat=chat)
 
 
-def _split_text(item: Item, placing: Placing, old_name: str) -> Prompt:
+def _split_text(item: Item, layout: PromptLayout, old_name: str) -> Prompt:
     def stem_of(text: str, names: frozenset[str] | None = None) -> Stem:
-        text = without_examples(text, names is not None) if placing.strip_examples else text
+        text = without_examples(text, names is not None) if layout.strip_examples else text
         if names is None:
             return parse_stem(text)
         return parse_stem(text, (match.span() for match in _EXAMPLE.finditer(text)), names | {old_name})
 
-    stem_field, template = placing.stem_field_of(item), placing.template
-    stem, whole = item.get(stem_field), item.get("prompt")
-    if (
-        isinstance(whole, str)
-        and template is None
-        and (stem is None or stem == whole)
-        and (code := _around_docstring(item, stem_of))
-    ):
+    stem_field = layout.stem_field_of(item)
+    template = layout.template
+    stem = item.get(stem_field)
+    whole = item.get("prompt")
+    has_only_a_prompt = isinstance(whole, str) and template is None and (stem is None or stem == whole)
+    if has_only_a_prompt and (code := _around_docstring(item, stem_of)):
         return code
     if not isinstance(stem, str) or not stem.strip():
         raise InputError(f"it has no text in {stem_field!r}. Name one of {listed(item)} with --stem-field.")
     if template is not None or not isinstance(whole, str):
-        return _rendered(item, stem_of(stem), placing.template_of(item))
+        return _rendered(item, stem_of(stem), layout.template_of(item))
     if whole.count(stem) != 1:
         raise InputError(f"its prompt must contain its stem exactly once, and has it {whole.count(stem)} times.")
     before, _, after = whole.partition(stem)
@@ -125,7 +125,8 @@ def parsed(code: str) -> ast.Module | None:
 
 def _rendered(item: Item, stem: Stem, template: str) -> Prompt:
     def fill(match: re.Match[str]) -> str:
-        if (name := field_named(item, match[1])) not in item:
+        name = field_named(item, match[1])
+        if name not in item:
             raise InputError(f"the template asks for {match[0]}, and it has only {listed(item)}.")
         value = item[name]
         if name in OPTION_FIELDS and (options := find_options({name: value})):
@@ -156,12 +157,21 @@ def _around_docstring(item: Mapping[str, Any], stem_of: Callable[[str, frozenset
     ]
     if not strings:
         return None
-    lines, (name, node) = code.encode().splitlines(keepends=True), strings[0]
-    start, end = (
-        len((b"".join(lines[: line - 1]) + lines[line - 1][:column]).decode())
-        for line, column in ((node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset))
-    )
+    name, docstring = strings[0]
+    start, end = _span_inside_quotes(code, docstring)
+    arguments = {node.arg for node in ast.walk(module) if isinstance(node, ast.arg)}
+    names = frozenset({*arguments, *(function.name for function in functions), "True"})
+    return Prompt(code[:start], stem_of(code[start:end], names), code[end:], name)
+
+
+def _span_inside_quotes(code: str, literal: ast.expr) -> tuple[int, int]:
+    """In characters, whereas the parser counts columns in bytes."""
+    lines = code.encode().splitlines(keepends=True)
+
+    def offset(line: int, column: int | None) -> int:
+        return len((b"".join(lines[: line - 1]) + lines[line - 1][:column]).decode())
+
+    start = offset(literal.lineno, literal.col_offset)
+    end = offset(literal.end_lineno or 0, literal.end_col_offset)
     quote = code[end - 3 : end] if code[end - 3 : end] in ('"""', "'''") else code[end - 1]
-    start, end = code.index(quote, start) + len(quote), end - len(quote)
-    names = {node.arg for node in ast.walk(module) if isinstance(node, ast.arg)} | {node.name for node in functions}
-    return Prompt(code[:start], stem_of(code[start:end], frozenset({*names, "True"})), code[end:], name)
+    return code.index(quote, start) + len(quote), end - len(quote)

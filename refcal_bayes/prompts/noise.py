@@ -55,7 +55,7 @@ def ocr_errors(stem: Stem, rng: Random, rate: float) -> str:
             for right, wrong in _LOOK_ALIKE.items()
             for found in re.finditer(rf"(?<=.){right}(?=.)", word.text)
         )
-        return [own for own in spellings if len(own) > 3 and own.casefold() not in OTHER_WORDS]
+        return [spelling for spelling in spellings if len(spelling) > 3 and spelling.casefold() not in OTHER_WORDS]
 
     return stem.replace(changes(stem, rng, rate, misreadings))
 
@@ -63,7 +63,7 @@ def ocr_errors(stem: Stem, rng: Random, rate: float) -> str:
 def irrelevant_sentence(stem: Stem, rng: Random) -> str:
     """One without a number, and without a word of the stem's, goes before it."""
     said = set(re.findall(r"\w+", stem.text.casefold())) - FUNCTION_WORDS
-    asides = [own for own in _ASIDES if said.isdisjoint(re.findall(r"\w+", own.casefold()))]
+    asides = [aside for aside in _ASIDES if said.isdisjoint(re.findall(r"\w+", aside.casefold()))]
     start = len(stem.text) - len(stem.text.lstrip())
     if not (asides and stem.is_free(Word(start, start + 1, ""))):
         return stem.text

@@ -50,16 +50,15 @@ def outside_edits(source: Edits) -> dict[str, list[Edit]]:
         except ValueError as error:
             raise InputError(f"{place}: {error}") from error
     # One name may serve several steps.
-    steps = Counter(name for name, *_ in {(edit.condition, edit.dose) for own in edits.values() for edit in own})
-    return {
-        item: [
-            edit._replace(condition=f"{edit.condition}_{edit.dose:g}")
-            if edit.track and steps[edit.condition] > 1
-            else edit
-            for edit in own
-        ]
-        for item, own in edits.items()
-    }
+    steps = {(edit.condition, edit.dose) for of_item in edits.values() for edit in of_item}
+    step_counts = Counter(condition for condition, _ in steps)
+
+    def named_by_step(edit: Edit) -> Edit:
+        if edit.track and step_counts[edit.condition] > 1:
+            return edit._replace(condition=f"{edit.condition}_{edit.dose:g}")
+        return edit
+
+    return {item: [named_by_step(edit) for edit in of_item] for item, of_item in edits.items()}
 
 
 def _is_given(value: object) -> bool:
@@ -67,18 +66,24 @@ def _is_given(value: object) -> bool:
 
 
 def _edit(row: dict[str, Any]) -> Edit:
-    said = {name: str(value).strip() for name, value in row.items()}
-    family = chosen("family of an edit", said.get("family", PERTURBATION).casefold(), [FORMAT, PERTURBATION])[0]
-    expect = chosen("expectation", said.get("expect", IGNORE).casefold(), EXPECTATIONS)[0]
-    track = said.get("track")
-    dose = float(said["step" if "step" in row and "dose" not in row else "dose"].replace(",", ".")) if track else None
-    fields = _own_fields(row, expect)
-    text = row["prompt"] if "prompt" in row else row["stem"] if "options" not in fields else row.get("stem")
+    texts = {name: str(value).strip() for name, value in row.items()}
+    family = chosen("family of an edit", texts.get("family", PERTURBATION).casefold(), [FORMAT, PERTURBATION])[0]
+    expect = chosen("expectation", texts.get("expect", IGNORE).casefold(), EXPECTATIONS)[0]
+    track = texts.get("track")
+    dose_field = "step" if "step" in row and "dose" not in row else "dose"
+    dose = float(texts[dose_field].replace(",", ".")) if track else None
+    fields = _changed_fields(row, expect)
+    if "prompt" in row:
+        text = row["prompt"]
+    elif "options" in fields:
+        text = row.get("stem")  # new options may go with the item's stem
+    else:
+        text = row["stem"]
     text = str(text) if isinstance(text, int | float) else text
-    return Edit(said["condition"], text, "prompt" in row, family, track, dose, expect, fields)
+    return Edit(texts["condition"], text, "prompt" in row, family, track, dose, expect, fields)
 
 
-def _own_fields(row: dict[str, Any], expect: str) -> dict[str, Any]:
+def _changed_fields(row: dict[str, Any], expect: str) -> dict[str, Any]:
     fields: dict[str, Any] = {
         name: row[name] if name == "answer" and isinstance(row[name], str) else structured(row[name])
         for name in ("options", "answer")

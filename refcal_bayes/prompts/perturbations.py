@@ -52,18 +52,24 @@ def sequence_spaces(stem: Stem, rng: Random) -> str:
     """One space between two words becomes four."""
     pairs = zip(stem.words, stem.words[1:], strict=False)
     spaced = [first for first, second in pairs if stem.text[first.end : second.start] == " "]
-    return stem.replace({(word := pick(spaced, rng)): word.text + "   "}) if spaced else stem.text
+    if not spaced:
+        return stem.text
+    word = pick(spaced, rng)
+    return stem.replace({word: word.text + "   "})
 
 
 def drop_stopwords(stem: Stem, rng: Random) -> str:
     dropped = WITHOUT_BEARING if stem.is_technical else STOPWORDS
-    text = stem.without(word for word in stem.words if word.text.casefold() in dropped and not _bears(stem, word))
+    text = stem.without(
+        word for word in stem.words if word.text.casefold() in dropped and not _carries_meaning(stem, word)
+    )
     return text if text.strip() else stem.text
 
 
-def _bears(stem: Stem, word: Word) -> bool:
+def _carries_meaning(stem: Stem, word: Word) -> bool:
     """A small word matters where it ends a clause, is listed, says where something is, or makes a passive."""
-    before, after = stem.text[: word.start][-40:], stem.text[word.end :][:40]
+    before = stem.text[: word.start][-40:]
+    after = stem.text[word.end :][:40]
     return bool(
         re.match(r"\s*([.,?!:]|(and|or)\b|\w+ed by\b)| (do|mean|refer)\b", after)
         or re.search(r"\b(between|[Ww]ho) $", before)

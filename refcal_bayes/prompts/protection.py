@@ -63,8 +63,9 @@ class Word(NamedTuple):
 
 def protected_spans(text: str, is_docstring: bool) -> list[Span]:
     """Mathematics, code, quotations and options. A question about its own wording is protected whole."""
-    spans = [match.span() for pattern in (_MARKED, _OPTIONS, _CODE) for match in pattern.finditer(text)]
-    return [(0, len(text))] if not is_docstring and _ABOUT_ITS_WORDING.search(text) else spans
+    if not is_docstring and _ABOUT_ITS_WORDING.search(text):
+        return [(0, len(text))]
+    return [match.span() for pattern in (_MARKED, _OPTIONS, _CODE) for match in pattern.finditer(text)]
 
 
 def names_in_code(text: str) -> set[str]:

@@ -37,10 +37,9 @@ def numbered_items(items: Items, columns: list[str]) -> Iterator[tuple[str, Mapp
         for place, part in read_parts(Path(items), *columns, keeps_numbers=True):
             if part.columns.has_duplicates:
                 raise InputError(f"{place} has the column {listed(part.columns[part.columns.duplicated()])} twice.")
-            rows = zip(part.index, part.to_dict("records"), strict=True)
-            yield from (
-                (f"{place}, row {number}", row) for number, row in rows if any(own != "" for own in row.values())
-            )
+            for number, row in zip(part.index, part.to_dict("records"), strict=True):
+                if any(cell != "" for cell in row.values()):
+                    yield f"{place}, row {number}", row
     else:
         records: Iterable[Any] = items.to_dict("records") if isinstance(items, pd.DataFrame) else items
         yield from ((f"Item {number}", item) for number, item in enumerate(records, 1))
@@ -99,7 +98,8 @@ def answer_positions(item: Item, options: choices.Options) -> dict[str, int]:
     """The ways in which the item's answer names an option. An integer is an index, if it can be one."""
     answer = _answer(item)
     ways = choices.positions_named(int(answer) if isinstance(answer, float) and answer % 1 == 0 else answer, options)
-    first = next((way for way in ("label", "letter", *["index"] * (not isinstance(answer, str))) if way in ways), None)
+    decisive = ("label", "letter") if isinstance(answer, str) else ("label", "letter", "index")
+    first = next((way for way in decisive if way in ways), None)
     return {first: ways[first]} if first else ways
 
 
@@ -116,8 +116,9 @@ def item_id(item: Item, field: str | None) -> str:
     if field == BY_CONTENT and field not in item:
         return text_hash(json.dumps(item, sort_keys=True, default=str))
     fields = [field_named(item, field)] if field else ID_FIELDS
-    if found := next(filter(None, (_as_id(item[name]) for name in fields if item.get(name) is not None)), ""):
-        return found
+    for name in fields:
+        if item.get(name) is not None and (found := _as_id(item[name])):
+            return found
     raise InputError(
         f"it has no id in {listed(fields)}. Name one of {listed(item)} with --id-field, "
         f"or pass --id-field {BY_CONTENT} to name each item by a hash of its content."

@@ -11,8 +11,8 @@ import pandas as pd
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import refuse_overwriting
 from refcal_bayes.outcomes.table import PERTURBATION, family_of_name
-from refcal_bayes.prompts.formats import MOST_DEALT, Dealer
-from refcal_bayes.prompts.items import Placing
+from refcal_bayes.prompts.formats import MOST_FORMATS, FormatSampler
+from refcal_bayes.prompts.items import PromptLayout
 from refcal_bayes.prompts.outside import Edits, outside_edits
 from refcal_bayes.prompts.perturbations import DEFAULTS, Perturbation, find_perturbation
 from refcal_bayes.prompts.published import (
@@ -60,40 +60,50 @@ def make_references(
     """
     if not (0 < rate <= 1 and 1 <= steps <= _MOST_STEPS):
         raise InputError(f"The rate must be above 0 and at most 1, and the steps from 1 to {_MOST_STEPS}.")
-    tracks, outside = built_in_tracks(opposites, glossary), outside_edits(edits)
-    named: list[tuple[str, Perturbation | Track | None]] = [
-        (edit.__name__, edit)
-        if callable(edit)
-        else (edit, tracks[edit])
-        if edit in tracks
-        else find_perturbation(edit, rate)
-        for edit in perturbations
-        if edit != "none"
-    ]
+    tracks = built_in_tracks(opposites, glossary)
+    outside = outside_edits(edits)
+    named = [_named_edit(edit, tracks, rate) for edit in perturbations if edit != "none"]
     names = Counter(name for name, _ in named)
     for option, table, track in (("--opposites", opposites, "lexical_flips"), ("--glossary", glossary, "jargon")):
         if table is not None and track not in names:
             raise InputError(f"{option} has no effect without --perturbations {track}.")
-    if clashes := [
-        name for name, times in names.items() if times > 1 or family_of_name(name) not in ("", PERTURBATION)
-    ]:
+    clashes = [name for name, times in names.items() if times > 1 or family_of_name(name) not in ("", PERTURBATION)]
+    if clashes:
         raise InputError(f"Perturbations need names of their own, and {listed(clashes)} is taken.")
     if not 0 <= repeats <= _MOST_REPEATS:
         raise InputError(f"The number of repeats must be from 0 to {_MOST_REPEATS}.")
     if template is not None and template.count("{stem}") != 1:
         raise InputError("The template must contain {stem} exactly once.")
-    if formats is not None and not 0 <= formats <= MOST_DEALT:
-        raise InputError(f"The number of formats must be from 0 to {MOST_DEALT}.")
-    placing = Placing(
-        stem_field, template, strip_examples, [leave_out] if isinstance(leave_out, str) else leave_out or ()
+    if formats is not None and not 0 <= formats <= MOST_FORMATS:
+        raise InputError(f"The number of formats must be from 0 to {MOST_FORMATS}.")
+    left_out = [leave_out] if isinstance(leave_out, str) else leave_out or ()
+    recipe = Recipe(
+        edits=dict(named),
+        outside=outside,
+        repeats=repeats,
+        formats=FormatSampler(formats, seed),
+        steps=steps,
+        layout=PromptLayout(stem_field, template, strip_examples, left_out),
+        mask_name=mask_name,
+        features=features,
+        seed=seed,
     )
-    recipe = Recipe(dict(named), outside, repeats, Dealer(formats, seed), steps, placing, mask_name, features, seed)
     rows = _all_rows(items, id_field, recipe)
     if out is None:
         return _as_frame(rows)
     scripts = [edit.rpartition(":")[0] for edit in perturbations if isinstance(edit, str) and ".py:" in edit]
     refuse_overwriting(Path(out), [items, opposites, glossary, edits, *scripts])
     return save_prompts(rows, Path(out), replace)
+
+
+def _named_edit(
+    edit: str | Perturbation, tracks: dict[str, Track], rate: float
+) -> tuple[str, Perturbation | Track | None]:
+    if callable(edit):
+        return edit.__name__, edit
+    if edit in tracks:
+        return edit, tracks[edit]
+    return find_perturbation(edit, rate)
 
 
 def _as_frame(rows: Iterator[dict[str, Any]]) -> pd.DataFrame:
@@ -105,8 +115,9 @@ def _as_frame(rows: Iterator[dict[str, Any]]) -> pd.DataFrame:
 
 def _all_rows(items: Items, id_field: str | None, recipe: Recipe) -> Iterator[dict[str, Any]]:
     seen: dict[str, str] = {}
-    copies, fields = Counter[str](), set[str]()
-    columns = list(filter(None, [recipe.placing.stem_field, id_field, *STEM_FIELDS, *ID_FIELDS]))
+    copies = Counter[str]()
+    fields = set[str]()
+    columns = list(filter(None, [recipe.layout.stem_field, id_field, *STEM_FIELDS, *ID_FIELDS]))
     for place, given in numbered_items(items, columns):
         name = ""
         try:
@@ -114,16 +125,19 @@ def _all_rows(items: Items, id_field: str | None, recipe: Recipe) -> Iterator[di
             name = item_id(item, id_field)
             if id_field == BY_CONTENT:  # a benchmark may hold an item twice
                 copies[name] += 1
-                name += f"-{copies[name]}" * (copies[name] > 1)
-            if (first := seen.setdefault(name, place)) != place:
+                if copies[name] > 1:
+                    name += f"-{copies[name]}"
+            first = seen.setdefault(name, place)
+            if first != place:
                 raise InputError(f"its id is also that of {first.rpartition(', ')[2].lower()}. Ids must differ.")
             fields.update(given, item)
             yield from recipe.rows(name, item)
         except InputError as error:
-            raise InputError(f"{place}{f' (id {name!r})' * bool(name)}: {error}") from error
+            where = f"{place} (id {name!r})" if name else place
+            raise InputError(f"{where}: {error}") from error
     if not seen:
         raise InputError("There are no items.")
-    if strangers := [name for name in recipe.outside if name not in seen]:
-        raise InputError(f"The edits name {listed(strangers)}, which no item has as its id.")
-    if strangers := [name for name in recipe.placing.leave_out if name not in fields]:
-        raise InputError(f"--leave-out names {listed(strangers)}, which no item has.")
+    if unknown := [name for name in recipe.outside if name not in seen]:
+        raise InputError(f"The edits name {listed(unknown)}, which no item has as its id.")
+    if unknown := [name for name in recipe.layout.leave_out if name not in fields]:
+        raise InputError(f"--leave-out names {listed(unknown)}, which no item has.")

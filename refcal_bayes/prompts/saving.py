@@ -13,7 +13,7 @@ from refcal_bayes.files import has_content, json_lines, prompt_hash, replacing
 from refcal_bayes.outcomes.table import EDIT_FEATURES, PROMPT_FIELDS
 
 _OF_SOME_RECIPES = ("track", "dose", "expect", "identifier", *EDIT_FEATURES)
-_MEND = "Choose another name, or pass --replace to overwrite it."
+_ADVICE = "Choose another name, or pass --replace to overwrite it."
 
 
 def save_prompts(rows: Iterable[dict[str, Any]], out: Path, replace: bool) -> pd.DataFrame:
@@ -30,7 +30,7 @@ def save_prompts(rows: Iterable[dict[str, Any]], out: Path, replace: bool) -> pd
             lost.difference_update(row)
             example = example or row["prompt"]
         if lost:
-            raise InputError(f"{out} has the field {listed(sorted(lost))}, which the new prompts lack. {_MEND}")
+            raise InputError(f"{out} has the field {listed(sorted(lost))}, which the new prompts lack. {_ADVICE}")
     counts = pd.DataFrame({"prompts": prompts, "applied": applied}).rename_axis("condition").reset_index()
     counts.attrs["example"] = example
     return counts
@@ -38,7 +38,7 @@ def save_prompts(rows: Iterable[dict[str, Any]], out: Path, replace: bool) -> pd
 
 def _fields_of_prompts(path: Path) -> set[str]:
     foreign = InputError(
-        f"{path} exists, and `make-references` did not write it, or it has been changed since. {_MEND}"
+        f"{path} exists, and `make-references` did not write it, or it has been changed since. {_ADVICE}"
     )
     fields: set[str] = set()
     try:

@@ -28,7 +28,8 @@ _ANSWER_LIKE = re.compile(r"answer|label|gold|target|correct|reference|solution|
 
 def shuffled_fields(item: Item, stem: str, rng: Random) -> Item:
     """The fields that change. None do where an option or the stem names an option by its letter."""
-    if not (options := find_options(item)) or any(_BY_LETTER.search(text) for text in (stem, *options.texts)):
+    options = find_options(item)
+    if not options or any(_BY_LETTER.search(text) for text in (stem, *options.texts)):
         return {}
     order = _order(options.texts, rng)
     published = find_options({name: value for name, value in item.items() if name != options.fields[0]})
@@ -40,9 +41,8 @@ def shuffled_fields(item: Item, stem: str, rng: Random) -> Item:
 
 def _order(texts: Sequence[str], rng: Random) -> list[int]:
     """ "All of the above" stays, and so does what is above it. The order is another one, if any is."""
-    runs = [
-        (stays, list(run)) for stays, run in groupby(range(len(texts)), lambda at: bool(_BY_PLACE.search(texts[at])))
-    ]
+    is_fixed = [bool(_BY_PLACE.search(text)) for text in texts]
+    runs = [(stays, list(run)) for stays, run in groupby(range(len(texts)), is_fixed.__getitem__)]
     for _ in range(50):
         order = [at for stays, run in runs for at in (run if stays else shuffled(run, rng))]
         if [texts[at] for at in order] != list(texts):
@@ -52,24 +52,25 @@ def _order(texts: Sequence[str], rng: Random) -> list[int]:
 
 def _moved_answers(item: Item, options: Options, published: Options, order: list[int]) -> Item:
     """Every field that names the right option does so in its own way afterwards."""
-    if len(positions := set(answer_positions(item, options).values())) != 1:
+    positions = set(answer_positions(item, options).values())
+    if len(positions) != 1:
         raise InputError(
             f"{NAME} has to move its answer, so one of {listed(ANSWERS, 3)} must name one option: "
             "by its letter, its text, or an integer from 0."
         )
     old = positions.pop()
-    new, moved = order.index(old), {}
+    new = order.index(old)
+    moved = {}
     for name, value in item.items():
         if not _ANSWER_LIKE.search(name):
             continue
-        own = options if name == "answer" else published
-        ways = {way for way, at in positions_named(value, own).items() if at == old}
+        named_options = options if name == "answer" else published
+        ways = {way for way, at in positions_named(value, named_options).items() if at == old}
         if "label" in ways:
-            moved[name] = type(value)(own.labels[new])
+            moved[name] = type(value)(named_options.labels[new])
         elif "letter" in ways:
-            moved[name] = re.sub(
-                r"\w", ascii_uppercase[new].lower() if value.islower() else ascii_uppercase[new], value
-            )
+            letter = ascii_uppercase[new]
+            moved[name] = re.sub(r"\w", letter.lower() if value.islower() else letter, value)
         elif "index" in ways:
             moved[name] = type(value)(new)
     return moved

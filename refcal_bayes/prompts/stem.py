@@ -27,7 +27,8 @@ class Stem:
 
     def replace(self, changes: Mapping[Word, str]) -> str:
         """The text with these words replaced."""
-        parts, at = [], 0
+        parts = []
+        at = 0
         for word in sorted(changes):
             parts += [self.text[at : word.start], changes[word]]
             at = word.end
@@ -38,16 +39,19 @@ class Stem:
         fitted = {word: new[:1].upper() + new[1:] if word.text[0].isupper() else new for word, new in changes.items()}
         for before, word in zip(self.words, self.words[1:], strict=False):
             if word in changes and before.text.casefold() in ("a", "an") and self.text[before.end : word.start] == " ":
-                fitted.setdefault(before, before.text[0] + "n" * bool(_VOWEL_SOUND.match(changes[word])))
+                ending = "n" if _VOWEL_SOUND.match(changes[word]) else ""
+                fitted.setdefault(before, before.text[0] + ending)
         return self.replace(fitted)
 
     def without(self, words: Iterable[Word]) -> str:
         """Each word goes with the space after it, or before punctuation with the space before it."""
         text = self.text
         for start, end, _ in sorted(words, reverse=True):
-            space_after = text[end : end + 1] == " "
-            space_before = not space_after and start > 1 and text[start - 1] == " " and text[start - 2].isalnum()
-            text = text[: start - space_before] + text[end + space_after :]
+            if text[end : end + 1] == " ":
+                end += 1
+            elif start > 1 and text[start - 1] == " " and text[start - 2].isalnum():
+                start -= 1
+            text = text[:start] + text[end:]
         return text
 
 
@@ -62,13 +66,15 @@ def pick[T](options: Sequence[T], rng: Random) -> T:
 
 def changes(stem: Stem, rng: Random, rate: float, options: Callable[[Word], Sequence[str]]) -> dict[Word, str]:
     """That share of the editable words and at least one, as far as they have options."""
-    possible = ((word, own) for word in shuffled(stem.words, rng) if (own := options(word)))
-    return {word: pick(own, rng) for word, own in islice(possible, max(1, int(rate * len(stem.words) + 0.5)))}
+    count = max(1, int(rate * len(stem.words) + 0.5))
+    possible = ((word, replacements) for word in shuffled(stem.words, rng) if (replacements := options(word)))
+    return {word: pick(replacements, rng) for word, replacements in islice(possible, count)}
 
 
 def parse_stem(text: str, protected: Iterable[Span] = (), names: frozenset[str] | None = None) -> Stem:
     """A docstring has further `protected` spans, and the `names` of its variables."""
-    is_docstring, kept = names is not None, bytearray(len(text))
+    is_docstring = names is not None
+    kept = bytearray(len(text))
     for start, end in (*protected, *protected_spans(text, is_docstring)):
         kept[start:end] = b"\1" * (end - start)
     taken = names_in_code(text) if names is None else names

@@ -31,12 +31,13 @@ class _WordNet(NamedTuple):
 @cache
 def wordnet() -> _WordNet:
     """Read from the sense index, which NLTK's copy and the system's both have."""
-    uses, lemmas = defaultdict(Counter), defaultdict(list)  # type: ignore[var-annotated]
+    uses = defaultdict(Counter)  # type: ignore[var-annotated]
+    lemmas: dict[_Synset, list[str]] = defaultdict(list)
     for line in _sense_index().splitlines():
         key, offset, rank, tagged = line.split()
-        lemma, _, kind = key.partition("%")
+        lemma, _, lexical_sense = key.partition("%")
         if lemma.isalpha():
-            synset = _PARTS_OF_SPEECH[kind[0]], offset
+            synset = _PARTS_OF_SPEECH[lexical_sense[0]], offset
             uses[lemma][synset] = int(tagged) + 0.5 / int(rank)  # a sense that was never tagged is still possible
             lemmas[synset].append(lemma)
     return _WordNet(dict(uses), dict(lemmas))
@@ -63,21 +64,23 @@ def synonyms_of(word: str) -> tuple[str, ...]:
 
     readings: dict[tuple[str, str], Counter[_Synset]] = {
         (lemma, part): Counter({synset: n for synset, n in uses.get(lemma, Counter()).items() if synset[0] == part})
-        for part, own in getAllLemmas(word).items()
-        for lemma in own
+        for part, word_lemmas in getAllLemmas(word).items()
+        for lemma in word_lemmas
     }
-    if word in _KEPT or not (total := sum(senses.total() for senses in readings.values())):
+    total = sum(senses.total() for senses in readings.values())
+    if word in _KEPT or not total:
         return ()
     (lemma, part), senses = max(readings.items(), key=lambda reading: reading[1].total())
     synset, count = senses.most_common(1)[0]
     if senses.total() < _SURE_OF_PART * total or count < _SURE_OF_SENSE * senses.total():
         return ()
     tags = [tag for tag, forms in getAllInflections(lemma, part).items() if word in forms]
-    found = []
+    found: list[str] = []
     for other in lemmas[synset]:
         if other != lemma and uses[other][synset] >= max(_SURE_OF_SENSE * uses[other].total(), _LEAST_USES):
             # "made" may be a past or a participle, so a synonym must spell both alike.
             inflections = getAllInflections(other, part)
             forms = {inflections.get(tag, ("",))[0] for tag in tags if part != "NOUN" or tag == min(tags)}
-            found += list(forms) if len(forms) == 1 else []
+            if len(forms) == 1:
+                found += forms
     return tuple(sorted(set(found) - {"", word} - _KEPT))

@@ -25,8 +25,13 @@ class Track(NamedTuple):
 
 def word_deletion(stem: Stem, rng: Random) -> Iterator[str]:
     """A tenth of the remaining editable words go at each step, and at least one. The last stays."""
-    words, gone = shuffled(stem.words, rng), 0
-    while (gone := gone + max(1, (len(words) - gone + 5) // 10)) < len(words):
+    words = shuffled(stem.words, rng)
+    gone = 0
+    while True:
+        remaining = len(words) - gone
+        gone += max(1, (remaining + 5) // 10)
+        if gone >= len(words):
+            return
         yield stem.without(words[:gone])
 
 
