@@ -68,14 +68,17 @@ class Option:
             return whole
         if len(found) > 1 and _JOINED.fullmatch(plain[found[0].end() : found[1].start()]):
             return UNDECIDED if found[0]["letter"] != found[1]["letter"] else found[0]["letter"].upper()
-        answer = self._label(plain) or (found[0]["letter"].upper() if found else self._by_text(span))
+        answer = self._label(plain)
+        if not answer:
+            answer = found[0]["letter"].upper() if found else self._by_text(span)
         return answer or (UNDECIDED if _NO_OPTION.match(plain) else None)
 
     def leading(self, reply: str) -> str | None:
         """Not where it goes through the options one by one."""
         first, *rest = _MARKUP.sub("", reply).split("\n")
-        own = (self._label(first) and self.marked(first)) or self._with_text(first)
-        return None if {self._label(line) for line in rest} - {None, own} else own
+        letter = (self._label(first) and self.marked(first)) or self._with_text(first)
+        other_labels = {self._label(line) for line in rest} - {None, letter}
+        return None if other_labels else letter
 
     def stated(self, sentence: str) -> str | None:
         """Its reasons may name other options."""
@@ -84,17 +87,23 @@ class Option:
 
     def _only_one(self, sentence: str) -> str | None:
         letters = {found["letter"].upper() for found in self._letters_in(_MARKUP.sub("", sentence))}
-        return letters.pop() if len(letters) == 1 else None if letters else self._by_text(sentence)
+        if not letters:
+            return self._by_text(sentence)
+        return letters.pop() if len(letters) == 1 else None
 
     def unconcluded(self, said: list[str], ending: list[str]) -> Iterator[str | None]:
         if not ending:
             return
-        named = {own: letter for own in said[:40] + said[40:][-40:] if (letter := self.stated(own))}
-        for among in ([own for own in named if _PRAISE.search(own)], named):
-            if len({named[own] for own in among}) == 1:
-                yield named[next(iter(among))]
-        labels = {self._label(own) for own in said} - {None}
-        yield from (named.get(own) for own in [*said[:1], *ending[:1]] if len(labels) < 2 or len(own) < 6)
+        at_either_end = said[:40] + said[40:][-40:]
+        letter_in = {sentence: letter for sentence in at_either_end if (letter := self.stated(sentence))}
+        praised = {letter for sentence, letter in letter_in.items() if _PRAISE.search(sentence)}
+        for letters in (praised, set(letter_in.values())):
+            if len(letters) == 1:
+                yield letters.pop()
+        labels = {self._label(sentence) for sentence in said} - {None}
+        for sentence in [*said[:1], *ending[:1]]:
+            if len(labels) < 2 or len(sentence) < 6:
+                yield letter_in.get(sentence)
 
     def _label(self, text: str) -> str | None:
         found = _LABEL.match(text)
@@ -103,26 +112,27 @@ class Option:
     def _letters_in(self, text: str) -> list[regex.Match[str]]:
         found = _LETTER.finditer(normalised(text))
         return [
-            own
-            for own in found
-            if own["letter"].upper() in self._letters and not prose.is_denied(own.string, *own.span())
+            match
+            for match in found
+            if match["letter"].upper() in self._letters and not prose.is_denied(match.string, *match.span())
         ]
 
     def _with_text(self, text: str) -> str | None:
         """Some options differ only in letter case or punctuation, such as genotypes."""
         said = tokens(text) if self.texts else None
-        alike = [letter for letter, own in self._tokens.items() if own and own == said]
+        alike = [letter for letter, option in self._tokens.items() if option and option == said]
         if len(alike) > 1:
-            alike = [own for own in alike if self.texts[self._letters.index(own)].strip(" .") == text.strip(" .*")]
+            spelled = text.strip(" .*")
+            alike = [letter for letter in alike if self.texts[self._letters.index(letter)].strip(" .") == spelled]
         return alike[0] if alike else None
 
     def _by_text(self, text: str) -> str | None:
         """An option that is a part of another does not count beside it."""
-        found = {letter: own for letter, own in self._tokens.items() if affirms(text, own)}
+        found = {letter: option for letter, option in self._tokens.items() if affirms(text, option)}
         whole = [
             letter
-            for letter, own in found.items()
-            if not any(other != own and places(own, other) for other in found.values())
+            for letter, option in found.items()
+            if not any(other != option and places(option, other) for other in found.values())
         ]
         return whole[0] if len(whole) == 1 else None
 
@@ -143,7 +153,8 @@ class YesOrNo:
 
     def _said(self, found: regex.Match[str]) -> str:
         is_denied = regex.search(r"(?:\bnot|n't) $", found.string[: found.start()])
-        return "yes" if (found[0].lower() in ("yes", "true", "yeah", "yep", "correct")) != bool(is_denied) else "no"
+        is_affirmative = found[0].lower() in ("yes", "true", "yeah", "yep", "correct")
+        return "yes" if is_affirmative != bool(is_denied) else "no"
 
 
 class ShortText:
@@ -154,7 +165,8 @@ class ShortText:
 
     def leading(self, reply: str) -> str | None:
         first = reply.partition("\n")[0]
-        return first if len(first.split()) <= 4 and not first.rstrip("* ").endswith(":") and first[:1] != "#" else None
+        is_heading = first.rstrip("* ").endswith(":") or first.startswith("#")
+        return first if len(first.split()) <= 4 and not is_heading else None
 
     def stated(self, sentence: str) -> str | None:
         return sentence if regex.search(r"\w", sentence) else None
@@ -167,7 +179,8 @@ def affirms(text: str, sought: list[str]) -> bool:
     """The text has these tokens, and neither denies them nor offers them as one of several."""
     said = tokens(regex.sub(r", or\b|\b(?:even though|although|whereas)\b[^,.]*", ",", text))
     for at in places(sought, said):
-        before, after = said[max(at - 4, 0) : at], said[at + len(sought) :][:8]
+        before = said[max(at - 4, 0) : at]
+        after = said[at + len(sought) :][:8]
         start = len(" ".join(before))
         if "or" not in (*before[-1:], *after[:1]) and not prose.is_denied(" ".join([*before, *after]), start, start):
             return True

@@ -30,14 +30,12 @@ def embedding(name: str) -> Callable[[str, Sequence[str]], list[float]]:
         raise InputError(f"Cannot load the embedding model {name}: {error}") from error
 
     def vector(text: str) -> Any:
-        spans = model.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)[
-            "offset_mapping"
-        ]
+        encoding = model.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        spans = encoding["offset_mapping"]
         starts = [0, *(start for start, _ in spans[:: model.max_seq_length - 8][1:])]
         pieces = [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
-        mean = np.array(list(map(len, pieces))) @ model.encode(
-            pieces, normalize_embeddings=True, show_progress_bar=False
-        )
+        lengths = np.array([len(piece) for piece in pieces])
+        mean = lengths @ model.encode(pieces, normalize_embeddings=True, show_progress_bar=False)
         return mean / np.linalg.norm(mean)
 
     def cosines(baseline: str, responses: Sequence[str]) -> list[float]:
@@ -54,7 +52,8 @@ def halstead(baseline: str, responses: Sequence[str]) -> list[float]:
 
 @lru_cache(2)
 def _difficulty(text: str) -> float:
-    visit, code = _library("radon.metrics", "halstead").h_visit, "\n".join(_FENCED.findall(text)) or text
+    visit = _library("radon.metrics", "halstead").h_visit
+    code = "\n".join(_FENCED.findall(text)) or text
     try:
         with warnings.catch_warnings(action="ignore"):
             return float(visit(code).total.difficulty) if code else np.nan

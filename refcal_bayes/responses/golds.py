@@ -28,46 +28,51 @@ class Gold(NamedTuple):
 
     @property
     def option_texts(self) -> list[str]:
-        return [self.options[ascii_uppercase.index(own)] for own in self.references if self.is_option and self.options]
+        if not (self.is_option and self.options):
+            return []
+        return [self.options[ascii_uppercase.index(letter)] for letter in self.references]
 
 
 def golds_of(
     rows: Sequence[Mapping[str, Any]], column: str, replies: Sequence[str | None], numbers: str | None
 ) -> list[Gold | None]:
     """For the rows of one benchmark. None where a row has no reference."""
-    references, options = [_references(row.get(column)) for row in rows], [find_options(row) for row in rows]
-    counted = [at for at, own in enumerate(references) if own and all(map(str.isdecimal, own))]
-    numbers = numbers or _meaning_of_numbers([(references[at][0], options[at], replies[at]) for at in counted])
+    references = [_references(row.get(column)) for row in rows]
+    options = [find_options(row) for row in rows]
+    numeric = [at for at, texts in enumerate(references) if texts and all(map(str.isdecimal, texts))]
+    numbers = numbers or _meaning_of_numbers([(references[at][0], options[at], replies[at]) for at in numeric])
     return [
-        _gold(own, choices, numbers)._replace(question=str(row.get("prompt") or "")) if own else None
-        for own, choices, row in zip(references, options, rows, strict=True)
+        _gold(texts, choices, numbers)._replace(question=str(row.get("prompt") or "")) if texts else None
+        for texts, choices, row in zip(references, options, rows, strict=True)
     ]
 
 
 def _references(value: object) -> list[str]:
-    """A worked solution, such as GSM8K's, stands for its final answer."""
     given = structured(value)
     if isinstance(given, dict):
         given = given.get("text", given.get("aliases"))
         if given is None:
             raise InputError("A reference is an object without `text`. Give a text, a number or a list of them.")
-    texts = [text_of(own).strip() for own in (given if isinstance(given, list) else [given]) if not is_blank(own)]
-    is_worked = [bool(regex.search(r"\n#### |\\boxed", text)) for text in texts]
-    return [
-        next(prose.marked_answers(text), (text,))[0] if worked else text
-        for text, worked in zip(texts, is_worked, strict=True)
-    ]
+    references = given if isinstance(given, list) else [given]
+    return [_final_answer(text_of(reference).strip()) for reference in references if not is_blank(reference)]
+
+
+def _final_answer(reference: str) -> str:
+    """A worked solution, such as GSM8K's, stands for its final answer."""
+    if not regex.search(r"\n#### |\\boxed", reference):
+        return reference
+    return next((answer for answer, _ in prose.marked_answers(reference)), reference)
 
 
 def _meaning_of_numbers(rows: list[tuple[str, Options | None, str | None]]) -> str:
     if offered := [(number, options) for number, options, _ in rows if options and number not in options.labels]:
-        ways = [positions_named(number, options) for number, options in offered]
-        is_index, is_text = (all(way in own for own in ways) for way in ("index", "text"))
-        if is_text and (not is_index or all(own["index"] == own["text"] for own in ways)):
+        readings = [positions_named(number, options) for number, options in offered]
+        is_index = all("index" in reading for reading in readings)
+        is_text = all("text" in reading for reading in readings)
+        if is_text and (not is_index or all(reading["index"] == reading["text"] for reading in readings)):
             return VALUE
-        never_first = (
-            all(number != "0" for number, _ in offered) and len({own.texts for _, own in offered}) >= _ENOUGH_ITEMS
-        )
+        item_count = len({options.texts for _, options in offered})
+        never_first = item_count >= _ENOUGH_ITEMS and all(number != "0" for number, _ in offered)
         if is_text or never_first or not is_index:
             raise InputError(f"The references are numbers, and the options do not show how they are meant. {_ASK}")
         return FROM_0
@@ -84,18 +89,17 @@ def _meaning_of_numbers(rows: list[tuple[str, Options | None, str | None]]) -> s
 
 
 def _gold(references: list[str], options: Options | None, numbers: str) -> Gold:
-    positions = [_position(own, options, numbers) for own in references]
+    positions = [_position(reference, options, numbers) for reference in references]
     letters = tuple(ascii_uppercase[at] for at in positions if at is not None)
-    return (
-        Gold(letters, True, options.texts if options else ())
-        if len(letters) == len(positions)
-        else Gold(tuple(references))
-    )
+    if len(letters) < len(positions):
+        return Gold(tuple(references))
+    return Gold(letters, is_option=True, options=options.texts if options else ())
 
 
 def _position(reference: str, options: Options | None, numbers: str) -> int | None:
     if reference.isdecimal() and numbers != VALUE and not (options and reference in options.labels):
-        at = int(reference[:9]) - (numbers == FROM_1)
+        first_index = 1 if numbers == FROM_1 else 0
+        at = int(reference[:9]) - first_index
         if not 0 <= at < len(options.texts if options else ascii_uppercase):
             raise InputError(f"The reference {reference} is no option's index. {_ASK}")
         return at

@@ -11,11 +11,12 @@ from refcal_bayes.responses import prose
 from refcal_bayes.responses.answer_kinds import YES_OR_NO, Option, ShortText, YesOrNo, affirms
 from refcal_bayes.responses.golds import Gold
 from refcal_bayes.responses.numbers import Mathematics, is_expression, values_of
-from refcal_bayes.responses.settling import Kind, marked_answer, settled_answer
+from refcal_bayes.responses.settling import AnswerType, marked_answer, settled_answer
 from refcal_bayes.responses.tokens import CURRENCIES, tokens, with_plain_signs
 from refcal_bayes.responses.verifier import Verifier
 
 ANSWER, EXACT, CONTAINS, F1 = RULES = ("answer", "exact", "contains", "f1")
+_CURRENCY = regex.compile(r"\\?[$€£¥]")
 _AS_LATEX = {
     "**": "^",
     "π": r"\pi ",
@@ -36,15 +37,16 @@ def grade(reply: str, gold: Gold, rule: str, needs_all: bool, verifier: Verifier
     """Several references are alternatives, unless the reply `needs_all`."""
     references = [" ".join(gold.references)] if needs_all and rule in (EXACT, F1) else gold.references
     if rule in (EXACT, F1):
-        return Grade(max(_overlap(prose.past_reasoning(reply), own, rule) for own in [*references, *gold.option_texts]))
+        text = prose.past_reasoning(reply)
+        return Grade(max(_overlap(text, reference, rule) for reference in [*references, *gold.option_texts]))
     if needs_all and len(references) > 1:
         text = _final_text(reply)
-        return Grade(float(all(affirms(text, tokens(own)) for own in references)), text)
-    grades = (_graded(reply, own, _kind_of(own, gold), rule, verifier) for own in references)
-    return max(grades, key=lambda own: (own.mark, bool(own.answer)))
+        return Grade(float(all(affirms(text, tokens(reference)) for reference in references)), text)
+    grades = (_graded(reply, reference, _answer_type_of(reference, gold), rule, verifier) for reference in references)
+    return max(grades, key=lambda candidate: (candidate.mark, bool(candidate.answer)))
 
 
-def _kind_of(reference: str, gold: Gold) -> Kind:
+def _answer_type_of(reference: str, gold: Gold) -> AnswerType:
     if gold.is_option:
         return Option(gold.options)
     if reference.strip(" .").casefold() in YES_OR_NO:
@@ -54,14 +56,16 @@ def _kind_of(reference: str, gold: Gold) -> Kind:
     return Mathematics(False) if is_expression(reference) else ShortText()
 
 
-def _graded(reply: str, reference: str, kind: Kind, rule: str, verifier: Verifier) -> Grade:
+def _graded(reply: str, reference: str, answer_type: AnswerType, rule: str, verifier: Verifier) -> Grade:
     """A letter, a yes or a no stands in any long reply, so `contains` too must ask which the reply means."""
-    if rule == CONTAINS and not isinstance(kind, Option | YesOrNo):
-        answer = marked_answer(prose.past_reasoning(reply), kind) if isinstance(kind, Mathematics) else None
+    if rule == CONTAINS and not isinstance(answer_type, Option | YesOrNo):
+        answer = (
+            marked_answer(prose.past_reasoning(reply), answer_type) if isinstance(answer_type, Mathematics) else None
+        )
         text = _final_text(reply) if answer is None else answer
         return Grade(float(affirms(*_in_common_units(text, reference))))
-    answer = settled_answer(reply, kind)
-    return Grade(float(bool(answer) and _is_right(answer, reference, kind, verifier)), answer)
+    answer = settled_answer(reply, answer_type)
+    return Grade(float(bool(answer) and _is_right(answer, reference, answer_type, verifier)), answer)
 
 
 def _final_text(reply: str) -> str:
@@ -69,14 +73,15 @@ def _final_text(reply: str) -> str:
     return marked_answer(reply, ShortText()) or reply
 
 
-def _is_right(answer: str, reference: str, kind: Kind, verifier: Verifier) -> bool:
-    if isinstance(kind, Option):
+def _is_right(answer: str, reference: str, answer_type: AnswerType, verifier: Verifier) -> bool:
+    if isinstance(answer_type, Option):
         return answer == reference
-    if isinstance(kind, YesOrNo):
+    if isinstance(answer_type, YesOrNo):
         return answer == YES_OR_NO[reference.strip(" .").casefold()]
-    if isinstance(kind, ShortText):
+    if isinstance(answer_type, ShortText):
         return affirms(*_in_common_units(answer, reference))
-    if (given := values_of(answer)) and (wanted := values_of(reference)):
+    given = values_of(answer)
+    if given and (wanted := values_of(reference)):
         if "%" in answer and "%" in reference:
             given, wanted = {max(given, key=abs)}, {max(wanted, key=abs)}
         return any(starmap(_are_one_number, product(given, wanted)))
@@ -102,12 +107,15 @@ def _in_common_units(text: str, reference: str) -> tuple[str, list[str]]:
     if "!" not in tokens(reference):
         text = text.replace("!", ".")
     if CURRENCIES.isdisjoint(tokens(text)) or CURRENCIES.isdisjoint(tokens(reference)):
-        text, reference = (regex.sub(r"\\?[$€£¥]", "", own) for own in (text, reference))
+        text = _CURRENCY.sub("", text)
+        reference = _CURRENCY.sub("", reference)
     return text, tokens(reference)
 
 
 def _overlap(reply: str, reference: str, rule: str) -> float:
     reply, gold = _in_common_units(reply, reference)
+    said = tokens(reply)
     if rule == F1:
-        return 2 * (Counter(tokens(reply)) & Counter(gold)).total() / max(len(tokens(reply)) + len(gold), 1)
-    return float(tokens(reply) == gold and (bool(gold) or reply.strip() == reference.strip()))
+        shared = (Counter(said) & Counter(gold)).total()
+        return 2 * shared / max(len(said) + len(gold), 1)
+    return float(said == gold and (bool(gold) or reply.strip() == reference.strip()))

@@ -39,26 +39,39 @@ class Marking:
         return F1 if self.rule == F1 else "correct"
 
     def __str__(self) -> str:
-        details = [f"{self.lists} of a list"] * bool(self.lists) + [f"numbers as {self.numbers}"] * bool(self.numbers)
-        details += [f"no answer is {self.no_answer or 'wrong'}"] * (self.rule == ANSWER)
-        return ", ".join([self.rule, "against the reference", *details])
+        parts = [self.rule, "against the reference"]
+        if self.lists:
+            parts.append(f"{self.lists} of a list")
+        if self.numbers:
+            parts.append(f"numbers as {self.numbers}")
+        if self.rule == ANSWER:
+            parts.append(f"no answer is {self.no_answer or 'wrong'}")
+        return ", ".join(parts)
 
 
 def marks(
-    table: pd.DataFrame, source: pd.DataFrame, replies: Sequence[str | None], lead: Ints, column: str, marking: Marking
+    table: pd.DataFrame,
+    source: pd.DataFrame,
+    replies: Sequence[str | None],
+    baseline_rows: Ints,
+    column: str,
+    marking: Marking,
 ) -> dict[str, np.ndarray]:
-    """The columns to add. `source` has the given rows of the clean `table`, and `lead` each one's baseline."""
-    golds = _golds(table, source, replies, lead, column, marking.numbers)
+    """The columns to add. `source` has the given rows of the clean `table`."""
+    golds = _golds(table, source, replies, baseline_rows, column, marking.numbers)
     if marking.lists is None and any(gold and len(gold.references) > 1 for gold in golds):
         raise InputError("Some references are lists. Pass --lists any if they are alternatives, or all if parts.")
-    grades, answers = np.full(len(table), np.nan), np.full(len(table), "", object)
+    grades = np.full(len(table), np.nan)
+    answers = np.full(len(table), "", object)
     with Verifier() as verifier:
         known = {}
         for row, (reply, gold) in enumerate(zip(replies, golds, strict=True)):
             if reply is not None and gold:
                 if (reply, gold) not in known:
                     known[reply, gold] = grade(reply, gold, marking.rule, marking.lists == "all", verifier)
-                grades[row], answers[row] = known[reply, gold].mark, known[reply, gold].answer[:_LONGEST_ANSWER]
+                result = known[reply, gold]
+                grades[row] = result.mark
+                answers[row] = result.answer[:_LONGEST_ANSWER]
     if verifier.given_up:
         _log.warning("%d answers could not be compared with their reference in time, and are wrong.", verifier.given_up)
     if lacking := sum(reply is not None and not gold for reply, gold in zip(replies, golds, strict=True)):
@@ -76,24 +89,26 @@ def _golds(
     table: pd.DataFrame,
     source: pd.DataFrame,
     replies: Sequence[str | None],
-    lead: Ints,
+    baseline_rows: Ints,
     column: str,
     numbers: str | None,
 ) -> list[Gold | None]:
     """A row takes its baseline's reference and options where it has none of its own."""
     given = source.loc[:, ~source.columns.duplicated()].to_dict("records")
-    own = [{str(name): value for name, value in row.items() if not is_blank(value)} for row in given]
-    rows = [(own[first] if first >= 0 else {}) | row for row, first in zip(own, lead, strict=True)]
+    filled = [{str(name): value for name, value in row.items() if not is_blank(value)} for row in given]
+    rows = [(filled[at] if at >= 0 else {}) | row for row, at in zip(filled, baseline_rows, strict=True)]
     golds: dict[int, Gold | None] = {}
-    for at in (list(map(int, own)) for own in table.groupby("benchmark", observed=True).indices.values()):
-        golds |= zip(
-            at, golds_of([rows[row] for row in at], column, [replies[row] for row in at], numbers), strict=True
-        )
+    for indices in table.groupby("benchmark", observed=True).indices.values():
+        positions = list(map(int, indices))
+        found = golds_of([rows[at] for at in positions], column, [replies[at] for at in positions], numbers)
+        golds |= zip(positions, found, strict=True)
     return [golds[row] for row in range(len(table))]
 
 
 def _warn_of_unanswered(conditions: pd.Series, unanswered: np.ndarray, graded: np.ndarray, verdict: str) -> None:
     counts = pd.DataFrame({"lacking": unanswered, "graded": graded}).groupby(conditions.to_numpy(), sort=False).sum()
     if unanswered.any():
-        shares = ", ".join(f"{name} {lacking:,} of {all_:,}" for name, lacking, all_ in counts.itertuples() if lacking)
+        shares = ", ".join(
+            f"{name} {lacking:,} of {total:,}" for name, lacking, total in counts.itertuples() if lacking
+        )
         _log.warning("Some replies settle on no answer, and count as %s: %s.", verdict, shares)

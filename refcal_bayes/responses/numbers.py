@@ -73,30 +73,49 @@ _BOLD = regex.compile(r"\*\*([^*]{1,80})\*\*")
 
 def values_of(text: str) -> set[Fraction]:
     """What a plain number may stand for, with any unit. 5% is 5 or 0.05, and 2 million is 2 or 2,000,000."""
-    if len(text) > 200 or not (found := _WITH_UNIT.fullmatch(_plain(text))) or int(found["below"] or 1) == 0:
+    found = _WITH_UNIT.fullmatch(_plain(text)) if len(text) <= 200 else None
+    if not found:
         return set()
-    value = Fraction(found["value"].replace(",", "")) / int(found["below"] or 1) * (-1 if found["minus"] else 1)
-    return {value, value / 100 if found["percent"] else value * SCALES.get(found["scale"], 1)}
+    denominator = int(found["below"] or 1)
+    if denominator == 0:
+        return set()
+    value = Fraction(found["value"].replace(",", "")) / denominator
+    if found["minus"]:
+        value = -value
+    scaled = value / 100 if found["percent"] else value * SCALES.get(found["scale"], 1)
+    return {value, scaled}
 
 
 def is_expression(text: str) -> bool:
     """Mathematics, and no sentence about it. Two short variables may be multiplied, as in `ab + 1`."""
-    prose_words = _WORD.findall(_TEXT.sub("", text))
-    return bool(_MATHEMATICAL.search(_TEXT.sub("", text))) and all(
-        len(word) < 3 and word not in ("is", "or") for word in prose_words
-    )
+    text = _TEXT.sub("", text)
+    if not _MATHEMATICAL.search(text):
+        return False
+    return all(len(word) < 3 and word not in ("is", "or") for word in _WORD.findall(text))
 
 
 def _plain(text: str) -> str:
     """Without markup, and with one spelling for 4 2/3, 70 000, 70k and seven."""
-    text = normalised(_TEXT.sub(r" \1", regex.sub(r"\^\{?\\circ\}?", "°", text)))
-    text = regex.sub(
-        r"\b([0-9]{1,3}) ([1-9])/([2-9])\b", lambda own: f"{int(own[1]) * int(own[3]) + int(own[2])}/{own[3]}", text
-    )
-    text = regex.sub(
-        r"(?<=\b[0-9]{1,3}(?: [0-9]{3}){0,3}) (?=[0-9]{3}\b)", "", regex.sub(r"(?<=[0-9])k\b", " thousand", text)
-    )
-    return _IN_WORDS.sub(lambda found: str(sum((UNITS | TENS)[own.lower()] for own in found.groups() if own)), text)
+    text = regex.sub(r"\^\{?\\circ\}?", "°", text)
+    text = normalised(_TEXT.sub(r" \1", text))
+    text = regex.sub(r"\b([0-9]{1,3}) ([1-9])/([2-9])\b", _as_improper_fraction, text)
+    text = regex.sub(r"(?<=[0-9])k\b", " thousand", text)
+    text = regex.sub(r"(?<=\b[0-9]{1,3}(?: [0-9]{3}){0,3}) (?=[0-9]{3}\b)", "", text)
+    return _IN_WORDS.sub(_as_digits, text)
+
+
+def _as_improper_fraction(mixed_number: regex.Match[str]) -> str:
+    whole, numerator, denominator = map(int, mixed_number.groups())
+    return f"{whole * denominator + numerator}/{denominator}"
+
+
+def _as_digits(in_words: regex.Match[str]) -> str:
+    return str(sum((UNITS | TENS)[word.lower()] for word in in_words.groups() if word))
+
+
+def _offers_several(claim: str) -> bool:
+    """With a percentage or a fraction, it may be one number said twice."""
+    return bool(_SEVERAL.search(claim)) and not regex.search(r"[%/]", claim)
 
 
 @dataclass(frozen=True)
@@ -110,15 +129,13 @@ class Mathematics:
         span = with_plain_signs(span)
         if values_of(span):
             return _plain(span).strip(" *$.!")
-        claim = _REASONS.split(span, 1)[0] if self.is_number else _OF_A_MEASURE.sub("", span)
+        claim = self._claim(span)
         if solutions := self._solutions(claim):
             return solutions
-        if (
-            is_expression(whole := regex.sub(r"^(?:\\[(\[]|[\s*$])+|(?:\\[)\]]|[\s*$.])+$", "", claim))
-            and "$" not in whole
-        ):
-            return self._result(whole)
-        if _SEVERAL.search(claim) and not regex.search(r"[%/]", claim):
+        undelimited = regex.sub(r"^(?:\\[(\[]|[\s*$])+|(?:\\[)\]]|[\s*$.])+$", "", claim)
+        if is_expression(undelimited) and "$" not in undelimited:
+            return self._result(undelimited)
+        if _offers_several(claim):
             return UNDECIDED
         if regex.fullmatch(r"[a-z]|∞", claim):
             return claim
@@ -134,10 +151,8 @@ class Mathematics:
         sentence = with_plain_signs(sentence)
         if found := self._solutions(sentence) or self._bold(sentence):
             return found
-        claim = _CIRCUMSTANCE.sub(
-            "", _REASONS.split(sentence, 1)[0] if self.is_number else _OF_A_MEASURE.sub("", sentence)
-        )
-        if _SEVERAL.search(claim) and not regex.search(r"[%/]", claim):
+        claim = _CIRCUMSTANCE.sub("", self._claim(sentence))
+        if _offers_several(claim):
             return None
         for text in dict.fromkeys([claim, sentence]):
             if found := self._formula(text) or self._zero(text) or next(reversed(self._quantities(text)), None):
@@ -148,18 +163,27 @@ class Mathematics:
         yield from map(self._bold, said[::-1] if ending else ())
         yield from map(self.stated, ending)
 
+    def _claim(self, text: str) -> str:
+        """Without the reasons that follow a number, or the unit that follows an expression."""
+        return _REASONS.split(text, 1)[0] if self.is_number else _OF_A_MEASURE.sub("", text)
+
     def _solutions(self, text: str) -> str | None:
         """As in "x = 1 or x = 2", where an expression is wanted."""
-        found = [] if self.is_number else regex.findall(r"\b([a-z]) ?= ?(-?[0-9][0-9./]*(?<=[0-9]))(?![\w^])", text)
-        return ", ".join(value for _, value in found) if len(found) > 1 and len(dict(found)) == 1 else None
+        if self.is_number:
+            return None
+        found = regex.findall(r"\b([a-z]) ?= ?(-?[0-9][0-9./]*(?<=[0-9]))(?![\w^])", text)
+        variables = {variable for variable, _ in found}
+        return ", ".join(value for _, value in found) if len(found) > 1 and len(variables) == 1 else None
 
     def _bold(self, sentence: str) -> str | None:
-        return next((self.marked(own) for own in reversed(_BOLD.findall(sentence)) if values_of(own)), None)
+        return next((self.marked(span) for span in reversed(_BOLD.findall(sentence)) if values_of(span)), None)
 
     def _formula(self, text: str) -> str | None:
         """The last, unless a number is wanted and one follows it."""
         written = _WRITTEN_FORMULA.findall(text) or _BARE_FORMULA.findall(_TEXT.sub("", text))
-        if not (formulas := [own.strip(" *") for own in written if is_expression(own.strip(" *"))]):
+        spans = (span.strip(" *") for span in written)
+        formulas = [span for span in spans if is_expression(span)]
+        if not formulas:
             return None
         is_followed = regex.search(r"[0-9]", text.rpartition(formulas[-1])[2])
         return None if self.is_number and is_followed else self._result(formulas[-1])
@@ -172,12 +196,12 @@ class Mathematics:
     def _quantities(self, text: str) -> list[str]:
         """Those that may be the answer. Ranges, rates and the question's own numbers give way to any other."""
         text = _plain(text).rpartition("=")[2]
-        found = [own for own in _QUANTITY.finditer(text) if not prose.is_denied(text, *own.span())]
+        found = [match for match in _QUANTITY.finditer(text) if not prose.is_denied(text, *match.span())]
         if len(found) > 1:
-            given = {own["value"] for own in _QUANTITY.finditer(self.question)}
-            found = [own for own in found if own["value"] not in given] or found
-            found = [own for own in found if not _BESIDE_THE_POINT.search(text[: own.start()][-20:])] or found
-        return [own[0] for own in found]
+            given = {match["value"] for match in _QUANTITY.finditer(self.question)}
+            found = [match for match in found if match["value"] not in given] or found
+            found = [match for match in found if not _BESIDE_THE_POINT.search(text[: match.start()][-20:])] or found
+        return [match[0] for match in found]
 
     def _zero(self, text: str) -> str | None:
         return "0" if self.is_number and _NONE.search(text) else None

@@ -103,18 +103,18 @@ def marked_answers(reply: str) -> Iterator[tuple[str, str]]:
         return marker["closed"] is None and bool(_SUPPOSING.search(reply[: marker.start()][-200:]))
 
     reply = _BETWEEN_BOXES.sub(", ", reply)
-    for marker in sorted(list(_MARKER.finditer(reply))[: -_MOST_MARKERS - 1 : -1], key=is_supposed):
+    last_first = list(_MARKER.finditer(reply))[-_MOST_MARKERS:][::-1]
+    for marker in sorted(last_first, key=is_supposed):
         rest = reply[marker.end() :]
-        span = (_first_statement(rest[:_LONGEST_SPAN]) if marker["closed"] is None else marker["closed"]).strip()
+        enclosed = marker["closed"]
+        span = (_first_statement(rest[:_LONGEST_SPAN]) if enclosed is None else enclosed).strip()
         if span and not _TURNED_DOWN.match(span):
             yield span, rest
 
 
 def _first_statement(text: str) -> str:
-    lines = [
-        own for own in sentences(text.replace("\\[\n", "\\[").replace("$$\n", "$$")) if regex.search(r"[\w<>+-]", own)
-    ]
-    return lines[0] if lines else ""
+    joined = text.replace("\\[\n", "\\[").replace("$$\n", "$$")  # a displayed formula stays with its opening
+    return next((sentence for sentence in sentences(joined) if regex.search(r"[\w<>+-]", sentence)), "")
 
 
 def correction_in(text: str) -> str:
@@ -123,13 +123,13 @@ def correction_in(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    return [own.strip()[-2 * _LONGEST_SPAN :] for own in _SENTENCE_END.split(text) if own.strip()]
+    return [sentence.strip()[-2 * _LONGEST_SPAN :] for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
 def statements(text: str) -> list[str]:
     """The sentences but for greetings, offers, refusals and questions."""
-    said = (own for own in sentences(text) if not (_PLEASANTRY.match(own) or own.endswith("?")))
-    return [own for own in said if not _DECLINING.search(own) or regex.search(r"\bbut\b", own)]
+    said = (sentence for sentence in sentences(text) if not (_PLEASANTRY.match(sentence) or sentence.endswith("?")))
+    return [sentence for sentence in said if not _DECLINING.search(sentence) or regex.search(r"\bbut\b", sentence)]
 
 
 def before_explanation(said: list[str]) -> list[str]:

@@ -30,16 +30,12 @@ def reply_text(value: object) -> str | None:
         return _of_an_object(value)
     if not isinstance(value, list):
         return str(value)
-    if all(isinstance(own, dict) and "role" in own for own in value):
-        return next((reply_text(own) for own in reversed(value) if own["role"] == "assistant"), None)
-    if all(
-        isinstance(own, dict) and own.keys() & {"type", "text"} for own in value
-    ):  # reasoning and tool calls are not the reply
-        return "".join(
-            own.get("text") or own.get("refusal") or ""
-            for own in value
-            if own.get("type") != "reasoning" and not own.get("thought")
-        )
+    if all(isinstance(message, dict) and "role" in message for message in value):
+        return next((reply_text(message) for message in reversed(value) if message["role"] == "assistant"), None)
+    if all(isinstance(part, dict) and part.keys() & {"type", "text"} for part in value):
+        # Reasoning and tool calls are not the reply.
+        spoken = (part for part in value if part.get("type") != "reasoning" and not part.get("thought"))
+        return "".join(part.get("text") or part.get("refusal") or "" for part in spoken)
     if len(value) > 1:
         raise InputError("A response is a list of several replies. Give each a row of its own, numbered in `run`.")
     return reply_text(value[0])

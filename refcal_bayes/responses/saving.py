@@ -14,9 +14,13 @@ _SETTINGS = {"refcal-bayes", "tokens", "metrics", "checksum"}
 def check_files(out: Path, responses: object, replace: bool) -> None:
     require_csv(out)
     settings = _earlier_settings(out)
+
+    def is_ours(path: Path) -> bool:
+        return bool(settings) and (path != out or _is_as_written(out, settings))
+
     for path in (out, _settings_path(out)):
         refuse_overwriting(path, [responses])
-        if has_content(path) and not (replace or (settings and (path != out or _is_as_written(out, settings)))):
+        if has_content(path) and not (replace or is_ours(path)):
             raise InputError(
                 f"{path} exists, and `score` did not write it, or it has been changed since. "
                 "Choose another name, or pass --replace to overwrite it."

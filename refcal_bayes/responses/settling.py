@@ -1,4 +1,4 @@
-"""The answer that a reply settles on. The search is the same for every kind of answer, and never sees the right one."""
+"""The answer that a reply settles on. The search is the same for every type of answer, and never sees the right one."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -9,8 +9,8 @@ UNDECIDED = ""  # the reply offers several answers
 _LAST_SENTENCES, _LONGEST_CORRECTION = 3, 8
 
 
-class Kind(Protocol):
-    """How to read one kind of answer. Each method gives None where the text has none."""
+class AnswerType(Protocol):
+    """How to read one type of answer. Each method gives None where the text has none."""
 
     def marked(self, span: str) -> str | None:
         """In a box, or after a phrase that announces it."""
@@ -28,33 +28,34 @@ class Kind(Protocol):
         """
 
 
-def marked_answer(reply: str, kind: Kind) -> str | None:
+def marked_answer(reply: str, answer_type: AnswerType) -> str | None:
     for span, rest in prose.marked_answers(reply):
-        if (answer := kind.marked(span)) is not None:
-            return _corrected(rest, kind) or answer
+        if (answer := answer_type.marked(span)) is not None:
+            return _corrected(rest, answer_type) or answer
     return None
 
 
-def settled_answer(reply: str, kind: Kind) -> str:
+def settled_answer(reply: str, answer_type: AnswerType) -> str:
     """Empty if there is none."""
     reply = prose.past_reasoning(reply)
-    if (answer := marked_answer(reply, kind)) is not None:
+    if (answer := marked_answer(reply, answer_type)) is not None:
         return answer
-    return _corrected(reply, kind) or next(filter(None, _unmarked(reply, kind)), UNDECIDED)
+    return _corrected(reply, answer_type) or next(filter(None, _unmarked(reply, answer_type)), UNDECIDED)
 
 
-def _corrected(text: str, kind: Kind) -> str | None:
+def _corrected(text: str, answer_type: AnswerType) -> str | None:
     """A change of mind counts if it is brief, or soon comes to a conclusion."""
     after = prose.statements(prose.correction_in(text))
     if len(after) > 3:
-        after = [own for own in after[-1:] if prose.concludes(own) and len(after) <= _LONGEST_CORRECTION]
-    return next(filter(None, map(kind.stated, reversed(after))), None)
+        is_concluded = len(after) <= _LONGEST_CORRECTION and prose.concludes(after[-1])
+        after = after[-1:] if is_concluded else []
+    return next(filter(None, map(answer_type.stated, reversed(after))), None)
 
 
-def _unmarked(reply: str, kind: Kind) -> Iterator[str | None]:
+def _unmarked(reply: str, answer_type: AnswerType) -> Iterator[str | None]:
     said = prose.statements(reply)
-    yield kind.leading("\n".join(said))
+    yield answer_type.leading("\n".join(said))
     ending = [] if prose.is_cut_off(reply) else said[-_LAST_SENTENCES:][::-1]
-    yield from (kind.stated(sentence) for sentence in ending if prose.concludes(sentence))
-    yield from map(kind.stated, reversed(prose.before_explanation(said)))
-    yield from kind.unconcluded(said, ending)
+    yield from (answer_type.stated(sentence) for sentence in ending if prose.concludes(sentence))
+    yield from map(answer_type.stated, reversed(prose.before_explanation(said)))
+    yield from answer_type.unconcluded(said, ending)

@@ -28,7 +28,9 @@ _SPELLINGS = {
     **dict.fromkeys([r"\left", r"\right", r"\,", r"\!"], ""),
     **{r"\sqrt": "√", r"\pm": "±", r"\pi": "π", r"\infty": "∞", r"\%": "%", r"\$": "$", "{,}": ",", "’": "'"},
 }
-_SPELLING = regex.compile("|".join(regex.escape(own) + r"(?![a-z])" * own[-1].isalpha() for own in _SPELLINGS))
+_SPELLING = regex.compile(
+    "|".join(regex.escape(spelling) + ("(?![a-z])" if spelling[-1].isalpha() else "") for spelling in _SPELLINGS)
+)
 _REWRITES = [
     (regex.compile(pattern), replacement)
     for pattern, replacement in (
@@ -84,7 +86,8 @@ def tokens(text: str) -> list[str]:
     text = normalised(text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    found, at = [], 0
+    found = []
+    at = 0
     for part in _PART.finditer(text):
         found += _words(text[at : part.start()])
         found.append(part["sign"] or f"{Decimal(part['number'][:200].replace(',', '')).normalize():f}")
@@ -101,7 +104,8 @@ def _words(text: str) -> list[str]:
 
 def places(sought: list[str], among: list[str]) -> list[int]:
     """Where these tokens stand whole, and not as a part of an expression, as 2 does in 1/2."""
-    padded, size = ["", *among, ""], len(sought)
+    padded = ["", *among, ""]
+    size = len(sought)
     return [
         at
         for at, first in enumerate(among)

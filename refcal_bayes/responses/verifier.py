@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
-_OWN_LIMIT = 2 if os.name == "posix" else None  # seconds after which math-verify gives up a step by itself
+_STEP_TIMEOUT = 2 if os.name == "posix" else None  # seconds after which math-verify gives up a step by itself
 _DEADLINE = 8
 _LONGEST = 1000
 
@@ -52,9 +52,9 @@ def _verified(reference: str, answer: str) -> bool | None:
     logging.disable()
     try:
         gold, given = _parsed(reference), _parsed(answer)
-        if timeout(_OWN_LIMIT)(_differ_at_a_point)(gold[0], given[0]):
+        if timeout(_STEP_TIMEOUT)(_differ_at_a_point)(gold[0], given[0]):
             return False
-        return bool(verify(gold, given, timeout_seconds=_OWN_LIMIT, raise_on_error=True))
+        return bool(verify(gold, given, timeout_seconds=_STEP_TIMEOUT, raise_on_error=True))
     except TimeoutException:
         return None
     except Exception:  # SymPy raises all kinds on what is no mathematics
@@ -65,7 +65,7 @@ def _verified(reference: str, answer: str) -> bool | None:
 def _parsed(text: str) -> list[Any]:
     from math_verify import LatexExtractionConfig, parse
 
-    settings = {"extraction_mode": "first_match", "parsing_timeout": _OWN_LIMIT, "raise_on_error": True}
+    settings = {"extraction_mode": "first_match", "parsing_timeout": _STEP_TIMEOUT, "raise_on_error": True}
     return list(parse(rf"$\boxed{{{text}}}$", [LatexExtractionConfig()], **settings))
 
 
@@ -73,10 +73,9 @@ def _differ_at_a_point(first: Any, second: Any) -> bool:
     """Most wrong answers do, which spares the long search for a proof that they are right."""
     from sympy import Expr
 
-    if not all(
-        isinstance(own, Expr) and own.free_symbols and own.free_symbols == first.free_symbols for own in (first, second)
-    ):
-        return False
+    for side in (first, second):
+        if not (isinstance(side, Expr) and side.free_symbols and side.free_symbols == first.free_symbols):
+            return False
     point = {symbol: 0.37 + 0.61 * at for at, symbol in enumerate(first.free_symbols)}
-    values = [own.evalf(subs=point) for own in (first, second)]
-    return all(own.is_Float for own in values) and not math.isclose(*values, rel_tol=1e-4, abs_tol=1e-4)
+    values = [side.evalf(subs=point) for side in (first, second)]
+    return all(value.is_Float for value in values) and not math.isclose(*values, rel_tol=1e-4, abs_tol=1e-4)
