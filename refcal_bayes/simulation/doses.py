@@ -47,10 +47,12 @@ def answer_tracks(
     """
 
     def luck(width: int) -> Floats:
-        both, *own = (shared_normal(plan.sharing, (plan.models, items, width), rng) for _ in range(3))
-        return np.asarray(np.sqrt(_ALIKE_ACROSS_ARMS) * both + np.sqrt(1 - _ALIKE_ACROSS_ARMS) * np.array(own))
+        shared, *by_arm = (shared_normal(plan.sharing, (plan.models, items, width), rng) for _ in range(3))
+        return np.asarray(np.sqrt(_ALIKE_ACROSS_ARMS) * shared + np.sqrt(1 - _ALIKE_ACROSS_ARMS) * np.array(by_arm))
 
-    n_calls, difficulty, ability = given.churn.shape[-1], luck(1), ndtri(given.accuracy)
+    n_calls = given.churn.shape[-1]
+    ability = ndtri(given.accuracy)
+    difficulty = luck(1)
     calls = Luck(difficulty, luck(n_calls), 0 * difficulty, rng.standard_normal((2, plan.models, items, n_calls)))
     strides = luck(len(TRACKS) * STEPS).reshape(2, plan.models, items, len(TRACKS), STEPS)
     walk = _STRIDE * np.cumsum(strides**3 / 15**0.5 if is_lumpy else strides, axis=-1)
@@ -58,7 +60,9 @@ def answer_tracks(
     right = felt + harms[:, :, None] < ability[..., None]
     if plan.doses != "walk":
         right = np.logical_and.accumulate(right, axis=-1)
-    return 1.0 * np.concatenate([felt_difficulty(given, calls) < ability, right.reshape(*right.shape[:3], -1)], axis=-1)
+    right_at_calls = felt_difficulty(given, calls) < ability
+    right_at_steps = right.reshape(*right.shape[:3], -1)
+    return 1.0 * np.concatenate([right_at_calls, right_at_steps], axis=-1)
 
 
 def were_asked(plan: Scenario, answers: Floats, rng: np.random.Generator) -> np.ndarray:

@@ -41,16 +41,18 @@ def _blend(kept: Floats, fresh: Floats, weight: Floats) -> Floats:
 
 def shared_normal(sharing: float, shape: tuple[int, int, int], rng: np.random.Generator) -> Floats:
     """Standard normal variables (model, item, column) with this correlation between models."""
-    common, own = rng.standard_normal((1, *shape[1:])), rng.standard_normal(shape)
-    return np.asarray(np.sqrt(sharing) * common + np.sqrt(1 - sharing) * own)
+    common = rng.standard_normal((1, *shape[1:]))
+    by_model = rng.standard_normal(shape)
+    return np.asarray(np.sqrt(sharing) * common + np.sqrt(1 - sharing) * by_model)
 
 
 def clustered(draw: Callable[[], Floats], size: int, correlation: float) -> Floats:
     """Standard normal variables (model, item, column), of which each run of `size` items shares a part."""
-    own = draw()
+    by_item = draw()
     if size == 1:
-        return own
-    return _blend(own, draw()[:, np.arange(own.shape[1]) // size], np.sqrt(correlation))
+        return by_item
+    by_cluster = draw()[:, np.arange(by_item.shape[1]) // size]
+    return _blend(by_item, by_cluster, np.sqrt(correlation))
 
 
 def felt_difficulty(given: Strengths, luck: Luck) -> Floats:

@@ -19,17 +19,17 @@ def planted_rates(plan: Scenario, calls: tuple[Edit, ...], rng: np.random.Genera
     background = np.array([usual if edit.is_edited else _RESEND for edit in calls])
     varies = np.array([edit.family == FORMAT or edit.is_format_like for edit in calls])
     spread = plan.format_spread * varies * rng.standard_normal((2, len(calls)))
-    breaks, mends = expit(logit([background, np.minimum(background * odds, _MOST_RECOVERIES)]) + spread)
+    failure_rate, recovery_rate = expit(logit([background, np.minimum(background * odds, _MOST_RECOVERIES)]) + spread)
 
     growth = 1 + plan.model_gap * np.arange(plan.models)[:, None]
-    breaks = breaks + growth * [edit.lost for edit in calls] / plan.accuracy
-    mends = mends + growth * [edit.gained for edit in calls] / (1 - plan.accuracy)
-    return np.stack([np.full(breaks.shape, plan.accuracy), breaks, mends])
+    failure_rate = failure_rate + growth * [edit.lost for edit in calls] / plan.accuracy
+    recovery_rate = recovery_rate + growth * [edit.gained for edit in calls] / (1 - plan.accuracy)
+    return np.stack([np.full(failure_rate.shape, plan.accuracy), failure_rate, recovery_rate])
 
 
 def planted_answers(rates: Floats, luck: Luck, is_lumpy: bool) -> Floats:
     """(model, item, call). Items near the edge of a model's ability flip first: by degrees, or else all or nothing."""
-    accuracy, breaks, mends = rates[:, :, None]
+    accuracy, failure_rate, recovery_rate = rates[:, :, None]
     place = ndtr(luck.difficulty)
     right = place < accuracy
     sturdiness = ndtri(np.where(right, 1 - place / accuracy, (place - accuracy) / (1 - accuracy)))
@@ -37,5 +37,5 @@ def planted_answers(rates: Floats, luck: Luck, is_lumpy: bool) -> Floats:
         resistance = np.select([ndtr(luck.harm) < 0.4, ndtr(luck.harm) < 0.7], [sturdiness, luck.churn], luck.call)
     else:
         resistance = (np.sqrt(2) * sturdiness + luck.churn + luck.call) / 2
-    flips = (ndtr(resistance) < np.where(right, breaks, mends)) & (np.arange(rates.shape[-1]) > 0)
+    flips = (ndtr(resistance) < np.where(right, failure_rate, recovery_rate)) & (np.arange(rates.shape[-1]) > 0)
     return np.asarray(1.0 * (right ^ flips))

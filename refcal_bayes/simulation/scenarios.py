@@ -162,14 +162,14 @@ SCENARIOS = {
         edits_differ=False,
     ),
     **{
-        f"doses-{kind}": Scenario(
+        f"doses-{dependence}": Scenario(
             f"6 models, 50 items, 2 arms and 3 tracks of 10 steps, {description}",
             models=6,
             items=(50,),
             edits=FORMATS,
-            doses=kind,
+            doses=dependence,
         )
-        for kind, description in {
+        for dependence, description in {
             "persistent": "whose failures persist",
             "walk": "which take a random walk",
             "stopping": "which stop at the first failure (fit it with --stops all)",
