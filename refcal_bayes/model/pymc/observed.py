@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.sparse
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply
@@ -50,28 +49,31 @@ link_to_numba(KernelOp, lambda op: op.kernel, lambda op: int(digest(op.kernel.__
 
 
 def times(matrix: sparse.csr_array, vector: Any) -> Any:
-    return pytensor.sparse.structured_dot(sparse.csr_matrix(matrix, dtype=float), vector[:, None])[:, 0]
+    """By indexing, since some of PyTensor's rewrites fail on its sparse constants."""
+    entries = matrix.tocoo()
+    return pt.zeros(matrix.shape[0])[entries.row].inc(entries.data * vector[entries.col])
 
 
 def observe(likelihood: Likelihood, rows: Any) -> None:
     """Add its variable to the model at hand. The log density has one value for each unit along the first axis."""
     kernel, observed = likelihood.kernel, likelihood.observed
-    data = observed.to_numpy()
+    data, unit = observed.to_numpy(), ",".join(map(str, observed.dims[1:]))
     shares = likelihood.priors.likelihood_power * likelihood.unit_shares
 
-    def log_density(value: Any, rows: Any) -> Any:
+    def log_density(value: Any, rows: Any, _unit: Any) -> Any:
         values, _ = KernelOp(kernel.function)(rows.reshape(kernel.shape), *kernel.data)  # type: ignore[misc]
         return _require_same_data(times(shares, values), pt.eq(value, data).all())
 
-    def draw(rows: Floats, rng: np.random.Generator, size: object) -> Array:
+    def draw(rows: Floats, _unit: Floats, rng: np.random.Generator, size: object) -> Array:
         return likelihood.simulate(np.ascontiguousarray(rows).reshape(kernel.shape), rng)
 
     pm.CustomDist(
         likelihood.name,
         rows,
+        np.zeros(data.shape[1:]),  # PyTensor takes the shape of one unit from an input
         logp=log_density,
         random=draw,
-        signature=f"(group,parameter)->({','.join(map(str, observed.dims[1:]))})",
+        signature=f"(group,row),({unit})->({unit})",
         dtype="int64" if data.dtype.kind == "i" else "float64",
         class_name=type(likelihood).__name__,
         observed=data,
