@@ -23,10 +23,11 @@ def on_one_mix(sides: Sequence[tuple[Measure, Bools]], unit: Ints, places: Bools
     A unit's weight is the harmonic mean of the sides' denominators, so one that a side lacks drops out.
     """
     members = unit == np.arange(unit.max() + 1)[:, None]
-    own = [(measure, 1.0 * (members & cells)) for measure, cells in sides]
-    weight = filled(1 / np.sum([ratio(1, measure.pooled_denominator(cells)) for measure, cells in own], axis=0))
+    by_unit = [(measure, 1.0 * (members & cells)) for measure, cells in sides]
+    reciprocals = [ratio(1, measure.pooled_denominator(cells)) for measure, cells in by_unit]
+    weight = filled(1 / np.sum(reciprocals, axis=0))
     among = 1.0 * (places @ members.T)
-    totals = [np.tensordot(among, weight * filled(measure.pooled(cells)), 1) for measure, cells in own]
+    totals = [np.tensordot(among, weight * filled(measure.pooled(cells)), 1) for measure, cells in by_unit]
     return ratio(np.array(totals), np.tensordot(among, weight, 1))
 
 
@@ -37,7 +38,8 @@ def level_differences(study: Study, measures: Iterable[Measure]) -> tuple[pd.Dat
     """
     wanted = [*map(study.outcome.named, ("accuracy", "new_failure", "selective_robustness")), headline(study)]
     chosen = [measure for measure in measures if measure.name in wanted]
-    cells, models = cell_labels(study), [ALL, *study.models]
+    cells = cell_labels(study)
+    models = [ALL, *study.models]
     places = np.array([(cells["model"] == name) | (name == ALL) for name in models])
     labels, values = [], []
     for factor, first, second in _level_pairs(study):

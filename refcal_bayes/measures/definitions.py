@@ -70,7 +70,8 @@ def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[M
         yield _selective_robustness(study, applied_only(study, rates)[0])
     if not len(study.partial):
         return
-    partial, calls = [study.design.conditions[index] for index in study.partial], rates.answers[:, :, study.partial]
+    partial = [study.design.conditions[index] for index in study.partial]
+    calls = rates.answers[:, :, study.partial]
     edited = (calls * filled(rates.edited_share)).sum(axis=0)
     yield Measure("applied_share", partial, edited, calls.sum(axis=0), study.was_run[:, study.partial])
     if not edited_items_only:
@@ -90,7 +91,7 @@ def fully_masked(study: Study, flips: Array, members: Array) -> tuple[Array, int
     even = filled(flips * ratio(evenly_asked(study, observed), observed.answers))
     each_perturbation = np.eye(len(study.design.conditions))[study.design.in_family(PERTURBATION)]
     comparisons = np.vstack([*(study.design.in_family(family) for family in REFERENCES), each_perturbation])
-    failures, recoveries = (_add_up(members, comparisons @ own) for own in even)
+    failures, recoveries = (_add_up(members, comparisons @ one_way) for one_way in even)
     both_ways = study.was_run & ~study.left_out.any(axis=0)
     possible = np.count_nonzero(members @ both_ways.astype(float) @ comparisons.T)
     return ((failures > 0) & (recoveries >= failures)).sum(axis=(0, 1)), int(possible)
@@ -142,17 +143,19 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
         *(track.mean_name for track in study.design.tracks if not track.stops),
     ]
     perturbations = [name for name in perturbations if name not in without_reference(study)]
-    formats = [*study.design.names_in(FORMAT), f"({FORMAT})"] * (FORMAT in study.design.families)
+    formats = [*study.design.names_in(FORMAT), f"({FORMAT})"] if FORMAT in study.design.families else []
     for reference, added in excesses.items():
-        if not (judged := formats * (reference == REPEAT) + perturbations):
+        judged = formats + perturbations if reference == REPEAT else perturbations
+        if not judged:
             continue
         family = FORMAT if reference == NEW_FORMAT else reference
-        name, defined = f"beyond_{reference}", run & run[:, [names.index(f"({family})")]]
+        name = f"beyond_{reference}"
+        defined = run & run[:, [names.index(f"({family})")]]
         difference = with_means(added)
         weight = np.where(np.isnan(difference), 0, np.stack([right, wrong]))
         beyond, recovered = (
-            Measure(own, names, weight[side] * filled(difference[side]), weight[side], defined)
-            for side, own in ((FAILURE, name), (RECOVERY, f"recovery_{name}"))
+            Measure(side_name, names, weight[side] * filled(difference[side]), weight[side], defined)
+            for side, side_name in ((FAILURE, name), (RECOVERY, f"recovery_{name}"))
         )
         yield beyond.of(judged)
 
@@ -186,7 +189,8 @@ def _step_changes(study: Study, rates: Rates) -> Measure:
 
 def _selective_robustness(study: Study, edited: Rates) -> Measure:
     """How much more often answers change under the edits that should change them than under those that should not."""
-    answers, rate = edited.answers[FAILURE], filled(edited.flip_rate[FAILURE])
+    answers = edited.answers[FAILURE]
+    rate = filled(edited.flip_rate[FAILURE])
     single_calls = ~np.isin(study.design.conditions, without_reference(study))
     sides = [study.design.expecting(expectation) & single_calls for expectation in (ADAPT, IGNORE)]
     adapts, slips = (ratio((answers * rate)[:, side].sum(axis=1), answers[:, side].sum(axis=1)) for side in sides)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Floats, ratio, sum_by
-from refcal_bayes.measures.observed import once, resampled
+from refcal_bayes.measures.observed import once, resampled, weighted_sums
 from refcal_bayes.measures.summary import INTERVAL, quantiles
 from refcal_bayes.outcomes.clusters import cluster_numbers
 from refcal_bayes.outcomes.pairing import baseline_rows
@@ -36,18 +36,23 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
     """
     if not study.outcome.is_binary or len(study.models) < 2 or not (study.design.tracks or study.design.arms):
         return pd.DataFrame()
-    calls, rows = _with_carried_failures(study), []
-    calls = calls.assign(
-        track=_groups(calls), voice=calls.groupby(["model", *study.design.arms], observed=True).ngroup()
-    )
-    arms = calls.groupby(list(study.design.arms), observed=True) if study.design.arms else [((ALL,), calls)]
-    parts = [(" / ".join(map(str, levels)), own) for levels, own in arms] + [(ACROSS, calls)] * bool(study.design.arms)
-    for arm, own in parts:
-        if own["voice"].nunique() < 2:
+    calls = _with_carried_failures(study)
+    voice = calls.groupby(["model", *study.design.arms], observed=True).ngroup()
+    calls = calls.assign(track=_groups(calls), voice=voice)
+    parts = [(ALL, calls)]
+    if study.design.arms:
+        arms = calls.groupby(list(study.design.arms), observed=True)
+        parts = [(" / ".join(map(str, levels)), arm_calls) for levels, arm_calls in arms]
+        parts.append((ACROSS, calls))
+    rows = []
+    for arm, arm_calls in parts:
+        if arm_calls["voice"].nunique() < 2:
             continue
-        item = [*_ITEM, *own.columns.intersection(["cluster"])]
-        votes = own.groupby([*item, "track", "condition", "run"], observed=True)["value"].agg(["size", "sum"])
-        votes = votes.reset_index().merge(own.groupby("benchmark", observed=True)["voice"].nunique().reset_index())
+        item = [*_ITEM, *arm_calls.columns.intersection(["cluster"])]
+        votes = arm_calls.groupby([*item, "track", "condition", "run"], observed=True)["value"].agg(["size", "sum"])
+        votes = votes.reset_index().merge(
+            arm_calls.groupby("benchmark", observed=True)["voice"].nunique().reset_index()
+        )
         votes = votes[(votes["size"] == votes["voice"]) & (votes["voice"] > 1)]
         if votes.empty:
             continue
@@ -56,7 +61,7 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
         sums = _clustered_sums(votes, pd.Index(names).get_indexer(pd.Index(votes["track"])), values, settings)
         share = ratio(sums[:, 0], sums[:, 1])
         reference = share[names.index(f"({REPEAT})")] if f"({REPEAT})" in names else np.nan * share[0]
-        labels = {"arm": arm, "track": names, "models": own["voice"].nunique(), "n": sums[:, 1, 0].astype(int)}
+        labels = {"arm": arm, "track": names, "models": arm_calls["voice"].nunique(), "n": sums[:, 1, 0].astype(int)}
         rows.append(pd.DataFrame(labels | _interval("agreement", share) | _interval("less_repeats", share - reference)))
     if not rows:
         return pd.DataFrame()
@@ -68,17 +73,19 @@ def flip_predictors(study: Study, settings: Analysis) -> pd.DataFrame:
     """Cohen's d of each feature between the perturbed answers that flipped, either way, and those that did not."""
     if not study.outcome.is_binary or not (features := columns_of(study.table, FEATURE)):
         return pd.DataFrame()
-    table, lead = study.table, baseline_rows(study.table, study.table["value"].notna())
+    table = study.table
+    lead = baseline_rows(study.table, study.table["value"].notna())
     calls = table.assign(flipped=table["value"] != table["value"].to_numpy()[lead])
     calls = calls[(lead >= 0) & table["value"].notna() & (table["family"] == PERTURBATION) & ~is_unedited(table)]
     rows = []
     for feature in features:
-        if (own := calls.dropna(subset=feature)).empty:
+        measured = calls.dropna(subset=feature)
+        if measured.empty:
             continue
-        group, names = pd.factorize(_groups(own))
-        powers = (own[feature] - own[feature].mean()).to_numpy()[:, None] ** np.arange(3)
-        flipped = own["flipped"].to_numpy()[:, None]
-        sums = _clustered_sums(own, group, np.hstack([powers * flipped, powers * ~flipped]), settings)
+        group, names = pd.factorize(_groups(measured))
+        powers = (measured[feature] - measured[feature].mean()).to_numpy()[:, None] ** np.arange(3)
+        flipped = measured["flipped"].to_numpy()[:, None]
+        sums = _clustered_sums(measured, group, np.hstack([powers * flipped, powers * ~flipped]), settings)
         sums = np.concatenate([sums.sum(axis=0, keepdims=True), sums])
         counts = {"flipped": sums[:, 0, 0].astype(int), "unflipped": sums[:, 3, 0].astype(int)}
         labels = {"feature": feature.removeprefix(FEATURE), "track": [ALL, *names]}
@@ -129,15 +136,17 @@ def _with_carried_failures(study: Study) -> pd.DataFrame:
 
 def _clustered_sums(rows: pd.DataFrame, group: np.ndarray, values: Floats, settings: Analysis) -> Floats:
     """(group, column, sample): the sums as observed, then under resamples of the clusters within each benchmark."""
-    n_groups, weights, total = group.max() + 1, resampled(settings.resamples, settings.seed), np.zeros(())
-    for own in rows.groupby("benchmark", observed=True).indices.values():
-        _, first, item = np.unique(rows["item_id"].cat.codes.to_numpy()[own], return_index=True, return_inverse=True)
-        by_item = sum_by(item * n_groups + group[own], values[own], (item.max() + 1) * n_groups).reshape(
-            item.max() + 1, -1
-        )
-        cluster = cluster_numbers(rows.take(np.asarray(own)[first]))
-        total = total + np.hstack([by_item.T @ batch.T for source in (once, weights) for batch in source(cluster)])
-    return np.reshape(total, (n_groups, values.shape[1], -1))
+    n_groups = group.max() + 1
+    weights = resampled(settings.resamples, settings.seed)
+    item_codes = rows["item_id"].cat.codes.to_numpy()
+    total = np.zeros(())
+    for positions in rows.groupby("benchmark", observed=True).indices.values():
+        items, first, item = np.unique(item_codes[positions], return_index=True, return_inverse=True)
+        totals = sum_by(item * n_groups + group[positions], values[positions], len(items) * n_groups)
+        by_item = totals.reshape(len(items), n_groups, -1)
+        cluster = cluster_numbers(rows.take(np.asarray(positions)[first]))
+        total = total + weighted_sums(by_item, cluster, once, weights)
+    return total
 
 
 def _interval(name: str, samples: Floats) -> dict[str, Floats]:

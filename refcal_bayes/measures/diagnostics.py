@@ -20,7 +20,8 @@ def diagnose(samples: Floats, chains: int) -> dict[str, Floats]:
     split = np.concatenate([by_chain[..., :half], by_chain[..., -half:]], axis=1).reshape(len(by_chain), -1)
     columns = _diagnose(split, np.argsort(split), _normal_scores(split.shape[1]), 2 * chains)
     return {
-        name: own.reshape(samples.shape[:-1]) for name, own in zip(("ess", "r_hat", "ess_tail"), columns, strict=True)
+        name: column.reshape(samples.shape[:-1])
+        for name, column in zip(("ess", "r_hat", "ess_tail"), columns, strict=True)
     }
 
 

@@ -36,7 +36,8 @@ def dose_rows(study: Study, summary: pd.DataFrame) -> pd.DataFrame:
 
 def first_doses(study: Study, measures: Iterable[Measure], margin: float) -> tuple[pd.DataFrame, Floats]:
     """Labels, and (row, sample): the least tested dose that adds the margin, infinite if none does."""
-    by_name, groups = {measure.name: measure for measure in measures}, reported_groups(study)
+    by_name = {measure.name: measure for measure in measures}
+    groups = reported_groups(study)
     labels, doses = [], []
     for track in study.design.tracks:
         added = _added(study, track, by_name, groups.members)
@@ -48,15 +49,18 @@ def first_doses(study: Study, measures: Iterable[Measure], margin: float) -> tup
 
 
 def _added(study: Study, track: Track, by_name: dict[str, Measure], members: Floats) -> Floats:
-    rate, names = by_name[study.outcome.named("new_failure")], [study.design.conditions[step] for step in track.steps]
+    rate = by_name[study.outcome.named("new_failure")]
+    names = [study.design.conditions[step] for step in track.steps]
     if not (beyond := headline(study)):
         return rate.of(names).pooled(members)
     if not track.stops:
         return by_name[beyond].of(names).pooled(members)
-    own, background = rate.of(names), rate.of([f"({study.design.reference})"])
+    failed = rate.of(names)
+    background = rate.of([f"({study.design.reference})"])
     most = most_from_background(ratio(background.numerator, background.denominator), len(names))
-    weight = np.where(np.isnan(most), 0, own.denominator)
-    return Measure("", names, (weight > 0) * own.numerator - weight * filled(most), weight, own.defined).pooled(members)
+    weight = np.where(np.isnan(most), 0, failed.denominator)
+    excess = (weight > 0) * failed.numerator - weight * filled(most)
+    return Measure("", names, excess, weight, failed.defined).pooled(members)
 
 
 def most_from_background(rate: Floats, steps: int) -> Floats:
@@ -66,7 +70,8 @@ def most_from_background(rate: Floats, steps: int) -> Floats:
 
 def describe_doses(samples: Floats) -> dict[str, Floats]:
     """Quantiles are tested doses, and are NaN where they lie beyond the last."""
-    ordered, count = np.sort(samples), (~np.isnan(samples)).sum(axis=1)
+    ordered = np.sort(samples)
+    count = (~np.isnan(samples)).sum(axis=1)
     described = {"p_reached": ratio(np.isfinite(samples).sum(axis=1), count)}
     for name, level in zip(("dose", "lower", "upper"), (0.5, *INTERVAL), strict=True):
         at = ordered[np.arange(len(ordered)), np.maximum(np.ceil(level * count).astype(int) - 1, 0)]

@@ -48,7 +48,7 @@ def group_by(study: Study, *keys: list[str]) -> Groups:
 
 def concluding_groups(study: Study) -> Groups:
     """Those that conclusions are drawn for: all cells pooled, and each model if there are several."""
-    return group_by(study, [], *[["model"]] * (len(study.models) > 1))
+    return group_by(study, [], ["model"]) if len(study.models) > 1 else group_by(study, [])
 
 
 def reported_groups(study: Study) -> Groups:

@@ -35,7 +35,8 @@ def resampled(resamples: int, seed: int) -> Weights:
     def times_drawn(cluster: Ints) -> Iterator[Floats]:
         """Few clusters understate their own spread. Drawing fewer than there are makes up for that."""
         number = np.unique(cluster, return_inverse=True)[1]
-        count, batch = number.max() + 1, max(_WEIGHTS_AT_ONCE // len(cluster), 32)
+        count = number.max() + 1
+        batch = max(_WEIGHTS_AT_ONCE // len(cluster), 32)
         taken = max(round(count / widening(cluster)), 1)
         for start in range(0, resamples, batch):
             size = min(batch, resamples - start)
@@ -44,6 +45,13 @@ def resampled(resamples: int, seed: int) -> Weights:
             yield times if count == len(cluster) else times[:, number] * np.float32(count / taken)
 
     return times_drawn
+
+
+def weighted_sums(by_item: Floats, cluster: Ints, *sources: Weights) -> Floats:
+    """(..., sample) from one benchmark's (item, ...) totals: the samples of one source of weights after another."""
+    flat = by_item.reshape(len(by_item), -1)
+    sums = np.hstack([flat.T @ batch.T for weights in sources for batch in weights(cluster)])
+    return sums.reshape(*by_item.shape[1:], -1)
 
 
 def _weighted_rates(study: Study, weights: Weights) -> Rates:
@@ -102,15 +110,14 @@ def _product_limit(flip_rate: Floats, calls: Floats) -> Floats:
 
 def _weighted_totals(study: Study, per_pair: Floats, weights: Weights) -> Floats:
     """(direction, cell, column, sample): one matrix product a benchmark."""
-    by_benchmark, cell_benchmark = [], study.cell_benchmark
+    by_benchmark = []
+    cell_benchmark = study.cell_benchmark
     for benchmark in range(len(study.benchmarks)):
         cells = np.flatnonzero(cell_benchmark == benchmark)
         pairs = np.flatnonzero(cell_benchmark[study.pair_cell] == benchmark)
         items, item = np.unique(study.pair_item[pairs], return_inverse=True)
         by_item = np.zeros((item.max() + 1, 2, len(cells), per_pair.shape[1]), per_pair.dtype)
         by_item[item, study.pair_direction[pairs], np.searchsorted(cells, study.pair_cell[pairs])] = per_pair[pairs]
-        flat = by_item.reshape(len(by_item), -1)
-        sums = np.hstack([flat.T @ batch.T for batch in weights(study.item_cluster[items])])
-        by_benchmark.append(sums.reshape(*by_item.shape[1:], -1))
+        by_benchmark.append(weighted_sums(by_item, study.item_cluster[items], weights))
     position = np.argsort(np.argsort(cell_benchmark, kind="stable"))
     return np.concatenate(by_benchmark, axis=1)[:, position].astype(float)

@@ -80,7 +80,8 @@ def summarise_main(
     """
     groups = concluding_groups(study)
     groups = replace(groups, members=groups.members * (1 if cells is None else cells))
-    main, *others = (own.of([name for name in main_conditions(study) if name in own.conditions]) for own in chosen)
+    conditions = main_conditions(study)
+    main, *others = (measure.of([name for name in conditions if name in measure.conditions]) for measure in chosen)
     if study.design.conditions:
         answers = study.totals(study.calls)[FAILURE]
         informed = [

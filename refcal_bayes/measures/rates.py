@@ -100,7 +100,8 @@ def applied_only(study: Study, rates: Rates) -> tuple[Rates, dict[str, Floats]]:
 
     The references stay on the same items as the edit, also where they are partial edits themselves.
     """
-    answers, flip_rate = on_edited_items(study, rates, rates.answers), rates.flip_rate.copy()
+    answers = on_edited_items(study, rates, rates.answers)
+    flip_rate = rates.flip_rate.copy()
     flip_rate[:, :, study.partial] = np.where(rates.edited_share > 0, rates.edited_flip_rate, np.nan)
     whole = replace(rates, edited_share=np.where(rates.edited_share > 0, 1.0, np.nan))
     identical = None if len(study.partial) else rates.identical

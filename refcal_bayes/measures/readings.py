@@ -20,12 +20,12 @@ _PLACE = ["model", "benchmark", "factor", "level", "condition"]
 
 def with_companions(study: Study, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     """The rows of a measure, with the statistics of its companions as `net_mean`, `recovery_lower` and so on."""
-    own = rows[rows["measure"] == measure]
+    of_measure = rows[rows["measure"] == measure]
     named = companions(study, measure)
     for role in _ROLES:
-        values = _beside(own, rows, named.get(role, ""))
-        own = own.join(values.add_prefix(f"{role}_"))
-    return own
+        values = _beside(of_measure, rows, named.get(role, ""))
+        of_measure = of_measure.join(values.add_prefix(f"{role}_"))
+    return of_measure
 
 
 def read(rows: pd.DataFrame, rule: Rule) -> pd.Series:
@@ -43,8 +43,8 @@ def read(rows: pd.DataFrame, rule: Rule) -> pd.Series:
         UNCLEAR,
     )
     words = [
-        _worded(reading, own_added if attributed else None, rule, condition)
-        for reading, own_added, attributed, condition in zip(
+        _worded(reading, flips_verdict if attributed else None, rule, condition)
+        for reading, flips_verdict, attributed, condition in zip(
             plain.tolist(), added.tolist(), is_attributed, rows["condition"], strict=True
         )
     ]
@@ -54,11 +54,12 @@ def read(rows: pd.DataFrame, rule: Rule) -> pd.Series:
 
 def readings(study: Study, rows: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     """The columns `reading` and `stands_out` for a summary. An estimate with no answers of its own gets neither."""
-    informed, parts = rows[rows["n"] > 0], []
+    informed = rows[rows["n"] > 0]
+    parts = []
     for suffix in ("", APPLIED):
-        own = with_companions(study, informed, reading_measure(study) + suffix)
-        reading = read(own, rule)
-        parts.append(pd.DataFrame({"reading": reading, "stands_out": _stands_out(own, informed, reading, suffix)}))
+        judged = with_companions(study, informed, reading_measure(study) + suffix)
+        reading = read(judged, rule)
+        parts.append(pd.DataFrame({"reading": reading, "stands_out": _stands_out(judged, informed, reading, suffix)}))
     return pd.concat(parts).reindex(rows.index)
 
 
@@ -67,7 +68,8 @@ def data_intervals(study: Study, rows: pd.DataFrame, settings: Analysis) -> pd.D
 
     A few flips, or none, leave the bootstrap far too sure. So its limits also allow for some that it has not seen.
     """
-    point, reach = rows["observed"], settings.unseen_flips / rows["n"].where(rows["n"] > 0)
+    point = rows["observed"]
+    reach = settings.unseen_flips / rows["n"].where(rows["n"] > 0)
     never_applied = [
         study.design.conditions[index] for index in np.flatnonzero((study.calls == study.unedited_calls).all(axis=0))
     ]
@@ -97,16 +99,16 @@ def _worded(reading: str, added: str | None, rule: Rule, condition: str) -> str:
     return reading
 
 
-def _stands_out(own: pd.DataFrame, rows: pd.DataFrame, reading: pd.Series, suffix: str) -> pd.Series:
+def _stands_out(judged: pd.DataFrame, rows: pd.DataFrame, reading: pd.Series, suffix: str) -> pd.Series:
     """From a new format: in new failures, or for harm and help, also in accuracy."""
-    flips, net = (_beside(own, rows, f"{prefix}beyond_new_format{suffix}") for prefix in ("", "net_"))
+    flips, net = (_beside(judged, rows, f"{prefix}beyond_new_format{suffix}") for prefix in ("", "net_"))
     fewer = (flips["upper"] < 0) & (reading != HARMS)
     differs = (flips["lower"] > 0) | fewer
     differs |= ((reading == HARMS) & (net["upper"] < 0)) | ((reading == HELPS) & (net["lower"] > 0))
     return differs.map({True: "yes", False: "no"}).where(flips["mean"].notna() & reading.notna()).astype("str")
 
 
-def _beside(own: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """The statistics of another measure, at the same places as these rows."""
+def _beside(places: pd.DataFrame, rows: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """The statistics of another measure, at these places."""
     other = rows.loc[rows["measure"] == measure, [*_PLACE, *STATISTICS]]
-    return own[_PLACE].merge(other, how="left")[STATISTICS].set_axis(own.index)
+    return places[_PLACE].merge(other, how="left")[STATISTICS].set_axis(places.index)
