@@ -62,11 +62,11 @@ def are_too_few(cluster: Ints) -> bool:
 
 
 def refuse_too_few(items: pd.DataFrame, cluster: Ints) -> None:
-    for benchmark, own in items.groupby("benchmark", observed=True).indices.items():
-        if are_too_few(cluster[own]):
+    for benchmark, rows in items.groupby("benchmark", observed=True).indices.items():
+        if are_too_few(cluster[rows]):
             raise InputError(
-                f"The benchmark {listed([benchmark])} has {len(set(cluster[own]))} clusters, which by their sizes are "
-                f"worth {effective_count(cluster[own]):.1f}. It takes {LEAST_CLUSTERS} to tell how much clusters "
+                f"The benchmark {listed([benchmark])} has {len(set(cluster[rows]))} clusters, which by their sizes are "
+                f"worth {effective_count(cluster[rows]):.1f}. It takes {LEAST_CLUSTERS} to tell how much clusters "
                 "differ. Name finer ones, or pass --cluster none to describe only these very clusters."
             )
 

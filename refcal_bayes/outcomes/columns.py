@@ -84,7 +84,9 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
     standard = {name: layout.source_of(name) for name in STANDARD}
     taken = {standard[name] for name in layout.renamed}
     standard = {
-        name: own for name, own in standard.items() if own != name or own not in taken or name in layout.renamed
+        name: source
+        for name, source in standard.items()
+        if source != name or source not in taken or name in layout.renamed
     }
     has_baseline_column = heading(layout.baseline or BASELINE) in headings
     is_wide = has_values and has_baseline_column and standard.get("condition") not in headings
@@ -100,7 +102,9 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
         raise InputError(f"The column {listed(twice.unique())} appears more than once. Keep one of each.")
 
     columns = {
-        name: as_text(given.iloc[:, list(headings).index(own)]) for name, own in standard.items() if own in headings
+        name: as_text(given.iloc[:, list(headings).index(source)])
+        for name, source in standard.items()
+        if source in headings
     }
     rest = {
         headings[position]: (str(given.columns[position]).strip(), position)
@@ -114,7 +118,8 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
     for name, (label, position) in rest.items():
         if label not in conditions:
             column = as_text(given.iloc[:, position])
-            columns |= {OTHER + name: column} if name in named or _may_matter(column, items) else {}
+            if name in named or _may_matter(column, items):
+                columns[OTHER + name] = column
     text = pd.DataFrame(columns, index=given.index)
     said = [column != "" for name, column in (columns | conditions).items() if not name.startswith(OTHER)]
     # Files that were joined end to end repeat their header.
@@ -134,7 +139,7 @@ def _count_items(columns: dict[str, "pd.Categorical[str]"]) -> int:
     return len(pd.DataFrame(names).drop_duplicates())
 
 
-def _no_column(place: str, name: str, own: str, headings: pd.Index) -> str:
+def _no_column(place: str, name: str, source: str, headings: pd.Index) -> str:
     flag = {"correct": "--outcome NAME", "cluster": "--cluster NAME"}.get(name, f"--column {name}=NAME")
     wide = " With a column for each condition, name the baseline's with --baseline." * (name == "condition")
-    return f"{place}: {unknown_name('column', own, filter(None, headings))} Name yours with {flag}.{wide}"
+    return f"{place}: {unknown_name('column', source, filter(None, headings))} Name yours with {flag}.{wide}"

@@ -91,7 +91,8 @@ class Faults:
                     rows, column, f"found {listed(rows[column].unique())}.{hint} Give one of {', '.join(choices)}."
                 )
         if len(rows := text[table["family"].isna() & (text["family"] == "") & (text["condition"] != "")]):
-            names, known = rows["condition"].unique(), table["condition"][table["family"].notna()].unique()
+            names = rows["condition"].unique()
+            known = table["condition"][table["family"].notna()].unique()
             yield self.fault(
                 rows,
                 "family",

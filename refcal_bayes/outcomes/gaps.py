@@ -36,7 +36,8 @@ def due_calls(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     due = rows if declared.sampled else np.maximum(rows, _usual_rows(rows, pairs, conditions, declared.rotated))
     is_baseline = (table["family"] == BASELINE).to_numpy()
     baseline = table["value"][is_baseline].groupby(pair[is_baseline]).first().reindex(range(shape[0])).to_numpy()
-    sides, model = np.stack([baseline >= 0.5, baseline < 0.5]), number_groups(pairs, ["model"])[0]
+    sides = np.stack([baseline >= 0.5, baseline < 0.5])
+    model = number_groups(pairs, ["model"])[0]
     never_asked = _follow_the_baseline(due - verdicts, due, sides, model, may_be_thinned=False)
     not_sent = never_asked | _follow_the_baseline(due - rows, due, sides, model, may_be_thinned=True)
 
@@ -60,7 +61,8 @@ def failed_calls(errors: pd.Series, verdicts: pd.Series, missing: str | None) ->
 
 def missing_counts(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     """For each model and condition, the `calls` that were due and how many are `empty` or `absent`."""
-    due, labels = due_calls(table, declared), ["model", "condition", "family"]
+    due = due_calls(table, declared)
+    labels = ["model", "condition", "family"]
     counts = due[labels].assign(calls=1, empty=due["value"].isna() & ~due["absent"], absent=due["absent"])
     return counts.groupby(labels, observed=True).sum().reset_index()
 
@@ -107,5 +109,5 @@ def _follow_the_baseline(lacking: Floats, due: Floats, sides: Bools, model: Ints
 
 def _blank_rows(pairs: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
     """For each of these items, a call under that condition of which nothing is known."""
-    labels = {str(name): own.array for name, own in conditions.filter(_OF_A_CONDITION).items()}
+    labels = {str(name): column.array for name, column in conditions.filter(_OF_A_CONDITION).items()}
     return pairs.assign(**labels, **dict.fromkeys(["value", "applied", *columns_of(pairs, FEATURE)], np.nan))

@@ -50,8 +50,8 @@ class Layout:
 
     def __post_init__(self) -> None:
         """Two options that contradict each other would leave one of them ignored."""
-        for name, flag, own in (("correct", "--outcome", self.outcome), ("cluster", "--cluster", self.cluster)):
-            if own not in (None, "correct") and heading(self._columns.get(name, own)) != heading(own):
+        for name, flag, given in (("correct", "--outcome", self.outcome), ("cluster", "--cluster", self.cluster)):
+            if given not in (None, "correct") and heading(self._columns.get(name, given)) != heading(given):
                 raise InputError(f"{flag} and --column {name}= name different columns. Give one of them.")
         if (self.families or {}).get(self.baseline or "", BASELINE).strip().casefold() != BASELINE:
             raise InputError(f"--baseline and --family give {self.baseline!r} different families. Give one of them.")
@@ -75,5 +75,5 @@ class Layout:
         return {heading(standard): given for standard, given in (self.columns or {}).items()}
 
     def source_of(self, name: str) -> str:
-        own = self.renamed if name == "cluster" else self._columns
-        return heading(own.get(name, self.outcome if name == "correct" else name))
+        sources = self.renamed if name == "cluster" else self._columns
+        return heading(sources.get(name, self.outcome if name == "correct" else name))

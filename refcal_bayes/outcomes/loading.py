@@ -40,7 +40,9 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
 
 
 def _part_of(study: Study, layout: TableOptions) -> Study:
-    models, benchmarks, outcome = layout.get("models"), layout.get("benchmarks"), study.outcome.column
+    models = layout.get("models")
+    benchmarks = layout.get("benchmarks")
+    outcome = study.outcome.column
     for name, value in layout.items():
         if value and name not in ("models", "benchmarks") and (name, heading(value)) != ("outcome", outcome):
             raise InputError(f"This study has been read already, so `{name}` comes too late. Pass the table instead.")

@@ -34,7 +34,8 @@ def with_stops(table: pd.DataFrame, outcome: Outcome, stops: Sequence[str]) -> t
     runs["stops"] = np.any([_named(runs, name) for name in wanted], axis=0)
     _refuse_backwards(table, runs[runs["stops"]])
     share = runs.groupby("track")["stops"].mean()
-    whole, mixed = share.index[share == 1], share.index[share.between(0, 1, "neither")]
+    whole = share.index[share == 1]
+    mixed = share.index[share.between(0, 1, "neither")]
     if len(mixed):
         apart = runs[runs["stops"] & runs["track"].isin(mixed)]
         table = _set_apart(table, apart[["track", "model"]])
@@ -58,8 +59,8 @@ def refuse_gaps(table: pd.DataFrame, dropped: pd.Series, stops: Sequence[str]) -
 
 def _refuse_backwards(table: pd.DataFrame, runs: pd.DataFrame) -> None:
     asked = table.dropna(subset="value").astype({"track": str, "model": str}).merge(runs)
-    for name, own in asked.groupby("track"):
-        counts = own.groupby("dose").size()
+    for name, calls in asked.groupby("track"):
+        counts = calls.groupby("dose").size()
         if (counts.diff() > 0).mean() >= 0.5 and counts.iloc[-1] > counts.iloc[0] * (1 + _STRAYS):
             raise InputError(
                 f"In {name!r}, more items are asked at the higher doses, which cannot be if it stops. "
@@ -117,12 +118,12 @@ def _as_option(names: list[str]) -> str:
 def _looks(study: Study) -> Iterator[tuple[str, Ints]]:
     """For each way in which the run may have stopped, (model, step, 4) counts."""
     counts = {track.name: going_on(study, track.steps) for track in study.design.tracks if not track.stops}
-    for name, own in counts.items():
-        yield name, own
+    for name, of_track in counts.items():
+        yield name, of_track
         if len(study.models) > 1:
-            yield from ((f"{name}:{model}", own[[index]]) for index, model in enumerate(study.models))
+            yield from ((f"{name}:{model}", of_track[[index]]) for index, model in enumerate(study.models))
     if len(counts) > 1:
-        yield EVERY, np.concatenate([own.reshape(-1, 1, 4) for own in counts.values()])
+        yield EVERY, np.concatenate([of_track.reshape(-1, 1, 4) for of_track in counts.values()])
 
 
 def going_on(study: Study, steps: list[int]) -> Ints:
@@ -147,6 +148,8 @@ def _chance(counts: Ints) -> float:
     from scipy.stats import hypergeom
 
     kept = np.arange(strays.sum() + 1)
-    steps = zip(*(own[failures > 0] for own in (failures + passes, failures, strays + continued)), strict=True)
+    asked, went_on = failures + passes, strays + continued
+    has_failures = failures > 0
+    steps = zip(asked[has_failures], failures[has_failures], went_on[has_failures], strict=True)
     chances = (hypergeom.pmf(kept, *step) for step in steps)
-    return float(reduce(lambda total, own: np.convolve(total, own)[: len(kept)], chances).sum())
+    return float(reduce(lambda total, of_step: np.convolve(total, of_step)[: len(kept)], chances).sum())

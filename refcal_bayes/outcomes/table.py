@@ -136,8 +136,8 @@ def same_prompt_as_baseline(table: pd.DataFrame) -> pd.Series:
     codes, known = table["prompt_hash"].cat.codes, table["prompt_hash"] != ""
     if not known.any():
         return pd.Series(float("nan"), table.index)
-    own = codes.where(known & (table["family"] == BASELINE))
-    baseline = own.groupby([table[column] for column in pair_key(table)], observed=True).transform("first")
+    baseline_codes = codes.where(known & (table["family"] == BASELINE))
+    baseline = baseline_codes.groupby([table[column] for column in pair_key(table)], observed=True).transform("first")
     return (codes == baseline).astype(float).where(baseline.notna() & known)
 
 

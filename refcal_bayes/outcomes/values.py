@@ -47,8 +47,8 @@ def text_of(value: object) -> str:
 def strings_in(value: object) -> Iterator[str]:
     """Every text in nested lists and objects."""
     if isinstance(value, dict | list):
-        for own in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(own)
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(member)
     elif isinstance(value, str | bytes):
         yield str(value)
 
@@ -83,7 +83,8 @@ def numbers(column: pd.Series, may_be_thousands: bool = False) -> Floats:
     If every comma could as well mark thousands, nothing tells which is meant.
     """
     labels = pd.Series(column.cat.categories).str.lower()
-    readable, commas = labels.str.fullmatch(_NUMBER), labels.str.contains(",")
+    readable = labels.str.fullmatch(_NUMBER)
+    commas = labels.str.contains(",")
     if may_be_thousands and labels[commas].str.fullmatch(_THOUSANDS).all():
         readable &= ~commas
     values = np.array(labels.map(_WORDS).where(labels.isin(_WORDS), UNREADABLE), float)
@@ -108,6 +109,8 @@ def says_something(value: object) -> bool:
 def mean_the_same(first: pd.Series, second: pd.Series) -> pd.Series:
     """Row by row: one text but for its letter case, or one number or verdict however it is spelled."""
     texts = [pd.Series(as_text(column), first.index) for column in (first, second)]
-    own, other = (numbers(column) for column in texts)
-    same_value = np.isclose(own, other, rtol=1e-9, atol=0, equal_nan=True) & (own != UNREADABLE)
+    first_numbers, second_numbers = (numbers(column) for column in texts)
+    same_value = np.isclose(first_numbers, second_numbers, rtol=1e-9, atol=0, equal_nan=True) & (
+        first_numbers != UNREADABLE
+    )
     return (texts[0].astype(str).str.casefold() == texts[1].astype(str).str.casefold()) | same_value

@@ -26,26 +26,26 @@ _log = logging.getLogger("refcal_bayes")
 def conditions_among(columns: Mapping[str, Text], items: pd.DataFrame, layout: Layout, place: str) -> dict[str, Text]:
     """The columns that are conditions. Only a name settles that, or `*` where nothing speaks against it."""
     values = {name: numbers(pd.Series(column)) for name, column in columns.items()}
-    baseline = next(own for name, own in values.items() if heading(name) == heading(layout.baseline or BASELINE))
+    baseline = next(marks for name, marks in values.items() if heading(name) == heading(layout.baseline or BASELINE))
     model = items["model"].cat.codes.to_numpy() if "model" in items else np.zeros(len(items))
     conditions, doubts = {}, {}
-    for name, own in values.items():
-        is_constant = bool(pd.Series(own).groupby(model).nunique().max() <= 1)
+    for name, marks in values.items():
+        is_constant = bool(pd.Series(marks).groupby(model).nunique().max() <= 1)
         about = re.fullmatch(_OF_A_CALL, name)
         if (
             about
             and about[1] in columns
-            and _holds_verdicts(own)
+            and _holds_verdicts(marks)
             and name not in (*(layout.families or ()), *(layout.without or ()))
         ):
             doubts[name] = f"Its name says something about the calls of {about[1]}."
-        elif own is baseline or _is_named(name, layout):
+        elif marks is baseline or _is_named(name, layout):
             conditions[name] = columns[name]
-        elif not _holds_verdicts(own):
+        elif not _holds_verdicts(marks):
             _log.warning("%s: the column %r holds no verdicts, so it is left out.", place, name)
         elif is_constant and re.fullmatch(_SETTING, heading(name)):
             _log.warning("%s: the column %r is a setting, so it is left out.", place, name)
-        elif doubt := next(_doubts(name, own, baseline, is_constant, items, layout), ""):
+        elif doubt := next(_doubts(name, marks, baseline, is_constant, items, layout), ""):
             doubts[name] = doubt
         else:
             conditions[name] = columns[name]
@@ -61,7 +61,11 @@ def conditions_among(columns: Mapping[str, Text], items: pd.DataFrame, layout: L
 
 def _is_named(name: str, layout: Layout) -> bool:
     patterns = [pattern for pattern in layout.families or () if pattern != "*"]
-    return bool(family_of_name(name)) or name in (layout.without or ()) or any(matches(name, own) for own in patterns)
+    return (
+        bool(family_of_name(name))
+        or name in (layout.without or ())
+        or any(matches(name, pattern) for pattern in patterns)
+    )
 
 
 def _holds_verdicts(values: Floats) -> bool:
