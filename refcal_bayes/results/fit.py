@@ -64,7 +64,8 @@ class Fit(Report):
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """Beside the data's columns, which have no interval for a new format."""
-        posterior, key = self.posterior_summary, [*KEY, "factor", "level"]
+        posterior = self.posterior_summary
+        key = [*KEY, "factor", "level"]
         places = posterior[key].assign(measure=posterior["measure"].map(in_the_data))
         data = places.merge(self._data_summary, how="left", on=key).drop(columns=key)
         data.loc[places["measure"] != posterior["measure"], ["boot_lower", "boot_upper", "boot_sd"]] = np.nan

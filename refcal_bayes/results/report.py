@@ -176,8 +176,8 @@ class Report:
 
     def measure_with_companions(self, name: str, rates: Rates | None = None) -> list[Measure]:
         wanted = [self.study.outcome.named(name), *companions(self.study, name).values()]
-        found = {own.name: own for own in self._measures(rates or self.rates) if own.name in wanted}
-        return [found[own] for own in wanted]
+        found = {measure.name: measure for measure in self._measures(rates or self.rates) if measure.name in wanted}
+        return [found[wanted_name] for wanted_name in wanted]
 
     @cached_property
     def _doubts(self) -> Conclusions:

@@ -56,22 +56,23 @@ class Sensitivity:
         converged and agrees.
         """
         rows = []
-        for _, own in self.table.groupby(["model", "condition"], sort=False):
-            fitted, sound = own.iloc[0], own[own["converged"]]
+        for _, variants in self.table.groupby(["model", "condition"], sort=False):
+            fitted = variants.iloc[0]
+            sound = variants[variants["converged"]]
             if fitted["variant"] != AS_FITTED:
                 continue
             rows.append(
                 fitted[
                     ["model", "condition", "measure", "mean", "lower", "upper", "verdict", "rope_turns_at"]
                 ].to_dict()
-                | {"least": sound["mean"].min(), "most": sound["mean"].max(), "variants": len(own) - 1}
-                | _fate(own, "verdict", "")
+                | {"least": sound["mean"].min(), "most": sound["mean"].max(), "variants": len(variants) - 1}
+                | _fate(variants, "verdict", "")
                 | {
                     "reading": fitted["reading"],
                     "net_least": sound["net_mean"].min(),
                     "net_most": sound["net_mean"].max(),
                 }
-                | _fate(own, "reading", "reading_")
+                | _fate(variants, "reading", "reading_")
             )
         return pd.DataFrame(rows)
 
