@@ -96,7 +96,8 @@ def _has_enough_events(rows: pd.DataFrame, cluster_size: float = 1) -> pd.Series
 def width(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     """Pooling narrows an interval, but never past that of all the data it could have drawn on."""
     cluster_size = len(study.items) / study.n_clusters
-    rows, totals = rows[rows["benchmark"] == ALL], totals[_has_enough_events(totals, cluster_size)]
+    rows = rows[rows["benchmark"] == ALL]
+    totals = totals[_has_enough_events(totals, cluster_size)]
     lenders = [rows["measure"], rows["model"] == ALL]
     available = _events(rows).where(~rows["is_pool"], 0).groupby(lenders).transform("sum")
     rows = rows.assign(least=_NARROWEST * np.sqrt((_events(rows) / available).clip(upper=1)))

@@ -52,7 +52,8 @@ def distinct_models(study: Study) -> Check:
     scored = study.table[study.table["value"].notna()]
     call = scored.groupby(call_key(scored)[1:], observed=True).ngroup().to_numpy()
     names = scored["model"].cat.categories
-    model, (value, values) = scored["model"].cat.codes.to_numpy(), pd.factorize(scored["value"])
+    model = scored["model"].cat.codes.to_numpy()
+    (value, values) = pd.factorize(scored["value"])
     shared, agreed = (_in_common(model, key, len(names)) for key in (call, pd.factorize(call * len(values) + value)[0]))
     twins = np.argwhere(np.triu((agreed == shared) & (shared > 0), 1))
 
@@ -74,7 +75,8 @@ def _in_common(model: np.ndarray, key: np.ndarray, models: int) -> np.ndarray:
     """(model, model): how many keys both have. A key that only one has cannot count, and the rest go in blocks."""
     held = np.bincount(key)[key] > 1
     model, key = model[held], pd.factorize(key[held])[0]
-    order, total = np.argsort(key, kind="stable"), np.zeros((models, models))
+    order = np.argsort(key, kind="stable")
+    total = np.zeros((models, models))
     for block in np.split(order, np.searchsorted(key[order], np.arange(0, key.max(initial=0), _KEYS_AT_ONCE)[1:])):
         has = np.zeros((models, _KEYS_AT_ONCE + 1), np.float32)
         has[model[block], key[block] - key[block[:1]].sum()] = 1

@@ -24,13 +24,19 @@ def unnamed_clusters(conclusions: Conclusions) -> Check:
         return Check(_NAME, "pass", f"The items lie in {study.n_clusters:,} clusters, which every interval allows for.")
     benchmarks = study.items.groupby("benchmark", observed=True).indices.values()
     groupings = {name: cluster_numbers(study.items, name) for name in columns_of(study.items, GROUPING)}
-    groupings = {name: own for name, own in groupings.items() if not any(are_too_few(own[rows]) for rows in benchmarks)}
+    groupings = {
+        name: cluster
+        for name, cluster in groupings.items()
+        if not any(are_too_few(cluster[rows]) for rows in benchmarks)
+    }
     if not groupings or not study.design.conditions:
         return Check(_NAME, "unavailable", "No further column groups the items.")
 
     effects = _item_effects(study)
-    limit = FALSE_ALARMS / (len(groupings) * sum(own.shape[1] for own in effects))
-    found = {name: max(_design_effect(own, cluster, limit) for own in effects) for name, cluster in groupings.items()}
+    limit = FALSE_ALARMS / (len(groupings) * sum(by_item.shape[1] for by_item in effects))
+    found = {
+        name: max(_design_effect(by_item, cluster, limit) for by_item in effects) for name, cluster in groupings.items()
+    }
     suspects = sorted((name for name in found if found[name] > _LEAST_DESIGN_EFFECT), key=lambda name: -found[name])
     checks = []
     for name in suspects:
@@ -58,11 +64,13 @@ def _item_effects(study: Study) -> list[Floats]:
     was_right = (study.pair_direction == FAILURE)[:, None]
     values = pd.DataFrame(np.hstack([np.where(was_right, -added, added), np.where(was_right, added, np.nan)]))
     weight = values.notna() * study.pair_weight[:, None]
-    weighted, total = (own.groupby(study.pair_cell).transform("sum") for own in (values * weight, weight))
+    weighted, total = (part.groupby(study.pair_cell).transform("sum") for part in (values * weight, weight))
     residuals = filled(((values - weighted / total) * weight).to_numpy())
     model = study.cell_model[study.pair_cell]
-    among = [model >= 0, *[model == own for own in range(len(study.models))] * (len(study.models) > 1)]
-    return [sum_by(study.pair_item[own], residuals[own], len(study.items)) for own in among]
+    among = [model >= 0]
+    if len(study.models) > 1:
+        among += [model == index for index in range(len(study.models))]
+    return [sum_by(study.pair_item[pairs], residuals[pairs], len(study.items)) for pairs in among]
 
 
 def _design_effect(effects: Floats, cluster: Ints, limit: float) -> float:
@@ -74,7 +82,8 @@ def _design_effect(effects: Floats, cluster: Ints, limit: float) -> float:
     from scipy.special import chdtrc  # slow to import, and few tables need it
 
     sums, squares, fourths = (sum_by(cluster, effects**power, cluster.max() + 1) for power in (1, 2, 4))
-    products, variances = (sums**2 - squares).sum(axis=0), 2 * (squares**2 - fourths).clip(0)
+    products = (sums**2 - squares).sum(axis=0)
+    variances = 2 * (squares**2 - fourths).clip(0)
     z = filled(ratio(products, np.sqrt(variances.sum(axis=0))))
     freedom = filled(ratio(variances.sum(axis=0) ** 2, np.square(variances).sum(axis=0)), 1)
     is_credible = chdtrc(freedom, (freedom + z * np.sqrt(2 * freedom)).clip(0)) < limit

@@ -73,7 +73,8 @@ class Conclusions:
 
     def _clearness(self, before: pd.DataFrame, after: pd.DataFrame, part: str) -> pd.Series:
         """Above 1 where the estimate moves by more than both the rope and two SDs, or the interval widens by half."""
-        shift, sd = (after[f"{part}mean"] - before[f"{part}mean"]).abs(), before[f"{part}sd"]
+        shift = (after[f"{part}mean"] - before[f"{part}mean"]).abs()
+        sd = before[f"{part}sd"]
         moves = shift / (_CLEAR_SHIFT * sd).clip(lower=self.rule.rope)
         widens = after[f"{part}sd"] / sd / _CLEAR_WIDENING
         is_attributed = before["measure"].isin(BEYOND) & after["measure"].isin(BEYOND)  # if to another reference
@@ -83,18 +84,21 @@ class Conclusions:
 
 def _moved(reported: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """The reported estimates, shifted and stretched as the bootstrap's are. Without such, the bootstrap's own."""
-    moved, is_comparable = after.copy(), before["measure"] == after["measure"]
+    moved = after.copy()
+    is_comparable = before["measure"] == after["measure"]
     for part in _PARTS:
         mean, sd, lower, upper = (part + name for name in STATISTICS)
-        centre, stretch = reported[mean] + after[mean] - before[mean], after[sd] / before[sd]
-        own = {limit: centre + stretch * (reported[limit] - reported[mean]) for limit in (mean, lower, upper)}
-        moved.update(pd.DataFrame(own)[is_comparable])
+        centre = reported[mean] + after[mean] - before[mean]
+        stretch = after[sd] / before[sd]
+        limits = {limit: centre + stretch * (reported[limit] - reported[mean]) for limit in (mean, lower, upper)}
+        moved.update(pd.DataFrame(limits)[is_comparable])
     return moved
 
 
 def _described(turn: pd.Series) -> str:
     is_net = turn["is_reading"] and pd.notna(turn["net_mean_doubted"])
-    part, word = "net_" * bool(is_net), "reading" if turn["is_reading"] else "verdict"
+    part = "net_" * bool(is_net)
+    word = "reading" if turn["is_reading"] else "verdict"
 
     def state(suffix: str) -> str:
         mean, lower, upper = (100 * turn[f"{part}{name}{suffix}"] for name in ("mean", "lower", "upper"))

@@ -39,16 +39,18 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
     """One row for each format that stands apart, pooled or else for the model where it does so most."""
     study, rows = conclusions.study, conclusions.resampled
     formats = study.design.names_in(FORMAT)
-    models = [ALL, *study.models * (len(study.models) > 1)]
+    models = [ALL, *study.models] if len(study.models) > 1 else [ALL]
     rows = rows[(rows["benchmark"] == ALL) & (rows["factor"] == ALL) & rows["model"].isin(models) & (rows["n"] > 0)]
-    limit, found = critical_z(2 * len(formats) * len(models), FALSE_ALARMS), []
-    for (_, measure), own in rows.groupby(["model", "measure"], sort=False):
-        own = own.set_index("condition", drop=False)
-        theirs = own[own.index.isin(formats)]
+    limit = critical_z(2 * len(formats) * len(models), FALSE_ALARMS)
+    found = []
+    for (_, measure), of_model in rows.groupby(["model", "measure"], sort=False):
+        of_model = of_model.set_index("condition", drop=False)
+        theirs = of_model[of_model.index.isin(formats)]
+        repeats = of_model[of_model.index == f"({REPEAT})"]
         if measure == "net_change":
-            found += _accuracy_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
+            found += _accuracy_departures(study, theirs, repeats, limit)
         elif measure == study.outcome.named("new_failure") and len(theirs):
-            found += _rate_departures(study, theirs, own[own.index == f"({REPEAT})"], limit)
+            found += _rate_departures(study, theirs, repeats, limit)
     if not found:
         return pd.DataFrame()
     suspects = pd.concat(found, ignore_index=True)

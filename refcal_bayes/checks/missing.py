@@ -54,8 +54,8 @@ def missing_table(conclusions: Conclusions) -> pd.DataFrame:
         return pd.DataFrame()
     names = dict.fromkeys(filter(None, [net_measure(study), headline(study) or main_measure(study)]))
     tables = []
-    for own, column in ((study, "observed"), (_as_wrong(study.table, study.design), "if_wrong")):
-        rows = summarise_observed(own, concluding_groups(own), conclusions.settings.applied_only)
+    for version, column in ((study, "observed"), (_as_wrong(study.table, study.design), "if_wrong")):
+        rows = summarise_observed(version, concluding_groups(version), conclusions.settings.applied_only)
         rows = rows[rows["measure"].isin(list(names))].set_index(["model", "condition", "measure"])
         tables.append(rows["observed"].rename(column))
     estimates = pd.concat(tables, axis=1).reset_index()
@@ -78,8 +78,8 @@ def _counts(table: pd.DataFrame, declared: Declared) -> pd.DataFrame:
     counts = missing_counts(table, declared).astype({"model": str, "condition": str})
     counts["missing"] = counts["empty"] + counts["absent"]
     pooled = counts.groupby(["condition", "family"], observed=True, sort=False).sum(numeric_only=True).reset_index()
-    several = counts["model"].nunique() > 1
-    return pd.concat([pooled.assign(model=ALL)[counts.columns], *[counts] * several], ignore_index=True)
+    by_model = [counts] if counts["model"].nunique() > 1 else []
+    return pd.concat([pooled.assign(model=ALL)[counts.columns], *by_model], ignore_index=True)
 
 
 def _uneven(counts: pd.DataFrame) -> pd.DataFrame:

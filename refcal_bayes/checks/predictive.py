@@ -15,7 +15,8 @@ _OVERLAP_SHARE = 0.1
 
 def surprise(tree: xr.DataTree, name: str) -> xr.Dataset:
     """Observed and expected counts, and their distance on the square-root scale, where counts are near normal."""
-    observed, replicated = tree["observed_data"].dataset[name], tree["posterior_predictive"].dataset[name]
+    observed = tree["observed_data"].dataset[name]
+    replicated = tree["posterior_predictive"].dataset[name]
     root = (replicated + 3 / 8) ** 0.5
     # The floor is for counts that are all but constant, such as no flips from a deterministic model.
     spread = root.std(DRAW, skipna=False).clip(min=0.4 / (1 + observed / 10) ** 0.5)
@@ -25,7 +26,8 @@ def surprise(tree: xr.DataTree, name: str) -> xr.Dataset:
 
 def flips(study: Study, tree: xr.DataTree) -> Check:
     counts = surprise(tree, "flips").to_dataframe().dropna().reset_index()
-    worst, limit = counts.iloc[counts["z"].argmax()], critical_z(len(counts))
+    worst = counts.iloc[counts["z"].argmax()]
+    limit = critical_z(len(counts))
     if worst["z"] <= limit:
         totals = study.outcome.words.flip_totals
         return Check("predictive_flips", "pass", f"All {len(counts):,} {totals} are as the model predicts.")
