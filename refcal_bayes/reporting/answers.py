@@ -24,10 +24,11 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
     by_condition = first["condition"] != ALL
     one_benchmark = contrast["benchmark"].nunique() == 2
     shown = contrast[contrast["benchmark"] == ALL] if one_benchmark or not by_condition else contrast
+    names_benchmarks = by_condition and not one_benchmark
     rows = [
         [
             condition_name(row["condition"]) if by_condition else group_name(row["model"], "model"),
-            *[group_name(row["benchmark"], "benchmark")] * (by_condition and not one_benchmark),
+            *[group_name(row["benchmark"], "benchmark")] * names_benchmarks,
             with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
             f"{row['p_positive']:.2f}",
             with_interval([row["observed"], row["boot_lower"], row["boot_upper"]], signed=True),
@@ -36,7 +37,7 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
     ]
     header = [
         "Condition" if by_condition else "Model",
-        *["Benchmark"] * (len(rows[0]) - 4),
+        *["Benchmark"] * names_benchmarks,
         "Difference",
         "P(> 0)",
         "Bootstrap",
@@ -51,14 +52,12 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
 
 def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
     """Each model's baseline stands beside its rank, since a model that is seldom right has unsteady right answers."""
-    right, items = (
-        np.bincount(study.cell_model, own)
-        for own in (study.baseline_counts[FAILURE], study.baseline_counts.sum(axis=0))
-    )
+    right = np.bincount(study.cell_model, study.baseline_counts[FAILURE])
+    items = np.bincount(study.cell_model, study.baseline_counts.sum(axis=0))
     baseline = dict(zip(study.models, map(points, right / items), strict=True)) if study.outcome.has_accuracy else {}
     tables = []
-    for condition, own in ranks.groupby("condition", sort=False):
-        grid = own.pivot(index="model", columns="rank", values="probability")
+    for condition, of_condition in ranks.groupby("condition", sort=False):
+        grid = of_condition.pivot(index="model", columns="rank", values="probability")
         mean = (grid * grid.columns).sum(axis=1).sort_values(kind="stable")
         lower, upper = ((grid.cumsum(axis=1) >= level).idxmax(axis=1) for level in (0.025, 0.975))
         rows = [
@@ -70,11 +69,11 @@ def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
             ]
             for model, rank in zip(mean.index, mean, strict=True)
         ]
-        title = f"{measure_name(own['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
+        title = f"{measure_name(of_condition['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
         note = "Mean rank with its 95% interval, on the benchmarks that all these models have."
         if unranked := [name for name in study.models if name not in grid.index]:
             note += f" Not ranked, for lack of data: {series(unranked)}."
-        if baseline and own["measure"].iloc[0] in (*BEYOND, study.outcome.named("new_failure")):
+        if baseline and of_condition["measure"].iloc[0] in (*BEYOND, study.outcome.named("new_failure")):
             note += (
                 " These ranks largely follow accuracy, because a weaker model has more lucky answers to lose. "
                 f"To rank by the accuracy that is lost, pass --measure {net_measure(study)}."
@@ -98,8 +97,10 @@ def item_tables(explained: pd.DataFrame) -> list[TextTable]:
         return ("wrong", "right")[row["correct"]] if row["calls"] == 1 else f"{row['correct']} of {row['calls']} right"
 
     tables = []
-    for _, own in explained.groupby(list(explained.columns.intersection(["model", "benchmark", "arm"])), sort=False):
-        calls = own.to_dict("records")
+    for _, of_pair in explained.groupby(
+        list(explained.columns.intersection(["model", "benchmark", "arm"])), sort=False
+    ):
+        calls = of_pair.to_dict("records")
         rows = [
             [
                 row["condition"],
@@ -117,9 +118,9 @@ def item_tables(explained: pd.DataFrame) -> list[TextTable]:
             if pd.notna(first["background_risk"])
             else "The study's reference was not run here, so its background is unknown."
         )
-        title = f"{first['model']} on item {first['item_id']} of {first['benchmark']}" + f" ({first.get('arm')})" * (
-            "arm" in first
-        )
+        title = f"{first['model']} on item {first['item_id']} of {first['benchmark']}"
+        if "arm" in first:
+            title += f" ({first['arm']})"
         tables.append(TextTable(title, ["Condition", "Answer", "Excess fraction (%)", "Reading"], rows, (2,), note))
     return tables
 
@@ -144,7 +145,8 @@ def ranked_items_table(ranked: pd.DataFrame) -> TextTable:
 
 def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable:
     """Churn is shown with its net interval, whichever measure is gated."""
-    measure, net = judged["measure"].iloc[0], net_measure(lookup.study)
+    measure = judged["measure"].iloc[0]
+    net = net_measure(lookup.study)
     beside = [net] if net and measure != NET_LOSS else []
     rows = [
         [
@@ -168,15 +170,16 @@ def gate_sentences(judged: pd.DataFrame) -> list[str]:
     """What would settle the rows that are open."""
     places = judged["condition"] + " for " + judged["model"].replace(ALL, "all models")
     sentences = [
-        f"Cannot judge {series(list(places[own.index]), 4)}: {reason}."
-        for reason, own in judged.groupby("reason", sort=False)
+        f"Cannot judge {series(list(places[rows.index]), 4)}: {reason}."
+        for reason, rows in judged.groupby("reason", sort=False)
     ]
     can_be_left_out = any(not reason.startswith(CHECK_FAILED) for reason in judged["reason"].dropna())
-    sentences += ["Leave out what should not be gated with --models or --perturbations."] * can_be_left_out
+    if can_be_left_out:
+        sentences.append("Leave out what should not be gated with --models or --perturbations.")
     if len(needed := judged["items_needed"][judged["status"] == INCONCLUSIVE].fillna(np.inf)):
         size = f"about {needed.max():,.0f}" if needed.max() < _HOPELESS else f"over {_HOPELESS:,}"
         sentence = f"If the estimates hold, {size} items would settle every inconclusive row"
-        sentences.append(
-            f"{sentence}{f'; {places[needed.index].iloc[needed.argmax()]} needs the most' * (len(needed) > 1)}."
-        )
+        if len(needed) > 1:
+            sentence += f"; {places[needed.index].iloc[needed.argmax()]} needs the most"
+        sentences.append(f"{sentence}.")
     return sentences

@@ -18,21 +18,18 @@ def size_of(study: Study) -> str:
 
 def design_lines(study: Study) -> list[tuple[str, str]]:
     """The design as it was understood, with what is missing."""
-    steps = {study.design.conditions[step] for step in np.flatnonzero(study.design.is_step)}
-    families = [
-        (
-            f"{family.capitalize()}s",
-            series([name for name in study.design.names_in(family) if name not in steps]) or "none",
-        )
-        for family in (REPEAT, FORMAT, PERTURBATION)
-        if not steps.issuperset(study.design.names_in(family) or [""])
-    ]
+    design = study.design
+    families = [(f"{family.capitalize()}s", series(design.names_in(family)) or "none") for family in (REPEAT, FORMAT)]
+    lone = design.names_of(design.is_lone_perturbation)
+    # Tracks have a line of their own, beside which "none" would mislead.
+    if lone or not design.tracks:
+        families.append(("Perturbations", series(lone) or "none"))
     edits = [index for index, keep in enumerate(study.design.in_family(FORMAT, PERTURBATION)) if keep]
     edited = {index: 1 - study.unedited_calls[:, index].sum() / study.calls[:, index].sum() for index in study.partial}
     shares = [f"{study.design.conditions[index]} {points(share)}%" for index, share in edited.items()]
-    applied = (
-        series([*shares, *["the rest 100%"] * (len(shares) < len(edits))]) if shares else "100% of each edit's calls"
-    )
+    if shares and len(shares) < len(edits):
+        shares.append("the rest 100%")
+    applied = series(shares) if shares else "100% of each edit's calls"
     return [
         ("Study", size_of(study)),
         ("Baseline", study.design.baseline),
@@ -61,10 +58,15 @@ def _optional_lines(study: Study) -> dict[str, str]:
         for step in track.steps
     }
     expected = {
-        own: [name for name, value in study.design.expectations.items() if value == own and name not in by_track]
-        for own in EXPECTATIONS
+        expectation: [
+            name for name, value in study.design.expectations.items() if value == expectation and name not in by_track
+        ]
+        for expectation in EXPECTATIONS
     }
-    factors = {own: f"{own.removeprefix(FACTOR)} ({series(list(study.strata[own].unique()))})" for own in study.factors}
+    factors = {
+        column: f"{column.removeprefix(FACTOR)} ({series(list(study.strata[column].unique()))})"
+        for column in study.factors
+    }
     declared = {
         "calls are missing at random": study.design.missing == RANDOM,
         "absent rows were not sampled": study.design.sampled,
@@ -73,11 +75,11 @@ def _optional_lines(study: Study) -> dict[str, str]:
     return {
         "Outcome": outcome,
         "Tracks": series(tracks),
-        "Expect": "; ".join(f"{own}: {series(names)}" for own, names in expected.items() if names),
-        "Arms": series([text for own, text in factors.items() if own in study.design.arms]),
-        "Item factors": series([text for own, text in factors.items() if own not in study.design.arms]),
+        "Expect": "; ".join(f"{expectation}: {series(names)}" for expectation, names in expected.items() if names),
+        "Arms": series([text for column, text in factors.items() if column in study.design.arms]),
+        "Item factors": series([text for column, text in factors.items() if column not in study.design.arms]),
         "Declared": series([text for text, is_so in declared.items() if is_so]),
-        "Features": series([own.removeprefix(FEATURE) for own in columns_of(study.table, FEATURE)]),
+        "Features": series([column.removeprefix(FEATURE) for column in columns_of(study.table, FEATURE)]),
     }
 
 

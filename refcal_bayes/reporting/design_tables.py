@@ -22,7 +22,8 @@ STOPPED_NOTE = (
 
 def design_tables(lookup: Lookup) -> dict[str, TextTable]:
     makers = (_doses, _thresholds, _selective_robustness, _contrasts, _agreement, _predictors, _scores)
-    return {name: table for name, make in zip(NAMES, makers, strict=True) if (table := make(lookup)).rows}
+    tables = {name: make(lookup) for name, make in zip(NAMES, makers, strict=True)}
+    return {name: table for name, table in tables.items() if table.rows}
 
 
 def _records(table: pd.DataFrame, **wanted: str) -> list[dict[Any, Any]]:
@@ -151,10 +152,11 @@ def _scores(lookup: Lookup) -> TextTable:
 
 
 def spreads_table(spreads: pd.DataFrame) -> TextTable:
-    metrics, rows = list(dict.fromkeys(spreads.get("metric", []))), {}  # type: ignore[var-annotated]
+    metrics = list(dict.fromkeys(spreads.get("metric", [])))
+    rows: dict[tuple[str, str], dict[str, str]] = {}
     for row in _records(spreads):
         text = f"{row['mean']:z.3f}" + f" ± {row['sd']:.3f}" * pd.notna(row["sd"]) if row["n"] else NO_VALUE
         rows.setdefault((row["model"], row["condition"]), {})[row["metric"]] = text.replace("-", "−")
-    cells = [[*key, *(own.get(metric, NO_VALUE) for metric in metrics)] for key, own in rows.items()]
+    cells = [[*key, *(by_metric.get(metric, NO_VALUE) for metric in metrics)] for key, by_metric in rows.items()]
     note = "Over calls, as observed. The SD is the spread of single scores, and not the uncertainty of their mean."
     return TextTable("Scores, mean ± SD", ["Model", "Condition", *metrics], cells, range(2, 2 + len(metrics)), note)

@@ -19,22 +19,22 @@ class Split(NamedTuple):
     harmed: list[str]
 
 
-def place_of(kind: str, level: str) -> tuple[str, str]:
-    return (level, ALL) if kind == "model" else (ALL, level)
+def place_of(by: str, level: str) -> tuple[str, str]:
+    return (level, ALL) if by == "model" else (ALL, level)
 
 
-def opposite_ways(lookup: Lookup, condition: str, kind: str = "model") -> Split | None:
+def opposite_ways(lookup: Lookup, condition: str, by: str = "model") -> Split | None:
     """Among many levels some look helped and some harmed by chance, so the number of looks is allowed for."""
-    levels = lookup.study.models if kind == "model" else lookup.study.benchmarks
+    levels = lookup.study.models if by == "model" else lookup.study.benchmarks
     limit = critical_z(len(levels), _FALSE_ALARMS)
 
     def is_credible(level: str) -> bool:
-        mean, lower, upper = lookup.values(condition, str(net_measure(lookup.study)), *place_of(kind, level))
+        mean, lower, upper = lookup.values(condition, str(net_measure(lookup.study)), *place_of(by, level))
         return abs(mean) * _Z >= limit * (mean - lower if mean > 0 else upper - mean)
 
-    ordered = sorted(levels, key=lambda level: -abs(lookup.damage(condition, *place_of(kind, level))))
+    ordered = sorted(levels, key=lambda level: -abs(lookup.damage(condition, *place_of(by, level))))
     helped, harmed = (
-        [level for level in ordered if lookup.reading(condition, *place_of(kind, level)) == way and is_credible(level)]
+        [level for level in ordered if lookup.reading(condition, *place_of(by, level)) == way and is_credible(level)]
         for way in (HELPS, HARMS)
     )
     return Split(helped, harmed) if helped and harmed else None
@@ -42,13 +42,13 @@ def opposite_ways(lookup: Lookup, condition: str, kind: str = "model") -> Split 
 
 def is_mixed(lookup: Lookup, condition: str) -> bool:
     """The pooled figure is an average of help and harm."""
-    return any(opposite_ways(lookup, condition, kind) for kind in ("model", "benchmark"))
+    return any(opposite_ways(lookup, condition, by) for by in ("model", "benchmark"))
 
 
 def shown_reading(lookup: Lookup, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
     """For a table, where a pooled row stands without the sentence that would explain it."""
     if (model == ALL or len(lookup.study.models) == 1) and benchmark == ALL and not suffix:
-        for kind in ("model", "benchmark"):
-            if opposite_ways(lookup, condition, kind):
-                return f"{kind}s go opposite ways"
+        for by in ("model", "benchmark"):
+            if opposite_ways(lookup, condition, by):
+                return f"{by}s go opposite ways"
     return lookup.qualified_reading(condition, model, benchmark, suffix)

@@ -100,16 +100,18 @@ def pooled_title(lookup: Lookup) -> str:
 
 def effects_table(lookup: Lookup) -> TextTable:
     """Pooled: the background on top, with each format's own rate, and then the edits, worst first."""
-    effects, formats = Effects(lookup), lookup.study.design.names_in(FORMAT)
+    effects = Effects(lookup)
+    formats = lookup.study.design.names_in(FORMAT)
     lone_format = formats * (len(formats) == 1 and bool(headline(lookup.study)))  # the family's row is its own
     conditions = [*background_of(lookup), *worst_first(lookup, formats), *worst_first(lookup)]
     rows = effects.rows([name for name in dict.fromkeys(conditions) if name not in lone_format])
     return effects.table(pooled_title(lookup), [], rows)
 
 
-def effects_by(lookup: Lookup, kind: str) -> TextTable:
+def effects_by(lookup: Lookup, by: str) -> TextTable:
     """For each model, each benchmark or each cell."""
-    effects, columns = Effects(lookup), ["model", "benchmark"] if kind == "cell" else [kind]
+    effects = Effects(lookup)
+    columns = ["model", "benchmark"] if by == "cell" else [by]
     conditions = list(dict.fromkeys([*background_of(lookup), *worst_first(lookup)]))
     rows = [
         [*(place[column] for column in columns), *row]

@@ -111,16 +111,15 @@ def _by_model(lookup: Lookup, name: str) -> str:
 
 def _background(lookup: Lookup) -> list[str]:
     study, words = lookup.study, lookup.study.outcome.words
-    sentences = [f"{words.baseline_was} {_percent(lookup, study.design.baseline, 'accuracy')}."] * bool(
-        words.baseline_was
-    )
+    accuracy = _percent(lookup, study.design.baseline, "accuracy")
+    sentences = [f"{words.baseline_was} {accuracy}."] if words.baseline_was else []
     for family, cause in ((REPEAT, "Sending the same prompt again"), (FORMAT, "A reformat")):
         if lookup.row(name := f"({family})", "new_failure").get("n"):
             rate = words.caused.format(_percent(lookup, name, "new_failure"))
             sentences.append(f"{cause} {rate}{_identical(lookup, name)}{format_range(lookup) * (family == FORMAT)}.")
-    return sentences + [reference_sentence(study)] * (
-        study.design.reference != FORMAT or PERTURBATION not in study.design.families
-    )
+    if study.design.reference != FORMAT or PERTURBATION not in study.design.families:
+        sentences.append(reference_sentence(study))
+    return sentences
 
 
 def format_range(lookup: Lookup) -> str:

@@ -172,7 +172,7 @@ def save_figures(
     **shown: Sequence[str] | None,
 ) -> list[Path]:
     suffixes = chosen("format", [suffix.lower() for suffix in formats or ()], FORMATS)
-    names = names or [own for own in available_figures(result) if not measure or own in OF_ANY_MEASURE]
+    names = names or [name for name in available_figures(result) if not measure or name in OF_ANY_MEASURE]
     stems = {name: name + "_by_benchmark" * (by == "benchmark" and name in BY_LEVEL) for name in names}
     paths = [out / f"{stem}.{suffix}" for stem in stems.values() for suffix in suffixes]
     refuse_foreign(paths)

@@ -42,11 +42,10 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
     def named(status: str) -> str:
         return series([name.replace("_", " ") for name in checks["check"][checks["status"] == status]], 20)
 
-    kinds = {REPEAT: "verbatim repeat", FORMAT: "format", PERTURBATION: "perturbation"}
+    nouns = {REPEAT: "verbatim repeat", FORMAT: "format", PERTURBATION: "perturbation"}
+    by_noun = {noun: study.design.names_in(family) for family, noun in nouns.items()}
     conditions = [
-        count(len(names), noun) + f" ({series(names, len(names))})"
-        for family, noun in kinds.items()
-        if (names := study.design.names_in(family))
+        f"{count(len(names), noun)} ({series(names, len(names))})" for noun, names in by_noun.items() if names
     ]
     terms = set(map(str, fit.tree["posterior"].dataset))
     likelihoods = likelihoods_of(study, fit.spec.priors)
@@ -108,12 +107,8 @@ def _answers(lookup: Lookup) -> dict[str, str]:
     """For each direction, how many answers stand behind a condition's pooled rate, and behind one model's."""
 
     def span(measure: str, models: Sequence[str]) -> str:
-        sizes = [
-            row["n"]
-            for name in lookup.study.design.conditions
-            for own in models
-            if (row := lookup.row(name, measure, own))
-        ]
+        rows = [lookup.row(name, measure, model) for name in lookup.study.design.conditions for model in models]
+        sizes = [row["n"] for row in rows if row]
         return " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)})) if sizes else ""
 
     return {

@@ -46,7 +46,7 @@ def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section |
     tables = [effects_table(lookup), accuracy_table(lookup), masking_table(lookup), *design_tables(lookup).values()]
     several = {"model": len(study.models) > 1, "benchmark": len(study.benchmarks) > 1}
     several["cell"] = all(several.values()) and study.n_cells * len(study.design.conditions) <= _MOST_CELL_ROWS
-    tables += [effects_by(lookup, kind) for kind, wanted in several.items() if wanted]
+    tables += [effects_by(lookup, by) for by, wanted in several.items() if wanted]
     if isinstance(result, Fit) and rankable(study):
         tables.append(ranked_items_table(ranked_items(result).head(_TOP_ITEMS)))
     return render(
@@ -84,5 +84,6 @@ def _provenance(result: Report) -> list[tuple[str, str]]:
     else:
         sections = {"analysis": sections["analysis"], "software": {"refcal-bayes": version("refcal-bayes")}}
     return [
-        (name.capitalize(), ", ".join(f"{key} {value}" for key, value in own.items())) for name, own in sections.items()
+        (name.capitalize(), ", ".join(f"{key} {value}" for key, value in settings.items()))
+        for name, settings in sections.items()
     ]

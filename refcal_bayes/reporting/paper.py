@@ -30,9 +30,9 @@ def latex_tables(lookup: Lookup) -> dict[str, str]:
     study = lookup.study
     tables = {"effects": effects_table(lookup), "accuracy": accuracy_table(lookup), "masking": masking_table(lookup)}
     tables |= design_tables(lookup)
-    for kind, levels in (("model", study.models), ("benchmark", study.benchmarks)):
+    for by, levels in (("model", study.models), ("benchmark", study.benchmarks)):
         if len(levels) > 1:
-            tables[f"by_{kind}"] = effects_by(lookup, kind)
+            tables[f"by_{by}"] = effects_by(lookup, by)
     return {
         f"{name}.tex": latex_table(table.after(lookup.result.failed_checks), name.replace("_", "-"))
         for name, table in tables.items()

@@ -94,9 +94,11 @@ def plan_figure(plan: Plan) -> Figure:
             "width": "Width of the 95% interval (points)",
         }
         for axes, (column, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-            for index, (number, own) in enumerate(designs.groupby(varied)):
+            for index, (number, curve) in enumerate(designs.groupby(varied)):
                 look = {"color": _COLOURS[index % len(_COLOURS)], "marker": "os^Dv<"[index % 6], "markersize": 2}
-                (entries[count(int(str(number)), varied[:-1])],) = axes.plot(own["calls"], 100 * own[column], **look)
+                (entries[count(int(str(number)), varied[:-1])],) = axes.plot(
+                    curve["calls"], 100 * curve[column], **look
+                )
             if target := getattr(plan, column):
                 entries["target"] = axes.axhline(100 * target, color=GREY, linestyle="--", linewidth=0.7)
             if best is not None:

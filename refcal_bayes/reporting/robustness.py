@@ -25,12 +25,15 @@ _MOST_ONE_BY_ONE = 4
 
 def robustness_sentences(analysis: Sensitivity) -> list[str]:
     conclusions = analysis.conclusions
-    pooled, own = conclusions[conclusions["model"] == ALL], conclusions[conclusions["model"] != ALL]
+    pooled = conclusions[conclusions["model"] == ALL]
+    by_model = conclusions[conclusions["model"] != ALL]
     if len(pooled) <= _MOST_ONE_BY_ONE or pooled["reading"].isna().all():
         sentences = [_conclusion(analysis, row) for row in pooled.to_dict("records")]
     else:
         sentences = _tally(pooled, pooled["condition"].map(condition_name), "pooled over models")
-    sentences += _tally(own, own["condition"].map(condition_name) + " for " + own["model"], "for single models")
+    sentences += _tally(
+        by_model, by_model["condition"].map(condition_name) + " for " + by_model["model"], "for single models"
+    )
     if analysis.unconverged:
         sentences.append(f"These did not converge, and do not count as agreement: {series(analysis.unconverged)}.")
     return sentences
@@ -78,10 +81,10 @@ def _span(row: dict[Any, Any], prefix: str, measure: str) -> str:
 
 def _fate(analysis: Sensitivity, row: dict[Any, Any], column: str, prefix: str) -> str:
     table = analysis.table
-    own = table[(table["model"] == ALL) & (table["condition"] == row["condition"])]
+    pooled = table[(table["model"] == ALL) & (table["condition"] == row["condition"])]
     turns = [
         f"to “{word}” under {series([f'[{name}]' for name in rows['variant']], 5)}"
-        for word, rows in own[own["variant"].isin(row[f"{prefix}turned_by"])].groupby(column)
+        for word, rows in pooled[pooled["variant"].isin(row[f"{prefix}turned_by"])].groupby(column)
     ]
     return {
         HOLDS: f"is robust: it holds under {'all ' * (row['variants'] > 1)}{count(row['variants'], 'variant')}",

@@ -36,15 +36,16 @@ _MOST_NAMED = 3
 
 def opposite_sentences(lookup: Lookup) -> list[str]:
     sentences, net = [], str(net_measure(lookup.study))
-    for kind in ("model", "benchmark"):
-        splits = {name: split for name in worst_first(lookup) if (split := opposite_ways(lookup, name, kind))}
+    for by in ("model", "benchmark"):
+        found = {name: opposite_ways(lookup, name, by) for name in worst_first(lookup)}
+        splits = {name: split for name, split in found.items() if split}
         for name, split in list(splits.items())[:_MOST_NAMED]:
             helped, harmed = (
-                series([f"{own} ({lookup.text(name, net, *place_of(kind, own))})" for own in levels], _MOST_NAMED)
+                series([f"{level} ({lookup.text(name, net, *place_of(by, level))})" for level in levels], _MOST_NAMED)
                 for levels in split
             )
             sentences.append(
-                f"The {kind}s go opposite ways under {condition_name(name)}: it helps {helped} and harms {harmed}, in "
+                f"The {by}s go opposite ways under {condition_name(name)}: it helps {helped} and harms {harmed}, in "
                 f"points of {level_name(lookup.study)}. A figure pooled over them describes neither."
             )
         if rest := list(splits)[_MOST_NAMED:]:
@@ -66,7 +67,8 @@ def summary_sentences(lookup: Lookup, conditions: list[str] | None = None) -> li
     judged = [name for name in judged if name not in steps]  # their track's mean stands for them
     sentences, last_unit = [], ""
     for reading, group in groupby(in_telling_order(lookup, judged), lookup.reading):
-        names, (measure, unit) = list(group), _measure_of(lookup, reading)
+        names = list(group)
+        (measure, unit) = _measure_of(lookup, reading)
         predicate = PREDICATES[reading][len(names) > 1]
         predicate += " on average" * any(is_mixed(lookup, name) for name in names)
         if len(names) == 1:

@@ -34,10 +34,10 @@ def rate_name(study: Study) -> str:
 
 
 def interval_note(result: Report) -> str:
-    kind = "Posterior means with 95% credible" if isinstance(result, Fit) else "Observed values with 95% bootstrap"
+    estimates = "Posterior means with 95% credible" if isinstance(result, Fit) else "Observed values with 95% bootstrap"
     scope = " Edited items only." if result.spec.analysis.applied_only else ""
     allowance = "" if isinstance(result, Fit) else " Readings widen them for a few unseen flips."
-    return f"{kind} intervals, in percentage points.{scope}{allowance}"
+    return f"{estimates} intervals, in percentage points.{scope}{allowance}"
 
 
 def shown_conditions(lookup: Lookup, conditions: Sequence[str] = ()) -> list[str]:
@@ -58,13 +58,11 @@ def accuracy_table(lookup: Lookup) -> TextTable:
         *shown_conditions(lookup, [*study.design.names_in(FORMAT), *main_conditions(study)]),
     ]
     conditions = list(dict.fromkeys(conditions)) if study.outcome.has_accuracy else []
-    models = [*study.models, *[ALL] * (len(study.models) > 1)]
+    models = [*study.models, ALL] if len(study.models) > 1 else list(study.models)
     cells = [[lookup.text(condition, "accuracy", model) for model in models] for condition in conditions]
-    corner, down, across = (
-        "Condition",
-        list(map(condition_name, conditions)),
-        [group_name(own, "model") for own in models],
-    )
+    corner = "Condition"
+    down = list(map(condition_name, conditions))
+    across = [group_name(model, "model") for model in models]
     if len(models) > _MOST_COLUMNS >= len(conditions) > 0:
         corner, down, across, cells = "Model", across, down, [list(column) for column in zip(*cells, strict=True)]
     rows = [[name, *row] for name, row in zip(down, cells, strict=True)]

@@ -28,7 +28,9 @@ def show_result(result: Report) -> None:
     if sentences := [*opposite_sentences(lookup), *summary_sentences(lookup)]:
         say("\n".join(sentences) + "\n")
     effects = Effects(lookup, is_brief=True)
-    tables = [_pooled(effects), *[_by_model(effects)] * (len(result.study.models) > 1)]
+    tables = [_pooled(effects)]
+    if len(result.study.models) > 1:
+        tables.append(_by_model(effects))
     further = list(design_tables(lookup).values())
     brief = [table for table in further if len(table.rows) <= _MOST_FURTHER_ROWS][:2]
     show_tables((table.after(failed) for table in (*tables, *brief) if table.rows), notes=False)
@@ -44,8 +46,11 @@ def _pooled(effects: Effects) -> TextTable:
     extremes = formats * (len(formats) > 1) if len(formats) <= _MOST_FORMATS else [formats[0], formats[-1]]
     largest = sorted(edits, key=lambda name: -abs(lookup.damage(name)))[:_MOST_EDITS]
     rows = effects.rows(list(dict.fromkeys([*background_of(lookup), *extremes, *worst_first(lookup, largest)])))
-    cuts = [f"the {len(largest)} largest of {len(edits)} effects"] * (len(largest) < len(edits))
-    cuts += [f"the worst and best of {len(formats)} formats"] * (len(formats) > _MOST_FORMATS)
+    cuts = []
+    if len(largest) < len(edits):
+        cuts.append(f"the {len(largest)} largest of {len(edits)} effects")
+    if len(formats) > _MOST_FORMATS:
+        cuts.append(f"the worst and best of {len(formats)} formats")
     return effects.table(pooled_title(lookup) + f" ({series(cuts)})" * bool(cuts), [], rows)
 
 

@@ -35,7 +35,7 @@ def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame, claims:
 
     tables = []
     for measure in _main_measures(summary):
-        own = summary[summary["measure"] == measure].groupby(["scenario", "level"], sort=False)
+        pairs = summary[summary["measure"] == measure].groupby(["scenario", "level"], sort=False)
         rows = [
             [
                 *map(str, key),
@@ -45,7 +45,7 @@ def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame, claims:
                 ratio(pair.iloc[0]),
                 both(pair, "false_claims"),
             ]
-            for key, pair in own
+            for key, pair in pairs
         ]
         header = ["Scenario", "Level", "Coverage (%)", "Bias", "Width", "Error ratio", "False claims (%)"]
         note = (
@@ -62,7 +62,8 @@ def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame, claims:
 def calibration_figure(summary: pd.DataFrame) -> Figure:
     if len(rates := {"new_failure", "loss", "drift"} & set(summary["measure"])) > 1:
         summary = summary.replace({"measure": dict.fromkeys(rates, _ANY_RATE)})
-    scenarios, measures = list(summary["scenario"].unique()), _main_measures(summary)
+    scenarios = list(summary["scenario"].unique())
+    measures = _main_measures(summary)
     with style():
         figure = Figure(figsize=(PAGE_WIDTH, len(measures) * (0.2 * len(scenarios) + 0.95) + 0.3))
         grid = figure.subplots(len(measures), len(_LEVELS) + 1, sharey=True, squeeze=False)
@@ -70,9 +71,9 @@ def calibration_figure(summary: pd.DataFrame) -> Figure:
             for axes, level in zip(panels, (*_LEVELS, "cell"), strict=True):
                 is_ratio = axes is panels[-1]
                 column, unit = ("error_ratio", 1) if is_ratio else ("coverage", 100)
-                own = summary[(summary["measure"] == measure) & (summary["level"] == level)]
+                of_panel = summary[(summary["measure"] == measure) & (summary["level"] == level)]
                 for method, (colour, marker, offset) in list(_LOOKS.items())[: 1 if is_ratio else 2]:
-                    rows = own[own["method"] == method]
+                    rows = of_panel[of_panel["method"] == method]
                     place = [scenarios.index(name) + offset * (not is_ratio) for name in rows["scenario"]]
                     axes.errorbar(
                         unit * rows[column], place, xerr=2 * unit * rows[f"{column}_se"], fmt=marker, color=colour
@@ -120,12 +121,12 @@ def rank_histograms(ranks: pd.DataFrame, bins: int) -> Figure:
     quantities = ranks.groupby("quantity", sort=False)["rank"]
     with style():
         figure = Figure(figsize=(PAGE_WIDTH, 1.4 * np.ceil(quantities.ngroups / 3) + 0.4))
-        for index, (name, own) in enumerate(quantities):
+        for index, (name, of_quantity) in enumerate(quantities):
             axes = figure.add_subplot(-(-quantities.ngroups // 3), 3, index + 1, title=str(name))
-            expected = len(own) / bins
+            expected = len(of_quantity) / bins
             reach = 2 * np.sqrt(expected * (1 - 1 / bins))
             band = axes.axhspan(max(expected - reach, 0), expected + reach, color=PALE, linewidth=0)
-            axes.hist(own, bins, range=(0, 1), histtype="step", color=BLUE)
+            axes.hist(of_quantity, bins, range=(0, 1), histtype="step", color=BLUE)
             axes.axhline(expected, color=GREY, linewidth=0.6)
         figure.supxlabel("Share of posterior draws below the truth")
         figure.supylabel("Studies")

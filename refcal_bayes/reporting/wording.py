@@ -48,8 +48,8 @@ def condition_name(condition: str) -> str:
     return pools.get(condition) or re.sub(r"^\((.*) track\)$", r"\1, mean of steps", condition)
 
 
-def group_name(name: str, kind: str) -> str:
-    return f"All {kind}s" if name == ALL else name
+def group_name(name: str, noun: str) -> str:
+    return f"All {noun}s" if name == ALL else name
 
 
 def count(number: int, noun: str) -> str:

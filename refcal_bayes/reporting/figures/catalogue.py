@@ -141,18 +141,20 @@ def _trimmed(view: View, tiled: bool, by_measure: str | None) -> View:
         if len(names) <= most:
             return names
         sizes = [
-            max(np.nan_to_num(abs(view.lookup.values(own, measure, *place)[0])) for own, *place in each)
+            max(np.nan_to_num(abs(view.lookup.values(condition, measure, *place)[0])) for condition, *place in each)
             for each in keys
         ]
         return [names[index] for index in sorted(np.argsort(sizes)[-most:])]
 
     models, benchmarks = view.models, view.benchmarks
     if tiled or view.by == "model":
-        models = largest(models, _MOST_LEVELS, [[(own, name, ALL) for own in conditions] for name in models])
+        models = largest(
+            models, _MOST_LEVELS, [[(condition, name, ALL) for condition in conditions] for name in models]
+        )
     if tiled or view.by == "benchmark":
         benchmarks = largest(
-            benchmarks, _MOST_LEVELS, [[(own, ALL, name) for own in conditions] for name in benchmarks]
+            benchmarks, _MOST_LEVELS, [[(condition, ALL, name) for condition in conditions] for name in benchmarks]
         )
     most = max(1, _MOST_TILES // (len(models) * len(benchmarks))) if tiled else _MOST_CONDITIONS
-    conditions = largest(conditions, min(most, _MOST_CONDITIONS), [[(own, ALL, ALL)] for own in conditions])
+    conditions = largest(conditions, min(most, _MOST_CONDITIONS), [[(condition, ALL, ALL)] for condition in conditions])
     return View(view.lookup, view.by, models, benchmarks, conditions, view.measure)

@@ -79,9 +79,11 @@ def predictive(fit: Fit) -> Figure:
     figure = Figure(figsize=(PAGE_WIDTH if len(titles) > 1 else 0.7 * PAGE_WIDTH, 2.8))
     for axes, (name, title) in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True):
         for direction, (colour, marker) in zip(directions[: 1 if name == "overlap" else 2], _MARKS, strict=False):
-            own = {"direction": direction} if "direction" in observed[name].dims else {}
-            counts = observed[name].sel(own).to_numpy().ravel()
-            draws = replicated[name].sel(own).transpose(..., *DRAW).to_numpy().reshape(len(counts), -1).astype(float)
+            selection = {"direction": direction} if "direction" in observed[name].dims else {}
+            counts = observed[name].sel(selection).to_numpy().ravel()
+            draws = (
+                replicated[name].sel(selection).transpose(..., *DRAW).to_numpy().reshape(len(counts), -1).astype(float)
+            )
             axes.vlines(
                 counts, *quantiles(draws, INTERVAL), color=colour, alpha=0.35 if len(counts) > 40 else 1, linewidth=0.6
             )
@@ -112,7 +114,8 @@ def ranks(fit: Fit) -> Figure:
     worst = (
         fit.summary[fit.summary["factor"] == ALL].dropna(subset="r_hat").drop_duplicates("r_hat").nlargest(4, "r_hat")
     )
-    groups, chains = reported_groups(fit.study), fit.spec.sampler.chains
+    groups = reported_groups(fit.study)
+    chains = fit.spec.sampler.chains
     found = {name: fit.measure(name) for name in worst["measure"].unique()}
 
     def draws_of(model: str, benchmark: str, condition: str, measure: str) -> Floats:

@@ -24,7 +24,8 @@ _MOST_TRACKS, _MOST_ROWS, _MOST_FEATURES = 6, 13, 12
 def trajectories(view: View) -> Figure:
     """A row for each model or benchmark, a column for each track, and a colour for each arm."""
     result, study = view.lookup.result, view.lookup.study
-    tracks, levels = study.design.tracks[:_MOST_TRACKS], view.levels(view.by)[-_MOST_ROWS:]
+    tracks = study.design.tracks[:_MOST_TRACKS]
+    levels = view.levels(view.by)[-_MOST_ROWS:]
     rate = study.outcome.named("new_failure")
     rows = result.summary[result.summary["measure"] == rate]
     arm = study.design.arms[0].removeprefix(FACTOR) if study.design.arms and view.by == "model" else ALL
@@ -36,18 +37,16 @@ def trajectories(view: View) -> Figure:
     width = style.PAGE_WIDTH if len(tracks) > 1 else style.COLUMN_WIDTH
     figure = Figure(figsize=(width, len(levels) * (1.2 if len(levels) > 2 else 1.7) + 1.0))
     grid = figure.subplots(len(levels), len(tracks), sharey=True, sharex="col", squeeze=False)
-    for panels, level, name in zip(
-        grid, levels, style.labels([group_name(own, view.by) for own in levels], 14), strict=True
-    ):
+    row_labels = style.labels([group_name(level, view.by) for level in levels], 14)
+    for panels, level, name in zip(grid, levels, row_labels, strict=True):
         here = rows[(rows[["model", "benchmark"]] == list(view.place(level))).all(axis=1)]
         for axes, track in zip(panels, tracks, strict=True):
-            for own, curve in here.groupby("level"):
-                if own in looks:
-                    _trajectory(axes, result, track, curve.set_index("condition"), *looks[own])
+            for arm_level, curve in here.groupby("level"):
+                if arm_level in looks:
+                    _trajectory(axes, result, track, curve.set_index("condition"), *looks[arm_level])
         panels[0].set_ylabel(name if len(levels) > 1 else "", fontweight="bold")
-    for top, bottom, track, title in zip(
-        grid[0], grid[-1], tracks, style.labels([own.name for own in tracks], 20), strict=True
-    ):
+    titles = style.labels([track.name for track in tracks], 20)
+    for top, bottom, track, title in zip(grid[0], grid[-1], tracks, titles, strict=True):
         aim = " (should adapt)" * (study.design.expectations.get(track.mean_name) == ADAPT)
         top.set_title(title + aim + "\nfailed by this step" * track.stops)
         bottom.xaxis.set_major_locator(MaxNLocator(6, integer=all(dose.is_integer() for dose in track.doses)))
@@ -55,13 +54,13 @@ def trajectories(view: View) -> Figure:
     figure.supxlabel("Dose")
     figure.supylabel(f"{measure_name(rate)} (%)")
 
-    kind = "posterior" if isinstance(result, Fit) else "bootstrap"
+    method = "posterior" if isinstance(result, Fit) else "bootstrap"
     entries: dict[str, object] = {
-        style.labels([own], 18)[0]: Line2D([], [], color=colour, marker=marker)
-        for own, (colour, marker) in looks.items()
-        if own != ALL
+        style.labels([arm_level], 18)[0]: Line2D([], [], color=colour, marker=marker)
+        for arm_level, (colour, marker) in looks.items()
+        if arm_level != ALL
     }
-    entries[f"{kind}, 95%"] = Patch(color=style.GREY if len(looks) > 1 else style.BLUE, alpha=0.25, linewidth=0)
+    entries[f"{method}, 95%"] = Patch(color=style.GREY if len(looks) > 1 else style.BLUE, alpha=0.25, linewidth=0)
     entries["observed"] = Line2D([], [], color=style.GREY if len(looks) > 1 else style.BLUE, marker="o", linestyle="")
     if study.design.reference:
         label = "background" + ", at most" * any(track.stops for track in tracks)
@@ -100,9 +99,9 @@ def predictors(view: View) -> Figure:
     x_label = "Cohen's d, flipped less unflipped answers (association, with 95% interval)"
     figure, panels = style.row_panels([group_name(name, "edit") for name in tracks], features, 0.22, x_label)
     for axes, track in zip(panels, tracks, strict=True):
-        own = table[table["track"] == track].set_index("feature").reindex(features)
-        axes.hlines(range(len(own)), own["cohens_d_lower"], own["cohens_d_upper"], color=style.BLUE)
-        axes.plot(own["cohens_d"], range(len(own)), "o", color=style.BLUE)
+        of_track = table[table["track"] == track].set_index("feature").reindex(features)
+        axes.hlines(range(len(of_track)), of_track["cohens_d_lower"], of_track["cohens_d_upper"], color=style.BLUE)
+        axes.plot(of_track["cohens_d"], range(len(of_track)), "o", color=style.BLUE)
     limits = table[["cohens_d", "cohens_d_lower", "cohens_d_upper"]]
     style.share_x(panels, min(0, limits.min().min()), max(0, limits.max().max()))
     return figure

@@ -47,9 +47,12 @@ def _mark_empty(axes: Axes, empty: Sequence[bool]) -> None:
 
 def densities(view: View) -> Figure:
     """Each perturbation's effect beyond the background, with the bootstrap's interval under the posterior's."""
-    lookup, result, name = view.lookup, view.lookup.result, view.measure or main_measure(view.lookup.study)
+    lookup = view.lookup
+    result = view.lookup.result
+    name = view.measure or main_measure(view.lookup.study)
     figure, panels = layout(view, 0.3, f"{measure_name(name)} (percentage points)", view.conditions)
-    measure, rope = result.measure(name), 100 * result.spec.analysis.rope * is_signed(name)
+    measure = result.measure(name)
+    rope = 100 * result.spec.analysis.rope * is_signed(name)
     members, position = view.members()
     draws = 100 * measure.pooled(members)
     entries: dict[str, object] = {}
@@ -102,11 +105,12 @@ def decomposition(view: View) -> Figure:
     }[tuple(references)]
     figure, panels = layout(view, 0.34, lookup.study.outcome.words.rate_axis, view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
-    extent, names = [0.0], ["new_failure", *(f"beyond_{family}" for family in references)]
+    extent = [0.0]
+    names = ["new_failure", *(f"beyond_{family}" for family in references)]
     for axes, slots in panels.items():
         keys = [[(condition, name, *view.place(level)) for condition, level in slots] for name in names]
-        total, *beyond = 100 * np.array([[lookup.values(*key) for key in own] for own in keys])
-        answers = np.array([[lookup.row(*key).get("n", 0) for key in own] for own in keys])
+        total, *beyond = 100 * np.array([[lookup.values(*key) for key in of_measure] for of_measure in keys])
+        answers = np.array([[lookup.row(*key).get("n", 0) for key in of_measure] for of_measure in keys])
         _mark_empty(axes, answers[0] == 0)
         total[answers[0] == 0] = np.nan
         # The parts add up only if they rest on the same answers.
@@ -148,7 +152,8 @@ def masking(view: View) -> Figure:
         conditions,
         by_condition,
     )
-    flips, answers = result.measure("masked_share"), result.measure("net_change").denominator
+    flips = result.measure("masked_share")
+    answers = result.measure("net_change").denominator
     members, position = view.members()
     shares = [
         100 * ratio(np.tensordot(members, counts, 1), np.tensordot(members, answers, 1)).mean(axis=-1)

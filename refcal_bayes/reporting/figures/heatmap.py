@@ -1,5 +1,6 @@
 """Models by benchmarks, with each estimate's interval printed under it."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,21 @@ _ROW_HEIGHT = 0.3
 
 def heatmap(view: View) -> Figure:
     """With one benchmark, the conditions take the columns."""
-    name, models, benchmarks = (
-        view.measure or main_measure(view.lookup.study),
-        view.levels("model"),
-        view.levels("benchmark"),
-    )
+    name = view.measure or main_measure(view.lookup.study)
+    models = view.levels("model")
+    benchmarks = view.levels("benchmark")
     if len(benchmarks) > 1:
         sheets = [
-            (condition_name(own), [(own, level, group_name(level, "benchmark")) for level in benchmarks])
-            for own in view.conditions
+            (condition_name(condition), [(condition, level, group_name(level, "benchmark")) for level in benchmarks])
+            for condition in view.conditions
         ]
     else:
-        sheets = [(benchmarks[0], [(own, benchmarks[0], condition_name(own)) for own in view.conditions])]
-    width = -(-len(sheets[0][1]) // -(-len(sheets[0][1]) // _MOST_COLUMNS))
+        sheets = [
+            (benchmarks[0], [(condition, benchmarks[0], condition_name(condition)) for condition in view.conditions])
+        ]
+    n_columns = len(sheets[0][1])
+    panels_per_sheet = ceil(n_columns / _MOST_COLUMNS)
+    width = ceil(n_columns / panels_per_sheet)
     panels = [
         (title, columns[start : start + width]) for title, columns in sheets for start in range(0, len(columns), width)
     ]

@@ -51,7 +51,9 @@ def forest(view: View) -> Figure:
     slots = [
         (condition, level)
         for condition in sorted(view.conditions, key=lambda name: -badness(name, levels[-1]))
-        for level in ([ALL] if as_ticks else sorted(levels, key=lambda own: (own == ALL, -badness(condition, own))))
+        for level in (
+            [ALL] if as_ticks else sorted(levels, key=lambda level: (level == ALL, -badness(condition, level)))
+        )
     ]
     is_plain = as_ticks or len(levels) == 1
     labels = [condition_name(name) + f": {group_name(level, view.by)}" * (not is_plain) for name, level in slots]
@@ -62,7 +64,10 @@ def forest(view: View) -> Figure:
     for axes, name in zip(panels, names, strict=True):
         entries |= _by_reading(axes, view, slots, name)
         if as_ticks:
-            each = [[lookup.values(own, name, *view.place(level))[0] for level in levels[:-1]] for own, _ in slots]
+            each = [
+                [lookup.values(condition, name, *view.place(level))[0] for level in levels[:-1]]
+                for condition, _ in slots
+            ]
             ticks = axes.plot(
                 100 * np.array(each), range(len(slots)), "|", color=INK, markersize=6, markeredgewidth=0.6
             )
@@ -90,9 +95,9 @@ def _by_reading(axes: Axes, view: View, slots: Rows, measure: str) -> dict[str, 
         for name, level in slots
     ]
     for reading in dict.fromkeys(readings):
-        own = np.where(np.equal(readings, reading)[:, None], values, np.nan)
-        if not np.isnan(own).all():
-            entries[reading or "estimate"] = intervals(axes, own, 0, *_LOOKS.get(reading, (GREEN, "s")))
+        with_reading = np.where(np.equal(readings, reading)[:, None], values, np.nan)
+        if not np.isnan(with_reading).all():
+            entries[reading or "estimate"] = intervals(axes, with_reading, 0, *_LOOKS.get(reading, (GREEN, "s")))
     return dict(entries)
 
 
@@ -104,10 +109,9 @@ def accuracy(view: View) -> Figure:
     figure, panels = layout(view, 0.17, f"{level_name(study).capitalize()} (%)", conditions, by_condition)
     extent = []
     for axes, slots in panels.items():
-        values, start = (
-            100 * np.array([lookup.values(own or name, "accuracy", *view.place(level)) for name, level in slots])
-            for own in ("", study.design.baseline)
-        )
+        places = [(name, view.place(level)) for name, level in slots]
+        values = 100 * np.array([lookup.values(name, "accuracy", *place) for name, place in places])
+        start = 100 * np.array([lookup.values(study.design.baseline, "accuracy", *place) for _, place in places])
         rows = np.arange(len(slots))
         axes.vlines(start[:, 0], rows - 0.5, rows + 0.5, color=GREY, linewidth=0.8)
         marker = intervals(axes, values, 0, BLUE, "o")

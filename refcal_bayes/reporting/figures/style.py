@@ -113,7 +113,8 @@ def row_panels(
 ) -> tuple[Figure, list[Axes]]:
     """Panels side by side that share their labelled rows, with row 0 on top."""
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    bands, row_labels = ceil(len(titles) / columns), labels(rows, label_width - 6 * (columns == 1))
+    bands = ceil(len(titles) / columns)
+    row_labels = labels(rows, label_width - 6 * (columns == 1))
     row_height = max(row_height, 0.28 * any("\n" in label for label in row_labels))
     size = (
         PAGE_WIDTH if columns > 1 else COLUMN_WIDTH,

@@ -27,10 +27,11 @@ class View:
     conditions: list[str]
     measure: str | None = None  # if not the figure's usual one
 
-    def levels(self, kind: str) -> list[str]:
+    def levels(self, by: str) -> list[str]:
         study = self.lookup.study
-        chosen, known = (self.models, study.models) if kind == "model" else (self.benchmarks, study.benchmarks)
-        return [*chosen, *[ALL] * (len(known) > 1 and len(chosen) == len(known))]
+        chosen, known = (self.models, study.models) if by == "model" else (self.benchmarks, study.benchmarks)
+        shows_pooled = len(known) > 1 and len(chosen) == len(known)
+        return [*chosen, ALL] if shows_pooled else list(chosen)
 
     def place(self, level: str) -> tuple[str, str]:
         return place_of(self.by, level)
