@@ -107,15 +107,16 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     study, rows = fit.study, []
     if len(study.models) < 2:
         raise InputError("There is only one model to rank. Two perturbations can still be compared.")
-    posterior, everywhere = fit.measure(measure or main_measure(study)), np.ones((1, study.n_cells), bool)
+    posterior = fit.measure(measure or main_measure(study))
+    everywhere = np.ones((1, study.n_cells), bool)
     observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
     for condition in _conditions_of(fit, posterior):
-        own = posterior.of([condition])
+        of_condition = posterior.of([condition])
         entrants = np.unique(study.cell_model[observed.of([condition]).denominator[:, 0, 0] > 0])
         if len(entrants) < 2:
             continue
         sides = [_Side(study.models[model], condition, study.cell_model == model) for model in entrants]
-        draws = _on_one_mix(own, sides, study.cell_stratum, everywhere)[:, 0]
+        draws = _on_one_mix(of_condition, sides, study.cell_stratum, everywhere)[:, 0]
         if (draws := draws[:, ~np.isnan(draws).any(axis=0)]).size:
             # Models that tie, as when an edit touched none of their items, share their ranks evenly.
             below, level = (draws[:, None] > draws).sum(axis=1), (draws[:, None] == draws).sum(axis=1)

@@ -29,13 +29,15 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
     fit, item = _with_items(fit), str(item).strip()
     study, stored = fit.study, fit.tree["item_effects"].dataset
     pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
-    if (own := pairs[pairs["item_id"] == item]).empty:
+    if (item_pairs := pairs[pairs["item_id"] == item]).empty:
         near = get_close_matches(item, pairs["item_id"].unique()[:20_000], n=3)
         hint = f"Did you mean {listed(near)}?" if near else f"Ids look like {listed(pairs['item_id'].unique()[:3])}."
         raise InputError(f"There is no item {item!r} with a scored baseline there. {hint}")
 
-    fractions, perturbations, rows = _excess_fractions(fit), _lone_perturbations(study), []
-    for pair, labels in zip(own.index, own.to_dict("records"), strict=True):
+    fractions = _excess_fractions(fit)
+    perturbations = _lone_perturbations(study)
+    rows = []
+    for pair, labels in zip(item_pairs.index, item_pairs.to_dict("records"), strict=True):
         right = study.pair_direction[pair] == FAILURE
         common = labels | _interval("background_risk", stored["background_risk"][pair].to_numpy())
         common |= _interval("fragility", stored["fragility"][pair].to_numpy())
@@ -43,7 +45,9 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
             common | {"condition": study.design.baseline, "family": BASELINE, "calls": 1, "correct": int(right)}
         )
         for index in np.flatnonzero(study.calls[pair]):
-            name, calls, flips = study.design.conditions[index], study.calls[pair, index], study.flips[pair, index]
+            name = study.design.conditions[index]
+            calls = study.calls[pair, index]
+            flips = study.flips[pair, index]
             row = {"condition": name, "family": study.design.families[index], "calls": calls}
             row["correct"] = calls - flips if right else flips
             if right and flips and name in perturbations:
@@ -59,7 +63,7 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
         for column in _interval(name, np.zeros(3))
     ]
     return pd.DataFrame(rows).reindex(
-        columns=[*own.columns, "condition", "family", "calls", "correct", *intervals, "reading"]
+        columns=[*item_pairs.columns, "condition", "family", "calls", "correct", *intervals, "reading"]
     )
 
 
@@ -81,7 +85,8 @@ def ranked_items(
     if not (ranked_under := rankable(study)):
         raise InputError("Ranking items needs a reference, and a perturbation outside tracks that should be ignored.")
     pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
-    fractions, right = _excess_fractions(fit)[pairs.index, :, 0], study.pair_direction[pairs.index] == FAILURE
+    fractions = _excess_fractions(fit)[pairs.index, :, 0]
+    right = study.pair_direction[pairs.index] == FAILURE
     background = fit.tree["item_effects"].dataset["background_risk"].to_numpy()[pairs.index, 0]
 
     def one(name: str) -> pd.DataFrame:

@@ -57,7 +57,8 @@ def _gated_measure(fit: Fit, measure: str | None) -> str:
     known = [
         name for name in fit.estimates["measure"].unique() if name in BEYOND or name.removeprefix("net_") in BEYOND
     ]
-    known += [NET_LOSS, "net", "net_change"] * bool(net)
+    if net:
+        known += [NET_LOSS, "net", "net_change"]
     if not known:
         raise InputError("Drift can be gated only against repeats or formats, and this study has neither.")
     name = chosen("measure to gate", measure or headline(study) or (NET_LOSS if net else known[0]), known)[0]
@@ -71,7 +72,9 @@ def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[
     if not known:
         raise InputError("The gate needs a perturbation.")
     steps = {track.mean_name: [study.design.conditions[step] for step in track.steps] for track in study.design.tracks}
-    named = [own for name in study.design.with_track_means(perturbations) for own in steps.get(name, [name])]
+    named = [
+        condition for name in study.design.with_track_means(perturbations) for condition in steps.get(name, [name])
+    ]
     names = chosen("perturbation", named, known)
     ignorable = [name for name in names if study.design.expectations.get(name, IGNORE) == IGNORE]
     if not ignorable or (perturbations and ignorable != names):
@@ -85,12 +88,17 @@ def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[
 def _estimates(fit: Fit, measure: str) -> pd.DataFrame:
     rows = fit.estimates[fit.estimates["benchmark"] == ALL]
     readings = rows.loc[rows["measure"] == reading_measure(fit.study), [*_PLACE, "reading"]]
-    own = rows.loc[
+    of_measure = rows.loc[
         (rows["measure"] == measure) & (rows["n"] > 0), [*_PLACE, "mean", "sd", "lower", "upper", "observed"]
     ]
     if measure.startswith("net_"):
-        own = own.assign(mean=-own["mean"], lower=-own["upper"], upper=-own["lower"], observed=-own["observed"])
-    return own.merge(readings, how="left", on=_PLACE)
+        of_measure = of_measure.assign(
+            mean=-of_measure["mean"],
+            lower=-of_measure["upper"],
+            upper=-of_measure["lower"],
+            observed=-of_measure["observed"],
+        )
+    return of_measure.merge(readings, how="left", on=_PLACE)
 
 
 def _reasons(study: Study, rows: pd.DataFrame) -> pd.Series:
