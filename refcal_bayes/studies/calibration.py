@@ -37,8 +37,10 @@ class SimulatedStudy:
         rows = scored_rows(fit, _with_true_readings(fit, simulation.truth).assign(truth_variance=0.0))
         further = [_arm_contrasts(fit, simulation), _model_differences(fit, simulation)]
         checks = {name: rows[name].iloc[0] for name in ("failed_checks", "warned_checks")}
-        further = [own.assign(**checks, n=1, truth_variance=0.0) for own in further if len(own)]
-        rows = pd.concat([rows, *(own[own.columns.intersection(rows.columns)] for own in further)], ignore_index=True)
+        further = [table.assign(**checks, n=1, truth_variance=0.0) for table in further if len(table)]
+        rows = pd.concat(
+            [rows, *(table[table.columns.intersection(rows.columns)] for table in further)], ignore_index=True
+        )
         return rows.assign(scenario=self.scenario, study=self.number, mechanism=mechanism)
 
 

@@ -15,11 +15,16 @@ _ZERO = 1e-9
 def claim_rates(estimates: pd.DataFrame) -> pd.DataFrame:
     """For each scenario and claim, the share of chances on which it was made, with its Monte Carlo error."""
     rows = []
-    for scenario, own in estimates.groupby("scenario", sort=False):
-        pooled = own[(own["model"] == ALL) & (own["benchmark"] == ALL)]
-        for claim, was_made in (*_readings(pooled), *_new_formats(pooled), *_differences(pooled), *_checks(own)):
+    for scenario, of_scenario in estimates.groupby("scenario", sort=False):
+        pooled = of_scenario[(of_scenario["model"] == ALL) & (of_scenario["benchmark"] == ALL)]
+        for claim, was_made in (
+            *_readings(pooled),
+            *_new_formats(pooled),
+            *_differences(pooled),
+            *_checks(of_scenario),
+        ):
             if len(was_made):
-                by_study = was_made.groupby(own["study"]).mean()
+                by_study = was_made.groupby(of_scenario["study"]).mean()
                 rows.append((scenario, claim, len(by_study), by_study.mean(), by_study.sem()))
     return pd.DataFrame(rows, columns=["scenario", "claim", "studies", "rate", "rate_se"])
 
@@ -37,21 +42,23 @@ def _readings(rows: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
 
 
 def _new_formats(rows: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    for condition, own in rows[rows["measure"] == "beyond_new_format"].groupby("condition"):
-        yield f"beyond_new_format of {condition} excludes 0", (own["lower"] > 0) | (own["upper"] < 0)
+    for condition, of_condition in rows[rows["measure"] == "beyond_new_format"].groupby("condition"):
+        yield f"beyond_new_format of {condition} excludes 0", (of_condition["lower"] > 0) | (of_condition["upper"] < 0)
 
 
 def _differences(rows: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    own = rows[(rows["measure"] == DIFFERENCE) & (rows["truth"].abs() > _ZERO)]
+    differing = rows[(rows["measure"] == DIFFERENCE) & (rows["truth"].abs() > _ZERO)]
     for method, prefix in (("compare", ""), ("the bootstrap", "boot_")):
-        limit = np.where(own["truth"] > 0, own[f"{prefix}lower"], own[f"{prefix}upper"])
-        yield f"{method} finds the models' difference", limit * own["truth"] > 0
+        limit = np.where(differing["truth"] > 0, differing[f"{prefix}lower"], differing[f"{prefix}upper"])
+        yield f"{method} finds the models' difference", limit * differing["truth"] > 0
 
 
 def _checks(rows: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     studies = rows.drop_duplicates("study")
     failed, warned = (studies[column].str.get_dummies(" ") for column in ("failed_checks", "warned_checks"))
     for check in filter(None, failed.columns.union(warned.columns)):
-        fails, warns = (own.get(check, 0 * studies["study"]) == 1 for own in (failed, warned))
-        yield from [(f"{check} fails", fails)] * bool(fails.any())
-        yield from [(f"{check} fails or warns", fails | warns)] * bool(warns.any())
+        fails, warns = (flags.get(check, 0 * studies["study"]) == 1 for flags in (failed, warned))
+        if fails.any():
+            yield f"{check} fails", fails
+        if warns.any():
+            yield f"{check} fails or warns", fails | warns

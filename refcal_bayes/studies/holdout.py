@@ -32,7 +32,8 @@ class Split:
     spec: Spec
 
     def run(self) -> pd.DataFrame:
-        table, seed = self.outcomes.frame, task_seed(self.spec.analysis.seed, "split", self.number)
+        table = self.outcomes.frame
+        seed = task_seed(self.spec.analysis.seed, "split", self.number)
         item, example = number_groups(table, ["benchmark", "item_id"])
         cluster = cluster_numbers(table.iloc[example])[item]
         luck = pd.Series(np.random.default_rng(seed).permutation(int(cluster.max()) + 1)[cluster], dtype=float)
@@ -60,7 +61,8 @@ def calibrate_held_out(
 
     The two parts are independent samples of items, so the held-out rates are a noisy truth. A cluster stays whole.
     """
-    spec, study = load_spec(spec), read_outcomes(outcomes, **layout)
+    spec = load_spec(spec)
+    study = read_outcomes(outcomes, **layout)
     if not 0 < fraction < 1:
         raise InputError(f"The fraction to fit on must lie between 0 and 1, not {fraction}.")
     counts = pd.Series(study.item_cluster).groupby(study.items["benchmark"], observed=True).nunique()

@@ -61,7 +61,8 @@ def _clustering(study: Study) -> dict[str, float]:
     """The size of an item's own cluster, on average, and the correlation in it of the effects summed over models."""
     if not study.is_clustered:
         return {}
-    right, is_reference = study.pair_direction == FAILURE, study.design.in_family(str(study.design.reference))
+    right = study.pair_direction == FAILURE
+    is_reference = study.design.in_family(str(study.design.reference))
     effects = ratio(study.flips, study.calls)[right]
     if PERTURBATION in study.design.families:
         background = ratio(study.flips[right] @ is_reference, study.calls[right] @ is_reference)
@@ -79,7 +80,8 @@ def _sharing(study: Study, right: np.ndarray, edits: np.ndarray, background: np.
     differences = pd.DataFrame(ratio(study.flips[right][:, edits], study.calls[right][:, edits]) - background[:, None])
     residuals = differences - differences.groupby(study.pair_cell[right]).transform("mean")
     by_item = residuals.groupby(study.pair_item[right])
-    squares, counts = (residuals**2).sum().sum(), by_item.count().to_numpy()
+    squares = (residuals**2).sum().sum()
+    counts = by_item.count().to_numpy()
     if not squares or not (pairs := (counts * (counts - 1)).sum()):
         return None
     return float(np.clip(((by_item.sum() ** 2).sum().sum() - squares) / pairs / (squares / counts.sum()), 0, 1))

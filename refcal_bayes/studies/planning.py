@@ -142,38 +142,38 @@ def _assumptions(effect: float, known: dict[str, float], from_pilot: bool) -> As
     background = known.get("format_rate", known.get("repeat_rate"))
     if background is None or "accuracy" not in known:
         raise InputError("Give a pilot fit with repeats or formats, or state --accuracy and --format-rate.")
-    own = {"effect": effect, "overlap": max(USUAL_OVERLAP, background), "repeat_rate": background} | known
+    assumed = {"effect": effect, "overlap": max(USUAL_OVERLAP, background), "repeat_rate": background} | known
     for name in ("effect", "accuracy", "repeat_rate", "format_rate"):
-        if not 0 < own.get(name, 0.5) <= 1:
+        if not 0 < assumed.get(name, 0.5) <= 1:
             raise InputError(
-                f"The {name.replace('_', ' ')} must be a proportion above 0 and at most 1, not {own[name]:g}."
+                f"The {name.replace('_', ' ')} must be a proportion above 0 and at most 1, not {assumed[name]:g}."
             )
     if (
         background + effect >= 1
-        or not all(0 <= own.get(name, 0) <= 1 for name in ("overlap", "sharing"))
-        or min(own.get("models", 1), own.get("perturbations", 1)) < 1
+        or not all(0 <= assumed.get(name, 0) <= 1 for name in ("overlap", "sharing"))
+        or min(assumed.get("models", 1), assumed.get("perturbations", 1)) < 1
     ):
         raise InputError(
             "Background plus effect must be below 1, overlap and sharing within 0 to 1, and counts 1 or more."
         )
-    if ("cluster_size" in own) != ("cluster_correlation" in own):
+    if ("cluster_size" in assumed) != ("cluster_correlation" in assumed):
         raise InputError("Clusters need both --cluster-size and --cluster-correlation, or a pilot that has clusters.")
-    if not (1 <= own.get("cluster_size", 1) < np.inf and 0 <= own.get("cluster_correlation", 0) <= 1):
+    if not (1 <= assumed.get("cluster_size", 1) < np.inf and 0 <= assumed.get("cluster_correlation", 0) <= 1):
         raise InputError("The cluster size must be at least 1, and the cluster correlation within 0 to 1.")
-    overlap = max(own["overlap"], background)
+    overlap = max(assumed["overlap"], background)
     # At most, the edit keeps every background failure and strikes other answers at random.
     at_most = overlap + (1 - overlap) * effect / (1 - background)
-    kept = own.get("overlap_kept", 1.0) if from_pilot else 1.0
+    kept = assumed.get("overlap_kept", 1.0) if from_pilot else 1.0
     return Assumptions(
         effect=effect,
-        accuracy=own["accuracy"],
-        repeat_rate=own["repeat_rate"],
-        format_rate=own.get("format_rate"),
+        accuracy=assumed["accuracy"],
+        repeat_rate=assumed["repeat_rate"],
+        format_rate=assumed.get("format_rate"),
         overlap=overlap,
         edit_overlap=max(min(kept, 1) * at_most, background + effect),
-        sharing=own.get("sharing", _USUAL_SHARING),
-        models=int(own.get("models", 1)),
-        perturbations=int(own.get("perturbations", 1)),
-        cluster_size=own.get("cluster_size", 1.0),
-        cluster_correlation=own.get("cluster_correlation", 0.0),
+        sharing=assumed.get("sharing", _USUAL_SHARING),
+        models=int(assumed.get("models", 1)),
+        perturbations=int(assumed.get("perturbations", 1)),
+        cluster_size=assumed.get("cluster_size", 1.0),
+        cluster_correlation=assumed.get("cluster_correlation", 0.0),
     )

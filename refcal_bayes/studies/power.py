@@ -34,7 +34,8 @@ def width_and_power(given: Assumptions, items: Floats, references: int, rope: fl
     variance = rate + effect + reference_square - 2 * rate * given.edit_overlap - effect**2
     answers = items * given.models * given.accuracy / (1 + (given.models - 1) * given.sharing * given.accuracy)
     answers = answers / given.design_effect
-    error, z = np.sqrt(variance / answers), _critical_value(given, items)
+    error = np.sqrt(variance / answers)
+    z = _critical_value(given, items)
     # Near zero an interval's lower limit follows the spread under no effect, which is smaller than under the effect.
     # With no effect, the perturbation's extra flips would have been spread over it and the references alike.
     null_error = np.sqrt((variance + effect**2 - effect * (references - 1) / (references + 1)) / answers)
@@ -71,7 +72,8 @@ class Trial:
 
 def simulate_planned(given: Assumptions, layout: Layout, rng: np.random.Generator) -> pd.DataFrame:
     """A study with one perturbation and just these rates. Each answer has a beta-distributed background risk."""
-    rate, shape = given.background, (given.models + 1, layout.items, 1)
+    rate = given.background
+    shape = (given.models + 1, layout.items, 1)
     correlation = np.clip((given.overlap - rate) / (1 - rate), 1e-3, 1 - 1e-3)
     risk = rng.beta(rate * (1 / correlation - 1), (1 - rate) * (1 / correlation - 1), shape)
     total = rate + given.effect

@@ -56,7 +56,8 @@ class PriorStudy:
 
     def run(self) -> pd.DataFrame:
         seed = task_seed(self.spec.analysis.seed, "prior", self.number)
-        spec, rng = load_spec(self.spec, seed=seed, **_FROM_THE_DATA), np.random.default_rng(seed)
+        spec = load_spec(self.spec, seed=seed, **_FROM_THE_DATA)
+        rng = np.random.default_rng(seed)
         model, log_multipliers, effects = _draw_model(_skeleton(), spec, rng)
         flips, rows = model.rows(model.on_new_items(effects[None]))[0]
         assert isinstance(flips, Flips)

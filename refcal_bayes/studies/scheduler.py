@@ -28,7 +28,8 @@ def on_cluster[Result](
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
         with client:
             try:
-                pending, staffed = {client.submit(function, *call, pure=False) for call in calls}, time.monotonic()
+                pending = {client.submit(function, *call, pure=False) for call in calls}
+                staffed = time.monotonic()
                 while pending:
                     time.sleep(_POLL_SECONDS)
                     done = {future for future in pending if future.done()}

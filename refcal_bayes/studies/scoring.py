@@ -42,7 +42,8 @@ def scored_rows(fit: Fit, truth: pd.DataFrame) -> pd.DataFrame:
 
     Repeats count once, as their family, and formats one by one.
     """
-    study, rows = fit.study, fit.estimates.merge(truth, how="left", on=KEY)
+    study = fit.study
+    rows = fit.estimates.merge(truth, how="left", on=KEY)
     chosen = rows["measure"].isin(
         [*map(study.outcome.named, DIRECTIONS), headline(study), "net_change", net_measure(study), *_OF_SOME_DESIGNS]
     )
@@ -59,9 +60,9 @@ def score(estimates: pd.DataFrame, rope: float) -> Calibration:
 
     scores = {method: _scores(rows, *columns, rope) for method, columns in METHODS.items()}
     tables = []
-    for method, own in scores.items():
-        own["error_ratio"] = scores["bootstrap"]["squared_error"]
-        totals = own.groupby([rows[column] for column in (*_BY, "study")], sort=False).sum()
+    for method, of_method in scores.items():
+        of_method["error_ratio"] = scores["bootstrap"]["squared_error"]
+        totals = of_method.groupby([rows[column] for column in (*_BY, "study")], sort=False).sum()
         table = totals.groupby(_BY, sort=False).apply(_summarise)
         tables.append(table.reset_index().assign(method=method))
     summary = pd.concat(tables).sort_index(kind="stable").astype({"studies": int, "estimates": int})
@@ -71,7 +72,8 @@ def score(estimates: pd.DataFrame, rope: float) -> Calibration:
 
 def _scores(rows: pd.DataFrame, point: str, lower: str, upper: str, rope: float) -> pd.DataFrame:
     """A noisy truth widens each side of the interval by its own error, and its variance comes off the squared error."""
-    error, noise = rows[point] - rows["truth"], 1.96**2 * rows["truth_variance"]
+    error = rows[point] - rows["truth"]
+    noise = 1.96**2 * rows["truth_variance"]
     exact = (rows[lower] - _ZERO <= rows["truth"]) & (rows["truth"] <= rows[upper] + _ZERO)
     reach = (rows[point] - rows[lower]).where(error > 0, rows[upper] - rows[point])
     # No continuous posterior of a rate reaches zero, so less than one answer's worth stands for it.

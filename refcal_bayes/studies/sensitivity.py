@@ -36,10 +36,10 @@ def sensitivity(
     fit = load(fit)
     standard = standard_variants(fit)
     wanted = chosen("variant", variants, [*KINDS, *(variant.name for variant in standard)])
-    own = [
+    from_specs = [
         Variant(f"specification {name}", "prior", priors=load_spec(spec).priors) for name, spec in (specs or {}).items()
     ]
-    selected = [variant for variant in standard if variant.name in wanted or variant.kind in wanted] + own
+    selected = [variant for variant in standard if variant.name in wanted or variant.kind in wanted] + from_specs
     if not selected:
         raise InputError(f"This design has no variant of the kind {' or '.join(wanted)}.")
 
@@ -78,10 +78,8 @@ def _most_influential(
     influence: dict[str, dict[str, tuple[int, float]]] = {}
     for variant in variants:
         if variant.omits and (rows := results[variant.name]) is not None and len(after := pooled(rows)):
-            own = before.loc[after.index]
-            shift = ((after["mean"] - own["mean"]).abs() / own["sd"]).max()
-            influence.setdefault(variant.omits, {})[variant.name] = (
-                int((after[["verdict", "reading"]] != own[["verdict", "reading"]]).any(axis=1).sum()),
-                shift,
-            )
+            as_fitted = before.loc[after.index]
+            shift = ((after["mean"] - as_fitted["mean"]).abs() / as_fitted["sd"]).max()
+            turned = (after[["verdict", "reading"]] != as_fitted[["verdict", "reading"]]).any(axis=1)
+            influence.setdefault(variant.omits, {})[variant.name] = (int(turned.sum()), shift)
     return [max(scores, key=scores.__getitem__) for scores in influence.values()]

@@ -63,8 +63,8 @@ class Variant:
 def repooled(
     fit: Fit, measure: str | None = None, rates: Rates | None = None, cells: Bools | None = None
 ) -> pd.DataFrame:
-    own = fit.measure_with_companions(measure or main_measure(fit.study), rates)
-    return summarise_main(fit.study, own, fit.spec, cells).assign(method="re-pooled")
+    measures = fit.measure_with_companions(measure or main_measure(fit.study), rates)
+    return summarise_main(fit.study, measures, fit.spec, cells).assign(method="re-pooled")
 
 
 def standard_variants(fit: Fit) -> list[Variant]:
@@ -83,8 +83,8 @@ def _priors(fit: Fit) -> Iterator[Variant]:
             scaled = msgspec.structs.replace(priors, **{f"{part}_power": power * getattr(priors, f"{part}_power")})
             yield Variant(f"{part} power {power}", "prior", partial(reweighted, fit, part, power), priors=scaled)
     for name, ready in READY_PRIORS.items():
-        if (own := msgspec.structs.replace(ready, shared_items=priors.shared_items)) != priors:
-            yield Variant(f"{name} priors", "prior", priors=own)
+        if (alternative := msgspec.structs.replace(ready, shared_items=priors.shared_items)) != priors:
+            yield Variant(f"{name} priors", "prior", priors=alternative)
 
 
 def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
@@ -96,8 +96,8 @@ def reweighted(fit: Fit, part: str, power: float) -> pd.DataFrame | None:
     if not pareto_k <= _MOST_PARETO_K or 1 / (weights @ weights) < _LEAST_WEIGHTED_DRAWS:
         return None
     chosen = np.searchsorted(weights.cumsum(), (np.arange(len(weights)) + 0.5) / len(weights))
-    own = fit.measure_with_companions(main_measure(fit.study), fit.rates.take(chosen))
-    rows = summarise_main(fit.study, own, fit.spec, in_chain_order=False)
+    measures = fit.measure_with_companions(main_measure(fit.study), fit.rates.take(chosen))
+    rows = summarise_main(fit.study, measures, fit.spec, in_chain_order=False)
     return rows.assign(method="reweighted", pareto_k=float(pareto_k))
 
 
