@@ -78,7 +78,8 @@ def report(sources: tuple[Path, ...], out: Path | None, as_json: bool, **options
     flags = {option.name: option.opts[0] for option in click.get_current_context().command.params}
     if given := [flags[name] for name, value in options.items() if value not in (None, {})]:
         raise InputError(f"{given[0]} needs a new fit, and cannot change a saved one.")
-    result, out = rb.load(source, **settings), out or common.folder_of(source)
+    result = rb.load(source, **settings)
+    out = out or common.folder_of(source)
     terminal.show_design(result.study, stderr=as_json)
     if common.holds(out, source):
         folder.refresh(result, out)

@@ -67,7 +67,7 @@ def main() -> None:
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     """An exception that unwinds through LLVM's bindings can crash Python. A compiler leaves nothing to clean up."""
-    modules = (own.f_globals.get("__name__", "") for own, _ in traceback.walk_stack(frame))
+    modules = (caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame))
     if any(name.startswith(("llvmlite", "numba")) for name in modules):
         os.write(sys.stderr.fileno(), b"Interrupted.\n")
         os._exit(INTERRUPTED)

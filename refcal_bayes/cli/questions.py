@@ -31,13 +31,14 @@ def compare(folder: Path, measure: str | None, as_json: bool, **sides: Any) -> N
     """Compare two models, groups of models or perturbations. With none, rank the models."""
     from refcal_bayes.reporting import answers, console
 
-    fit, contrast = rb.load(folder), any(sides.values())
+    fit = rb.load(folder)
+    contrast = any(sides.values())
     table = rb.compare(fit, measure=measure, **sides) if contrast else rb.rank_models(fit, measure=measure)
     if as_json:
         common.print_json(passed=fit.passed, **{"differences" if contrast else "ranks": table})
     else:
         shown = [answers.comparison_table(table)] if contrast else answers.rank_tables(table, fit.study)
-        console.show_tables(own.after(fit.failed_checks) for own in shown)
+        console.show_tables(text_table.after(fit.failed_checks) for text_table in shown)
     common.warn_if_unsound(fit)
 
 
@@ -67,7 +68,7 @@ def explain(
     elif item is None:
         console.show_tables([answers.ranked_items_table(table).after(fit.failed_checks)])
     else:
-        console.show_tables(own.after(fit.failed_checks) for own in answers.item_tables(table))
+        console.show_tables(text_table.after(fit.failed_checks) for text_table in answers.item_tables(table))
         console.say(answers.EXCESS_NOTE, "dim")
     common.warn_if_unsound(fit)
 
