@@ -36,16 +36,16 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {listed([by_folded[matches[0]]])}?" if matches else ""
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+def unknown_name(noun: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones, with the nearest as a hint."""
     choices = f" Choose from {listed(known, 12)}." if (known := list(known)) else ""
-    return InputError(f"There is no {kind} {name!r}.{nearest(name, known)}{choices}")
+    return InputError(f"There is no {noun} {name!r}.{nearest(name, known)}{choices}")
 
 
-def chosen(kind: str, names: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+def chosen(noun: str, names: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
     """The names that were asked for, or all known ones if none were."""
     wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names or known))
     for name in wanted:
         if name not in known:
-            raise unknown_name(kind, name, known)
+            raise unknown_name(noun, name, known)
     return wanted

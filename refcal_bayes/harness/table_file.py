@@ -78,7 +78,8 @@ def _as_understood(sheet: Sheet, path: Path, new: pd.DataFrame) -> pd.DataFrame:
 
 def _refuse_hidden_arms(old: pd.DataFrame, new: pd.DataFrame, arms: list[str], path: Path) -> None:
     """Without its arm, a new call could not be told from the old ones."""
-    calls, key = old[(old["item_id"] != "") & (old["item_id"].map(heading) != "item_id")], [*_KEY, *arms]
+    calls = old[(old["item_id"] != "") & (old["item_id"].map(heading) != "item_id")]
+    key = [*_KEY, *arms]
     unsaid = [name for name in ARMS if name in calls and name not in arms and (calls[name] != "").any()]
     if not unsaid and len(twice := calls[calls.duplicated(key, keep=False)]):
         others = {str(name): column for name, column in twice.items() if name not in (*COLUMNS, *PROVENANCE, *arms)}
@@ -99,7 +100,8 @@ def _refuse_hidden_arms(old: pd.DataFrame, new: pd.DataFrame, arms: list[str], p
 
 def _merged(old: pd.DataFrame, new: pd.DataFrame, key: list[str], path: Path, replace: bool) -> pd.DataFrame:
     both = new[key].reset_index(names="new").merge(old[key].reset_index(names="old"))
-    before, after = old.loc[both["old"], new.columns], new.loc[both["new"]].set_axis(pd.Index(both["old"]))
+    before = old.loc[both["old"], new.columns]
+    after = new.loc[both["new"]].set_axis(pd.Index(both["old"]))
     differs = pd.DataFrame({name: ~mean_the_same(before[name], after[name]) for name in new.columns}, before.index)
     clashes = differs & (((before != "") & (after != "")) | (new.columns == "correct"))
     if clashes.any(axis=None) and not replace:
@@ -139,10 +141,10 @@ def _refuse_renamed_items(old: pd.DataFrame, new: pd.DataFrame, path: Path) -> N
         return
     place = ["model", "benchmark", "condition"]
     earlier = old[old["document_hash"] != ""].merge(new[place].drop_duplicates())
-    others, unseen = earlier[~earlier["item_id"].isin(new["item_id"])], new[~new["item_id"].isin(earlier["item_id"])]
-    if (again := others["document_hash"].isin(unseen["document_hash"])).sum() > max(
-        min(len(others), len(unseen)) / 2, 1
-    ):
+    others = earlier[~earlier["item_id"].isin(new["item_id"])]
+    unseen = new[~new["item_id"].isin(earlier["item_id"])]
+    again = others["document_hash"].isin(unseen["document_hash"])
+    if again.sum() > max(min(len(others), len(unseen)) / 2, 1):
         raise InputError(
             f"{path} already has {again.sum():,} of these calls under other ids, such as "
             f"{others['item_id'][again].iloc[0]!r}. Collect all logs of a benchmark at once, into a table without them."
@@ -150,13 +152,13 @@ def _refuse_renamed_items(old: pd.DataFrame, new: pd.DataFrame, path: Path) -> N
 
 
 def _check(merged: pd.DataFrame, new: pd.DataFrame, arms: list[str], first_row: int) -> None:
-    own = merged[(merged[_KEY[:2]] == new[_KEY[:2]].iloc[0]).all(axis=1)]
-    known = own[own["model_hash"] != ""] if "model_hash" in new else own[:0].assign(model_hash="")
+    cell_rows = merged[(merged[_KEY[:2]] == new[_KEY[:2]].iloc[0]).all(axis=1)]
+    known = cell_rows[cell_rows["model_hash"] != ""] if "model_hash" in new else cell_rows[:0].assign(model_hash="")
     if known.drop_duplicates(["model", *arms, "model_hash"]).duplicated(["model", *arms]).any():
         raise InputError(
             f"The table's answers of {new['model'].iloc[0]!r} came from another model or setting. Give these another "
             "--model, or pass --other-models keep if it is all one model to you."
         )
-    refuse_strangers(own, list(new["condition"].unique()))
-    refuse_other_items(own.assign(family=_families(own)))
+    refuse_strangers(cell_rows, list(new["condition"].unique()))
+    refuse_other_items(cell_rows.assign(family=_families(cell_rows)))
     validate(merged.set_axis(merged.index + first_row), arms)

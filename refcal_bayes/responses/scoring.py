@@ -67,14 +67,14 @@ def score(
             raise InputError(f"{option} has no effect without {needs}.")
     if out is not None:
         check_files(Path(out), responses, replace)
-    own = {heading(name): heading(given) for name, given in (columns or {}).items()}
+    sources = {heading(name): heading(given) for name, given in (columns or {}).items()}
     layout = Layout(
-        columns={name: given for name, given in own.items() if name not in (*_TEXTS, "correct")},
+        columns={name: given for name, given in sources.items() if name not in (*_TEXTS, "correct")},
         baseline=baseline,
         families=families,
         factors=factors,
     )
-    table, source, texts = _calls(responses, layout, own.get("response", "response"))
+    table, source, texts = _calls(responses, layout, sources.get("response", "response"))
     if max(map(len, filter(None, texts)), default=0) > MOST_CHARACTERS:
         raise InputError(f"A response has more than {MOST_CHARACTERS:,} characters, which is the limit.")
 
@@ -88,13 +88,13 @@ def score(
     # The rows of `make-references` have the item's own field for it.
     usual = "answer" if "reference" not in source and {"answer", "prompt_hash"} <= set(source) else "reference"
     if marking:
-        scores |= marks(table, source, texts, lead, _column(source, own.get("reference", usual)), marking)
+        scores |= marks(table, source, texts, lead, _column(source, sources.get("reference", usual)), marking)
     _warn_of_gaps(texts, lead)
 
     labels = _labels(table)
     # Clusters and groupings have been numbered. Where the user's own labels are numbers, those stay.
     renumbered = ["cluster", *(name.removeprefix(GROUPING) for name in columns_of(table, GROUPING))]
-    taken = [*labels.columns.difference(renumbered), *own.values(), *_TEXTS, "step", "error", usual]
+    taken = [*labels.columns.difference(renumbered), *sources.values(), *_TEXTS, "step", "error", usual]
     result = labels.assign(**(_own_numbers(source.drop(columns=taken, errors="ignore")) | scores))
     result.attrs["settings"] = _settings([name for name in scores if name != EXTRACTED], model, marking)
     if out is not None:
@@ -139,11 +139,11 @@ def _scored(texts: list[str | None], lead: np.ndarray, metric: Metric, is_simila
     for first, rows in groupby(np.argsort(lead, kind="stable").tolist(), lead.tolist().__getitem__):
         if first < 0 or (baseline := texts[first]) is None:
             continue
-        own = {row: text for row in rows if (text := texts[row]) is not None}
-        found = dict.fromkeys(own.values(), 0.0) | {baseline: 1.0}
+        replies = {row: text for row in rows if (text := texts[row]) is not None}
+        found = dict.fromkeys(replies.values(), 0.0) | {baseline: 1.0}
         open_ = [text for text in found if not is_similarity or (text != baseline and text and baseline)]
         found |= zip(open_, metric(baseline, open_) if open_ else (), strict=True)
-        scores[list(own)] = [found[text] for text in own.values()]
+        scores[list(replies)] = [found[text] for text in replies.values()]
     return scores
 
 
@@ -164,9 +164,15 @@ def _labels(table: pd.DataFrame) -> pd.DataFrame:
 
 def _own_numbers(others: pd.DataFrame) -> dict[str, np.ndarray]:
     """The user's numeric columns stay, since they may be features or grades."""
-    columns = {str(name): as_text(own) for name, own in others.items() if not re.fullmatch(SAVED_INDEX, str(name))}
-    values = {name: as_numbers(pd.Series(own)) for name, own in columns.items()}
-    return {name: own for name, own in values.items() if np.isfinite(own).any() and (own != UNREADABLE).all()}
+    columns = {
+        str(name): as_text(column) for name, column in others.items() if not re.fullmatch(SAVED_INDEX, str(name))
+    }
+    values = {name: as_numbers(pd.Series(column)) for name, column in columns.items()}
+    return {
+        name: numbers
+        for name, numbers in values.items()
+        if np.isfinite(numbers).any() and (numbers != UNREADABLE).all()
+    }
 
 
 def _settings(names: list[str], model: str, marking: Marking | None) -> dict[str, Any]:

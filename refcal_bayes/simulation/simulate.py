@@ -65,20 +65,22 @@ def simulate(
     if plan.models * sum(plan.items) * len(labels) * (1 + bool(plan.doses)) > MOST_ROWS:
         raise InputError(f"That study would have more than {MOST_ROWS:,} rows. Choose fewer models or items.")
     rng = np.random.default_rng(seed)
-    strengths, tables, chances = _strengths(plan, calls, rng), [], []
+    strengths = _strengths(plan, calls, rng)
+    tables = []
+    chances = []
     planted = planted_rates(plan, calls, rng) if plan.is_planted else None
     for index, count in enumerate(plan.items):
         given = Strengths(*(values[:, index, None] for values in vars(strengths).values()))
         if planted is None:
-            table, own = (_dosed_benchmark if plan.doses else _plain_benchmark)(
+            table, of_benchmark = (_dosed_benchmark if plan.doses else _plain_benchmark)(
                 plan, labels, given, count, mechanism, rng
             )
         else:
             luck = _luck(plan, (plan.models, count, len(calls)), rng)
             table = _with_gaps(plan, labels, planted_answers(planted, luck, mechanism == "mixture"), rng)
-            own = planted[:, None]
+            of_benchmark = planted[:, None]
         tables.append(table.assign(benchmark=f"benchmark_{index + 1}"))
-        chances.append(own)
+        chances.append(of_benchmark)
 
     outcomes = pd.concat(tables, ignore_index=True)
     study = read_outcomes(outcomes, **plan.options)
@@ -123,10 +125,10 @@ def _strengths(plan: Scenario, calls: tuple[Edit, ...], rng: np.random.Generator
         parts = ((model, (m, 1, width)), (benchmark, (1, b, width)), (cell, (m, b, width)))
         return np.asarray(sum(rng.normal(0, sd, shape) for sd, shape in parts))
 
-    own = float(plan.edits_differ)
+    edits_differ = float(plan.edits_differ)
     by_family = np.array([edit.family == PERTURBATION and plan.edits_differ for edit in calls], int)
     jumpy = varying(0.3, 0.25, 0.15)
-    churn = jumpy / 2 + varying(0.2, 0.15, 0.1, 2)[..., by_family] + own * varying(0.15, 0.15, 0.1, len(calls))
+    churn = jumpy / 2 + varying(0.2, 0.15, 0.1, 2)[..., by_family] + edits_differ * varying(0.15, 0.15, 0.1, len(calls))
     harm = np.array([edit.harm for edit in calls]) * np.exp(varying(0.35, 0.35, 0.2, len(calls)))
     noise = plan.noise * np.exp(jumpy)
     noise[0] *= not plan.deterministic
@@ -163,7 +165,8 @@ def _plain_benchmark(
         answers = score(edited, luck).round(6)
         chances = sampled_chances(lambda count: score(given, _luck(plan, (plan.models, count, len(calls)), rng)))
     else:
-        answers, (right, both) = 1.0 * MECHANISMS[mechanism].answer(edited, luck), MECHANISMS[mechanism].chances(given)
+        answers = 1.0 * MECHANISMS[mechanism].answer(edited, luck)
+        (right, both) = MECHANISMS[mechanism].chances(given)
         rates = [given.accuracy + 0 * both, 1 - both / given.accuracy, (right - both) / (1 - given.accuracy)]
         chances = np.clip(rates, 0, 1)[:, :, 0]
     table = _with_gaps(plan, calls, answers, rng)

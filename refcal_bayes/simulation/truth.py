@@ -37,7 +37,9 @@ def true_tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Estimates and contrasts, from (quantity, cell, call) chances and the share of items that each call edits."""
     call = [calls.index(name) for name in study.design.conditions]
-    accuracy, edited, resent = chances[0][:, :1], chances[1:3, :, call, None], chances[1:3, :, :1, None]
+    accuracy = chances[0][:, :1]
+    edited = chances[1:3, :, call, None]
+    resent = chances[1:3, :, :1, None]
     share = np.broadcast_to(applied[call][:, None], edited.shape)
     flip_rate = np.where(study.was_run[..., None], share * edited + (1 - share) * resent, np.nan)
     items = study.baseline_counts.sum(axis=0)[:, None]
