@@ -1,5 +1,6 @@
 """From a file to frames of its fields, indexed by row number. Text stays text, so `007` and `NA` are what they are."""
 
+import codecs
 import csv
 import io
 import json
@@ -27,6 +28,7 @@ ROWS_ABOVE_HEADER = 50
 _ROWS_AT_ONCE = 500_000
 _SEPARATORS = ",;\t|"
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEAD = 1000  # characters in which JSON must begin
 _JSON = re.compile(r'\s*(\[)?\s*\{\s*"')
 
 
@@ -48,18 +50,21 @@ def read_parts(path: Path, *columns: str, keeps_numbers: bool = False) -> Iterat
         yield from _sheets(raw, path, columns)
     else:
         text = io.TextIOWrapper(io.BytesIO(raw), encoding_of(raw, path).replace("utf_8", "utf_8_sig"))
-        start = _JSON.match(text.read(1000))
+        start = _JSON.match(text.read(_HEAD))
         text.seek(0)
         parts = _json(text, path, bool(start[1]), keeps_numbers) if start else _delimited(text, path, columns)
         yield from ((str(path), part) for part in parts)
 
 
 def bytes_of(path: Path) -> bytes:
-    whole, lines, unfinished, has_lines = io.BytesIO(), 0, 0, True
+    whole = io.BytesIO()
+    lines = unfinished = 0
+    has_lines = True
     with opened(sys.stdin.buffer if str(path) == STANDARD_INPUT else path) as file:
         while block := file.read(MOST_LINE_BYTES):
             ending = b"\n" if b"\n" in block else b"\r"
-            has_lines = has_lines and not (whole.tell() == 0 and block.startswith((_PARQUET, *_WORKBOOKS, b"[")))
+            if whole.tell() == 0:
+                has_lines = not (block.startswith((_PARQUET, *_WORKBOOKS)) or _opens_array(block))
             whole.write(block)
             lines += block.count(ending)
             # A block is as long as the limit, so only a line that began before it can be longer.
@@ -75,8 +80,14 @@ def bytes_of(path: Path) -> bytes:
     return whole.getvalue()
 
 
+def _opens_array(start: bytes) -> bool:
+    encoding = "utf_16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf_8_sig"
+    head = start[: 4 * _HEAD].decode(encoding, "replace")[:_HEAD]
+    return head.lstrip().startswith("[")
+
+
 def is_delimited(raw: bytes) -> bool:
-    return not (raw.startswith((_PARQUET, *_WORKBOOKS)) or _JSON.match(raw[:1000].decode("utf_8_sig", "replace")))
+    return not (raw.startswith((_PARQUET, *_WORKBOOKS)) or _JSON.match(raw[:_HEAD].decode("utf_8_sig", "replace")))
 
 
 def encoding_of(raw: bytes, path: Path) -> str:

@@ -167,6 +167,17 @@ def test_limits_are_refused_before_parsing(tmp_path, monkeypatch):
             read(written(tmp_path, gzip.compress(content, 1)))
 
 
+@pytest.mark.parametrize("encoding", ["utf_8", "utf_8_sig", "utf_16"])
+@pytest.mark.parametrize("space", ["", " ", "\r\n\t"])
+def test_only_a_json_array_may_pass_the_limit_on_a_line(tmp_path, monkeypatch, encoding, space):
+    monkeypatch.setattr(reading, "MOST_LINE_BYTES", 100)
+    array = space + FRAME.to_json(orient="records")
+    pd.testing.assert_frame_equal(read(written(tmp_path, array.encode(encoding))), read(FRAME))
+    record = space + json.dumps({"item_id": "x" * 300})
+    with pytest.raises(rb.InputError, match="has a line of more than"):
+        read(written(tmp_path, record.encode(encoding)))
+
+
 def test_merged_cells_and_whole_floats(tmp_path):
     frame = FRAME.assign(item_id=np.repeat([1.0, 2.0, 3.0, 4.0], 2))
     frame.set_index(["model", "item_id", "condition"]).to_excel(tmp_path / "t.xlsx")
