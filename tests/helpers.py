@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 
 from refcal_bayes.cli.main import main
 
@@ -82,3 +83,16 @@ def tracked(outcomes):
     """Perturbations named like `t_2` become dose 2 of the track `t`."""
     parts = outcomes["condition"].where(outcomes["family"] == "perturbation").str.extract(r"^(.+)_(\d+)$")
     return outcomes.assign(track=parts[0], dose=parts[1].astype(float))
+
+
+def stated_log_density(model, log_multipliers, effects):
+    """The engine's posterior, by SciPy's densities."""
+    posterior, prior = model.posterior, model.prior
+    scale = prior.scales(log_multipliers)
+    of_effects = np.where(
+        prior.is_heavy_tailed, stats.t.logpdf(effects, prior.tail_df, 0, scale), stats.norm.logpdf(effects, 0, scale)
+    )
+    rows = model.rows(model.on_these_items(effects[None]))
+    log_likelihood = sum(likelihood.kernel(draws[0])[0].sum() for likelihood, draws in rows)
+    of_scales = stats.norm.logpdf(log_multipliers, 0, prior.spread).sum()
+    return of_scales + of_effects.sum() + posterior.likelihood_power * log_likelihood

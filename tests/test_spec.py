@@ -14,7 +14,8 @@ def test_each_ready_file_equals_the_specification_of_its_name(name):
 
 
 def test_the_default_file_lists_every_setting():
-    assert tomllib.loads((ROOT / "models" / "default.toml").read_text("utf-8")) == msgspec.to_builtins(rb.Spec())
+    listed = tomllib.loads((ROOT / "models" / "default.toml").read_text("utf-8"))
+    assert listed == msgspec.json.decode(msgspec.json.encode(rb.Spec()))
 
 
 def test_options_replace_the_file_and_none_leaves_it(tmp_path):

@@ -31,6 +31,14 @@ class Parameters:
         sizes = [likelihood.layout.size for likelihood in self.likelihoods]
         return np.cumsum([0, *sizes[:-1]]).tolist()
 
+    @cached_property
+    def positions(self) -> list[dict[str, Ints]]:
+        """For each likelihood, where the parameters of each of its blocks lie."""
+        return [
+            {name: start + positions.to_numpy() for name, positions in likelihood.layout.positions.items()}
+            for likelihood, start in zip(self.likelihoods, self.starts, strict=True)
+        ]
+
     @property
     def offset(self) -> Floats:
         return self._flat("offset", 0.0)

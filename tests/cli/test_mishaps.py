@@ -33,12 +33,12 @@ def test_it_runs_with_no_writable_home_no_compiler_and_no_terminal(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(
     ("stage", "sent", "status"),
-    [("Compiling", signal.SIGINT, 130), ("Writing", signal.SIGINT, 130), ("Writing", signal.SIGKILL, -9)],
+    [("Preparing", signal.SIGINT, 130), ("Writing", signal.SIGINT, 130), ("Writing", signal.SIGKILL, -9)],
 )
 def test_an_interruption_leaves_the_earlier_results(example_copy, tmp_path, stage, sent, status):
     SMALL.to_csv(tmp_path / "t.csv")
     before = contents(example_copy)
-    cold = {"NUMBA_CACHE_DIR": str(tmp_path / "cold")} if stage == "Compiling" else {}
+    cold = {"NUMBA_CACHE_DIR": str(tmp_path / "cold")} if stage == "Preparing" else {}
     with subprocess.Popen(
         [*COMMAND, "fit", tmp_path / "t.csv", "--out", example_copy],
         env=os.environ | cold,

@@ -6,6 +6,7 @@ from helpers import table
 
 import refcal_bayes as rb
 from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.layout import Layout
 
 CLEAN = """model,item_id,condition,correct
 NA,007,baseline,1
@@ -20,7 +21,7 @@ café,1.1,baseline,1
 def read(tmp_path, content, name="outcomes.csv"):
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return clean_table(path)
+    return clean_table(path, Layout())[0]
 
 
 def test_ids_and_names_stay_text(tmp_path):
@@ -103,4 +104,4 @@ def test_a_mistyped_benchmark_gets_the_nearest_name():
 
 def test_swapped_columns_are_refused():
     with pytest.raises(rb.InputError, match="swapped"):
-        clean_table(table(baseline="1" * 1001).rename(columns={"model": "item_id", "item_id": "model"}))
+        clean_table(table(baseline="1" * 1001).rename(columns={"model": "item_id", "item_id": "model"}), Layout())

@@ -1,3 +1,6 @@
+import re
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import arviz as az
@@ -6,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import ROOT, row
+from helpers import ROOT, row, run
 
 import refcal_bayes as rb
+from refcal_bayes.outcomes import pairing
 from refcal_bayes.outcomes.cleaning import clean_table
+from refcal_bayes.outcomes.layout import Layout
 
 VERSION_1 = Path(__file__).parent / "version-1"
 _OF_ACCURACY = ["accuracy", "net_change", "masked_share"]
@@ -29,7 +34,7 @@ def test_plain_arviz_summarises_and_plots_by_name(example_folder, example):
 
 
 def test_the_file_alone_gives_back_the_table_and_the_estimates(example_folder, example):
-    pd.testing.assert_frame_equal(example.study.table, clean_table(ROOT / "data" / "example.csv"))
+    pd.testing.assert_frame_equal(example.study.table, clean_table(ROOT / "data" / "example.csv", Layout())[0])
     written = pd.read_csv(example_folder / "estimates.csv")
     pd.testing.assert_frame_equal(example.estimates, written, check_dtype=False, rtol=1e-8)
 
@@ -71,6 +76,38 @@ def test_format_version_2_opens_whole(name, changed, tmp_path):
     rb.save(fit, tmp_path)
     assert len(pd.read_csv(tmp_path / "checks.csv")) == 17
     assert rb.load(tmp_path).study.design.stops == ("lexical_flips", "word_deletion") * (name == "doses")
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-2/doses", "version-2/drift"])
+def test_every_later_command_works_on_an_old_fit_or_says_why_not(name, tmp_path):
+    folder = shutil.copytree(VERSION_1.parent / name, tmp_path / "fit")
+    study = rb.load(folder).study
+    commands = [
+        ["plot", folder, "--figure", "forest", "--out", tmp_path / "figures"],
+        ["compare", folder, "--perturbations", *study.design.names_in("perturbation")[:2]],
+        ["explain", folder, "--item", study.item_ids[0]],
+        ["gate", folder, "--margin", 0.1],
+        ["plan", folder, "--effect", 0.1],
+    ]
+    for command in commands:
+        result = run(*command)
+        assert result.exit_code != 2 or re.search("score|two|perturbation", result.output), result.output
+        assert "Usage:" not in result.output, result.output
+    assert "log_likelihood" not in rb.load(folder).tree
+    with suppress(rb.InputError):
+        assert rb.compute_log_likelihood(folder)["log_likelihood"].sizes["item"] == len(study.items)
+
+
+def test_names_on_disk_tell_the_truth():
+    drift, doses = (rb.load(VERSION_1.with_name("version-2") / name).tree for name in ("drift", "doses"))
+    assert "similarity" in drift["outcomes"]
+    assert "correct" not in drift["outcomes"]
+    assert "correct" in doses["outcomes"]
+
+
+def test_loading_reads_the_design_and_settles_nothing(example_folder, monkeypatch):
+    monkeypatch.setattr(pairing, "settle_design", None)
+    assert rb.load(example_folder).study.design.reference == "format"
 
 
 def test_a_fit_that_was_cut_down_is_refused(example, tmp_path):

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import pymc as pm
-from scipy import sparse
+import pytensor.tensor as pt
 
+from refcal_bayes.arrays import Ints
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.model.model import Model
 from refcal_bayes.model.pymc.observed import observe, times
-from refcal_bayes.model.pymc.priors import add_effects
-from refcal_bayes.model.pymc.rates import add_rates
+from refcal_bayes.model.pymc.priors import Effects, add_effects
+from refcal_bayes.model.pymc.rates import Blocks, add_rates
 from refcal_bayes.model.variables import CLUSTER_SHIFT, variables_of
 
 
@@ -31,15 +32,15 @@ def build_graph(model: Model, priors: Mapping[str, Any]) -> PerturbationModel:
     if priors:
         chosen("variable", list(priors), list(variables_of(model)))
     with PerturbationModel(model=None) as graph:
-        term_effects, item_effects = add_effects(model, priors)
-        on_new_items = _plus(model.parameters.offset, model.term_matrix, term_effects)
-        add_rates(model, _plus(on_new_items, model.cluster_shift, _cluster_shift(model)))
-
-        on_these_items = _plus(on_new_items, model.item_sample, item_effects)
-        for likelihood, start in zip(model.likelihoods, model.parameters.starts, strict=True):
+        of_terms, of_items = add_effects(model, priors)
+        on_new_items = _with_effects(model, _offsets(model), of_terms)
+        add_rates(model, _with_effects(model, on_new_items, _cluster_shift(model)))
+        for likelihood, blocks in zip(model.likelihoods, _with_effects(model, on_new_items, of_items), strict=True):
             for dim, size in likelihood.observed.sizes.items():
                 graph.add_coord(dim, model.labels.get(str(dim), range(size)))
-            observe(likelihood, on_these_items[start : start + likelihood.layout.size].reshape(likelihood.layout.shape))
+            n_groups = likelihood.layout.shape[0]
+            columns = [block.reshape((n_groups, -1)) for block in blocks.values()]
+            observe(likelihood, pt.concatenate(columns, axis=1))
     graph.source, graph.usual_names = model, frozenset(graph.named_vars).difference(priors)
     return graph
 
@@ -50,13 +51,32 @@ def as_built(graph: object) -> PerturbationModel:
     return graph
 
 
-def _cluster_shift(model: Model) -> Any:
+def _cluster_shift(model: Model) -> list[Effects]:
     """No data bear on it. It only widens the rates."""
     if not (size := model.cluster_shift.shape[1]):
-        return None
+        return []
     pm.modelcontext(None).add_coord("cluster_component", range(size))
-    return pm.Normal(CLUSTER_SHIFT, 0, 1, dims="cluster_component")
+    return [Effects(model.cluster_shift, pm.Normal(CLUSTER_SHIFT, 0, 1, dims="cluster_component"))]
 
 
-def _plus(parameters: Any, matrix: sparse.csr_array, effects: Any) -> Any:
-    return parameters if effects is None else parameters + times(matrix, effects)
+def _offsets(model: Model) -> list[Blocks]:
+    offset = model.parameters.offset
+    return [
+        {name: pt.as_tensor(offset[positions]) for name, positions in blocks.items() if positions.size}
+        for blocks in model.parameters.positions
+    ]
+
+
+def _with_effects(model: Model, parameters: list[Blocks], effects: list[Effects]) -> list[Blocks]:
+    """A block takes only the effects that reach it, so that the model's graph shows what acts on what."""
+
+    def plus_effects(block: Any, positions: Ints) -> Any:
+        for matrix, values in effects:
+            if (reaching := matrix[positions.ravel()]).nnz:
+                block = block + times(reaching, values).reshape(positions.shape)
+        return block
+
+    return [
+        {name: plus_effects(block, positions[name]) for name, block in blocks.items()}
+        for blocks, positions in zip(parameters, model.parameters.positions, strict=True)
+    ]

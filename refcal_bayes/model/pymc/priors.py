@@ -1,13 +1,14 @@
 """A named PyMC variable for each term and for each learned scale."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.transforms import Transform
+from scipy import sparse
 
 from refcal_bayes.errors import InputError
 from refcal_bayes.model.model import PROMPT_FACTOR_SPREAD, Model
@@ -29,8 +30,13 @@ class NonCentred(Transform):
         return pt.log(inputs[-1]) * pt.ones_like(value)
 
 
-def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[Any, Any]:
-    """Add the variables to the PyMC model at hand. Gives the terms' effects, and the item sample's, as flat vectors."""
+class Effects(NamedTuple):
+    matrix: sparse.csr_array  # (parameter, effect)
+    values: Any
+
+
+def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[list[Effects], list[Effects]]:
+    """Add the variables to the PyMC model at hand. Gives the terms' effects, and then any of the item sample."""
     variables, spread = variables_of(model), model.scale_spread
 
     def add(name: str, usual: Any, **options: Any) -> Any:
@@ -50,11 +56,13 @@ def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[Any, Any]:
         if placed.scales or term.prompt_scaled:
             scale, options = scale.reshape(_shape(variables[term.name])), {"default_transform": NonCentred()}
         if term.heavy_tailed:
-            effects.append(add(term.name, pm.StudentT.dist(model.spec.priors.tail_df, 0, sigma=scale), **options))
+            usual = pm.StudentT.dist(model.spec.priors.tail_df, 0, sigma=scale)
         else:
-            effects.append(add(term.name, pm.Normal.dist(0, scale), **options))
-    of_items = add(ITEM_SAMPLE, pm.Normal.dist(0, 1)) if ITEM_SAMPLE in variables else None
-    return pt.concatenate(effects), of_items
+            usual = pm.Normal.dist(0, scale)
+        effects.append(Effects(placed.matrix, add(term.name, usual, **options)))
+    if ITEM_SAMPLE not in variables:
+        return effects, []
+    return effects, [Effects(model.item_sample, add(ITEM_SAMPLE, pm.Normal.dist(0, 1)))]
 
 
 def _shape(variable: Variable) -> tuple[int, ...]:

@@ -15,17 +15,19 @@ from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.storage.layout import cell_dims, coordinates, judged_against
 
+type Blocks = dict[str, Any]  # the parameters of one likelihood, as its layout names them
+
 _WITH_PYTENSOR = Algebra(px.math.sigmoid, px.concat)
 
 
-def add_rates(model: Model, parameters: Any) -> None:
+def add_rates(model: Model, parameters: list[Blocks]) -> None:
     """The model does not say which items an edit applies to, so a partial edit is labelled "if applied to all"."""
     study, design = model.study, model.study.design
-    blocks = [
-        {key: _named(parameters[start + places.to_numpy()], places.dims) for key, places in layout.positions.items()}
-        for layout, start in zip((each.layout for each in model.likelihoods), model.parameters.starts, strict=True)
+    named = [
+        {name: _named(block, likelihood.layout.positions[name].dims) for name, block in blocks.items()}
+        for likelihood, blocks in zip(model.likelihoods, parameters, strict=True)
     ]
-    rates = model.rates(blocks, _WITH_PYTENSOR)
+    rates = model.rates(named, _WITH_PYTENSOR)
     flip_rate = rates["flip_rate"].transpose("direction", "cell", "condition").values
 
     if "baseline_accuracy" in rates:

@@ -6,24 +6,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import table, tracked
-from refcal_bayes.inference.chains import chain_likelihood, step_rates
-from refcal_bayes.inference.model import prepare_model
-from refcal_bayes.inference.scores import score_likelihood
 from scipy import special, stats
 
 import refcal_bayes as rb
+from refcal_bayes.likelihoods.choice import likelihoods_of
+from refcal_bayes.likelihoods.interface import WITH_XARRAY
+from refcal_bayes.likelihoods.scores.kernel import score_likelihood
+from refcal_bayes.likelihoods.tracks.kernel import chain_likelihood
 from refcal_bayes.spec import Priors
 
 
 def assert_gradient_matches(kernel, rows, data):
-    steps = 1e-5 * np.eye(rows.shape[1])
-    numeric = np.transpose([(kernel(rows + step, *data)[0] - kernel(rows - step, *data)[0]) / 2e-5 for step in steps])
+    steps = 1e-5 * np.eye(rows.size).reshape(-1, *rows.shape)
+    changes = [(kernel(rows + step, *data)[0] - kernel(rows - step, *data)[0]).sum() for step in steps]
+    numeric = np.reshape(changes, rows.shape) / 2e-5
     np.testing.assert_allclose(kernel(rows, *data)[1], numeric, atol=1e-4)
 
 
 def test_chains_sum_over_every_path_through_the_missing_steps():
     marks = {"t_1": "10 .01", "t_2": "0 1 0 ", "t_3": "0100  "}
-    model = prepare_model(rb.read_outcomes(tracked(table(baseline="111111", **marks))), Priors())
+    tracks = likelihoods_of(rb.read_outcomes(tracked(table(baseline="111111", **marks))), Priors())[1]
     rows = np.random.default_rng(0).normal(size=(2, 6))
     chance = special.expit(rows[0]).reshape(2, 3)
     paths = {
@@ -37,11 +39,12 @@ def test_chains_sum_over_every_path_through_the_missing_steps():
     expected = sum(
         np.log(sum(p for path, p in paths.items() if fits(path, seen))) for seen in zip(*marks.values(), strict=True)
     )
-    assert chain_likelihood(rows, *model.evidence.links)[0].sum() == pytest.approx(expected)
-    assert step_rates(model.study, rows[None])[0, 0, :, 0] == pytest.approx(
+    assert chain_likelihood(rows, *tracks.kernel.data)[0].sum() == pytest.approx(expected)
+    rates = tracks.rates(tracks.layout.named(rows[None]), WITH_XARRAY)["flip_rate"]
+    assert rates.isel(direction=0, cell=0, sample=0).to_numpy() == pytest.approx(
         np.array(list(paths.values())) @ list(paths)
     )
-    assert_gradient_matches(chain_likelihood, rows, model.evidence.links)
+    assert_gradient_matches(chain_likelihood, rows, tracks.kernel.data)
 
 
 def test_uncorrelated_summaries_give_the_binomial():

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import flipped
-from refcal_bayes.inference.items import recover_items
-from refcal_bayes.inference.likelihood import log_likelihood
-from refcal_bayes.inference.model import prepare_model
 from scipy import integrate, optimize, special, stats
 
 import refcal_bayes as rb
+from refcal_bayes.likelihoods.choice import likelihoods_of
+from refcal_bayes.likelihoods.flips.patterns import has_several_runs
 from refcal_bayes.spec import Priors
 
 
@@ -23,8 +22,8 @@ def made_model(conditions, rate, items=12, runs=1, awkward=False):
         for run in range(runs)
     )
     outcomes = outcomes[(outcomes["family"] == "baseline") | (rng.random(len(outcomes)) > 0.2 * awkward)]
-    model = prepare_model(rb.read_outcomes(outcomes), Priors())
-    offset = model.design.sections(model.design.offset)[0]
+    model = likelihoods_of(rb.read_outcomes(outcomes), Priors())[0]
+    offset = model.layout.flat("offset", 0.0).reshape(model.layout.shape)
     rows = offset + rng.normal(0, 0.3, offset.shape)
     rows[:2, : len(model.prompts.names)] += special.logit(rate) - offset[:2, :1]
     return model, rows
@@ -41,8 +40,8 @@ class Exact:
         self.model, row, width = model, rows[direction], len(model.prompts.names)
         self.pairs = np.flatnonzero(model.study.pair_direction == direction)
         self.loading = 12 * special.expit(row[width : 2 * width])
-        self.stickiness = np.exp(row[2 * width : 3 * width]) if model.prompts.sticky else None
-        self.shape, tilt = np.split(row[(2 + model.prompts.sticky) * width :], [4])
+        self.overdispersion = np.exp(row[2 * width : 3 * width]) if has_several_runs(model.prompts) else None
+        self.shape, tilt = np.split(row[(2 + has_several_runs(model.prompts)) * width :], [4])
         edited = ~model.study.left_unedited
         self.tilts = (edited - edited[self.pairs].mean(axis=0)) @ tilt
         self.totals = {tilt: integral(lambda x, tilt=tilt: self.height(x, tilt)) for tilt in self.tilts[self.pairs]}
@@ -70,14 +69,16 @@ class Exact:
 
     def joint(self, pair, x):
         n, k, p = self.model.prompts.calls[pair], self.model.prompts.flips[pair], self.chance(x).clip(1e-300, 1 - 1e-15)
-        if self.stickiness is None:
+        if self.overdispersion is None:
             sequence = p**k * (1 - p) ** (n - k)
         else:
-            sequence = stats.betabinom.pmf(k, n, p / self.stickiness, (1 - p) / self.stickiness) / special.comb(n, k)
+            sequence = stats.betabinom.pmf(k, n, p / self.overdispersion, (1 - p) / self.overdispersion) / special.comb(
+                n, k
+            )
         return sequence.prod() * self.height(x, self.tilts[pair]) / self.totals[self.tilts[pair]]
 
-    def log_likelihood(self):
-        return sum(np.log(integral(lambda x, pair=pair: self.joint(pair, x))) for pair in self.pairs)
+    def log_likelihoods(self):
+        return [np.log(integral(lambda x, pair=pair: self.joint(pair, x))) for pair in self.pairs]
 
 
 CASES = {
@@ -92,10 +93,17 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_value_matches_adaptive_quadrature(case):
     model, rows = made_model(**CASES[case])
-    value = log_likelihood(rows, *model.evidence.patterns)[0]
-    assert value[0] == pytest.approx(Exact(model, rows, 0).log_likelihood(), rel=1e-3)
-    accuracy, (right, wrong) = special.expit(rows[2, 0]), model.study.baseline_counts[:, 0]
-    assert value[2] == pytest.approx(right * np.log(accuracy) + wrong * np.log1p(-accuracy))
+    by_pair = model.unit_shares @ model.kernel(rows)[0]
+    exact = Exact(model, rows, 0)
+    assert by_pair[exact.pairs] == pytest.approx(exact.log_likelihoods(), rel=2e-3, abs=1e-4)
+
+
+def test_the_baseline_is_bernoulli():
+    right = np.arange(10) < 7
+    baseline = likelihoods_of(rb.read_outcomes(flipped(right, edit=right)), Priors())[-1]
+    value, gradient = baseline.kernel(np.array([[0.3]]))
+    assert baseline.unit_shares @ value == pytest.approx(stats.bernoulli.logpmf(right, special.expit(0.3)))
+    assert gradient[0, 0] == pytest.approx(7 - 10 * special.expit(0.3))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -103,10 +111,10 @@ def test_the_gradient_matches_finite_differences(case):
     model, rows = made_model(**CASES[case])
 
     def value(shift):
-        return log_likelihood(rows + shift, *model.evidence.patterns)[0]
+        return model.kernel(rows + shift)[0].sum()
 
-    numeric = np.transpose([(value(step) - value(-step)) / 2e-4 for step in 1e-4 * np.eye(rows.shape[1])])
-    np.testing.assert_allclose(log_likelihood(rows, *model.evidence.patterns)[1], numeric, atol=2e-4)
+    numeric = [(value(step) - value(-step)) / 2e-4 for step in 1e-4 * np.eye(rows.size).reshape(-1, *rows.shape)]
+    np.testing.assert_allclose(model.kernel(rows)[1].ravel(), numeric, atol=2e-4)
 
 
 @pytest.mark.parametrize("log_odds", [-25, -8, -2, 0, 3, 12])
@@ -114,18 +122,14 @@ def test_the_gradient_matches_finite_differences(case):
 def test_loading_and_shape_do_not_move_the_rate(log_odds, loading):
     model, rows = made_model(2, 0.1)
     rows[0, [0, 2]], rows[0, 4:] = (log_odds, loading), [2, -2, 1, -1]
-    weights, chances, _ = model.curves(rows)
+    weights, chances, _ = model.collapsed.curves(rows)
     stay, flip = chances[0, 0, :2] @ weights[0]
     assert np.log(flip / stay) == pytest.approx(log_odds, abs=1e-4)
 
 
 def test_recovered_item_effects_match_adaptive_quadrature():
-    model, _ = made_model(4, 0.3)
-    effects = np.random.default_rng(0).normal(0, 0.4, (1, model.design.matrix.shape[1]))
-    exact, items = (
-        Exact(model, model.parameters(effects).items[0], 0),
-        recover_items(model, effects, np.random.default_rng(0)),
-    )
+    model, rows = made_model(4, 0.3)
+    exact, items = Exact(model, rows, 0), model.item_effects(rows[None], np.random.default_rng(0))
     pair = next(pair for pair in exact.pairs if model.prompts.flips[pair, 1])
 
     def mean(function):
@@ -134,7 +138,7 @@ def test_recovered_item_effects_match_adaptive_quadrature():
     def rank(x):
         return integrate.quad(exact.height, -4.15, x, (0,))[0] / exact.totals[0]
 
-    assert items.fragility[pair, 0] == pytest.approx(mean(rank), abs=0.005)
-    assert items.excess_fraction[pair, 0, 0] == pytest.approx(
+    assert float(items.fragility[pair, 0]) == pytest.approx(mean(rank), abs=0.005)
+    assert float(items.excess_fraction[pair, 0, 0]) == pytest.approx(
         mean(lambda x: 1 - exact.chance(x)[0] / exact.chance(x)[1]), abs=0.005
     )

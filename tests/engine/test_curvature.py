@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from refcal_bayes.inference.curvature import by_effects
 from scipy import linalg, sparse
+
+from refcal_bayes.engine.curvature import by_effects
 
 
 @pytest.mark.parametrize("width", [5, 80])
