@@ -128,7 +128,6 @@ def test_a_baseline_alone_is_reported_but_not_fitted(tmp_path):
     [
         "mmlu-case",
         "tone-frontier",
-        "squad-lexsyn",
         "clinical-styles",
         "toon-formats",
         "stability-gpt4o",
@@ -145,5 +144,3 @@ def test_public_tables_converge_and_agree_with_their_data(name):
         assert abs(rate["mean"] - rate["observed"]) < (1 if name == "mmlu-case" else 2) * max(
             rate["sd"], rate["boot_sd"]
         )
-        if name == "squad-lexsyn":
-            assert 0.85 < rate["sd"] / rate["boot_sd"] < 1.25

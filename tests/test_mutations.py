@@ -5,6 +5,7 @@ import json
 import tomllib
 from collections import Counter
 
+import msgspec
 import pandas as pd
 import pytest
 from helpers import ROOT, table
@@ -135,8 +136,8 @@ def saved(path, content):
 
 def verdicts(calls):
     """A name that serves two tracks or doses gets those appended."""
-    calls = calls.assign(condition=calls["condition"].str[:3])
-    return set(calls.dropna(subset="correct")[["item_id", "condition", "correct"]].itertuples(index=False, name=None))
+    calls = calls.assign(condition=calls["condition"].str[:3]).rename(columns={"correct": "value"})
+    return set(calls.dropna(subset="value")[["item_id", "condition", "value"]].itertuples(index=False, name=None))
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
@@ -186,7 +187,7 @@ def test_damaged_specifications(tmp_path):
 
     def check(spec, content):
         for section, values in tomllib.loads(content.decode("utf-8-sig")).items():
-            assert {name: getattr(getattr(spec, section), name) for name in values} == values
+            assert values.items() <= msgspec.json.decode(msgspec.json.encode(spec))[section].items()
 
     check_damage(lambda data: data.draw(spliced(whole)), lambda own: rb.load_spec(saved(tmp_path / "s", own)), check)
 

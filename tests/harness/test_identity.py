@@ -33,7 +33,7 @@ def test_what_a_log_states_is_kept(log):
     )
     report = rb.report(rb.collect(path, **NAMES))
     assert row(report, "fmt_shout", "new_failure_applied")["observed"] == 0.5
-    assert report.study.expectations == {"fmt_shout": "adapt"}
+    assert report.study.design.expectations == {"fmt_shout": "adapt"}
     assert list(rb.collect({"baseline": log("c.jsonl", id=[1, 2], cluster=[7, 8])}, **NAMES)["cluster"]) == ["7", "8"]
 
 

@@ -50,7 +50,7 @@ def test_a_track_that_stops_gives_the_product_limit_and_no_reference():
     ids=["a single failure", "most items end there"],
 )
 def test_a_coincidence_does_not_make_a_track_stop(steps):
-    assert not rb.read_outcomes(tracked(table(baseline="1" * 20, **steps))).tracks[0].stops
+    assert not rb.read_outcomes(tracked(table(baseline="1" * 20, **steps))).design.tracks[0].stops
 
 
 def test_drift_without_a_scored_call_is_refused():

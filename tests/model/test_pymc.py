@@ -30,7 +30,7 @@ def test_its_log_density_is_the_engines(scenario, outcome, uncompiled):
     graph = rb.pymc_model(outcomes_of(scenario), outcome=outcome, spec=rb.load_spec(likelihood_power=0.9))
     model, rng = graph.source, np.random.default_rng(0)
     plain = pm.model.transform.conditioning.remove_value_transforms(graph)
-    log_density = plain.compile_logp(vars=[each for each in plain.basic_RVs if each.name != CLUSTER_SHIFT])
+    log_density = plain.compile_logp(vars=[each for each in plain.basic_RVs if each.name != CLUSTER_SHIFT], sum=False)
     for _ in range(2):
         log_multipliers = rng.normal(0, 0.5, len(model.prior.spread))
         effects = rng.normal(0, 0.2, len(model.prior.log_median))
@@ -43,7 +43,7 @@ def test_its_log_density_is_the_engines(scenario, outcome, uncompiled):
                 log_jacobian += np.log(values).sum()
             point[name] = values.reshape(point[name].shape)
         expected = stated_log_density(model, log_multipliers, effects)
-        assert log_density(point) + log_jacobian == pytest.approx(expected, abs=1e-4)
+        assert sum(map(np.sum, log_density(point))) + log_jacobian == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_prior_draws_have_the_rates_of_their_parameters(scenario, uncompiled):
     graph = rb.pymc_model(outcomes_of(scenario))
     drawn = pm.sample_prior_predictive(20, model=graph, random_seed=0)
     right = drawn["prior_predictive"]["baseline_correct"].mean("pair").to_numpy().ravel()
-    accuracy = drawn["prior"]["baseline_accuracy"].mean(["model", "benchmark"]).to_numpy().ravel()
+    accuracy = drawn["prior"]["baseline_accuracy"].to_numpy().reshape(20, -1).mean(axis=1)
     assert np.corrcoef(right, accuracy)[0, 1] > 0.9
     assert set(drawn["prior_predictive"]) == {variable.name for variable in graph.observed_RVs}
 

@@ -44,12 +44,12 @@ def test_the_chance_of_looking_stopped_is_exact(items, is_refused):
         with pytest.raises(rb.InputError, match="--stops t,"):
             rb.read_outcomes(outcomes)
     else:
-        assert not rb.read_outcomes(outcomes).tracks[0].stops
+        assert not rb.read_outcomes(outcomes).design.tracks[0].stops
 
 
 def test_a_track_that_stops_keeps_its_early_steps_and_their_order():
     outcomes = tracked(STOPS)
-    assert len(rb.read_outcomes(outcomes, stops="t", without=["t_2"]).tracks[0].steps) == 1
+    assert len(rb.read_outcomes(outcomes, stops="t", without=["t_2"]).design.tracks[0].steps) == 1
     with pytest.raises(rb.InputError, match="'t_1' cannot be left out"):
         rb.read_outcomes(outcomes, stops="t", without=["t_1"])
     with pytest.raises(rb.InputError, match="--column dose=step"):
@@ -68,7 +68,7 @@ def test_only_a_number_makes_a_repeat():
     outcomes = table(baseline="11", repeat_2="11", repeat_twice="00").drop(columns="family")
     with pytest.raises(rb.InputError, match="'repeat_twice' does not tell"):
         rb.read_outcomes(outcomes)
-    assert rb.read_outcomes(outcomes, families={"*": "perturbation"}).names_in("repeat") == ["repeat_2"]
+    assert rb.read_outcomes(outcomes, families={"*": "perturbation"}).design.names_in("repeat") == ["repeat_2"]
 
 
 def wide(**more):
@@ -89,15 +89,15 @@ def test_a_wide_column_that_may_be_no_condition_is_asked_about(name, values, cau
     outcomes, rest = wide(**{name: values}), {"*": "perturbation"}
     with pytest.raises(rb.InputError, match=f"is the column '{name}' a condition.*{cause}"):
         rb.read_outcomes(outcomes, families=rest)
-    assert rb.read_outcomes(outcomes, families=rest, without=[name]).conditions == ("fmt_a", "reworded")
-    assert name in rb.read_outcomes(outcomes, families=rest | {name: "perturbation"}).conditions
+    assert rb.read_outcomes(outcomes, families=rest, without=[name]).design.conditions == ("fmt_a", "reworded")
+    assert name in rb.read_outcomes(outcomes, families=rest | {name: "perturbation"}).design.conditions
 
 
 def test_a_flag_beside_a_condition_is_asked_about():
     outcomes = wide(fmt_a_truncated=0).drop(columns="reworded")
     with pytest.raises(rb.InputError, match="about the calls of fmt_a"):
         rb.read_outcomes(outcomes)
-    assert rb.read_outcomes(outcomes, without=["fmt_a_truncated"]).conditions == ("fmt_a",)
+    assert rb.read_outcomes(outcomes, without=["fmt_a_truncated"]).design.conditions == ("fmt_a",)
 
 
 def test_a_summary_row_is_not_to_be_taken_for_a_score():

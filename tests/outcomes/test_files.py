@@ -141,7 +141,7 @@ def test_all_runs_of_the_tickets_fit_with_flags_alone():
 def test_decimal_commas_in_scores_and_doses(tmp_path):
     text = "item_id;condition;track;dose;f1\na;baseline;;;0,5\na;x;t;0,25;0,125\na;y;t;1,500;1\n"
     study = rb.read_outcomes(written(tmp_path, text), outcome="f1")
-    assert (list(study.table["correct"]), list(study.design.tracks[0].doses)) == ([0.5, 0.125, 1], [0.25, 1.5])
+    assert (list(study.table["value"]), list(study.design.tracks[0].doses)) == ([0.5, 0.125, 1], [0.25, 1.5])
     with pytest.raises(rb.InputError, match="thousands"):
         read(written(tmp_path, text.replace("0,25", "900")), outcome="f1")
 

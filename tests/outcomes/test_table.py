@@ -28,7 +28,7 @@ def test_ids_and_names_stay_text(tmp_path):
     clean = read(tmp_path, CLEAN)
     assert set(clean["item_id"]) == {"007", "7", "1.10", "1.1"}
     assert set(clean["model"]) == {"NA", "café"}
-    assert clean["correct"].isna().sum() == 1
+    assert clean["value"].isna().sum() == 1
 
 
 @pytest.mark.parametrize(

@@ -165,9 +165,9 @@ def test_the_design_is_carried_through_collect(tmp_path):
     assert "--identifier" in run(*common, "--model", "n").stderr
     assert run(*common, "--model", "n", "--identifier", "masked").exit_code == 0
     study = rb.read_outcomes(out)
-    assert (len(study.table), study.n_cells, study.arms) == (1.5 * len(calls), 3, ("factor:identifier",))
-    assert [track.name for track in study.tracks] == sorted(TRACKS)
-    assert study.expectations["lexical_flips_1"] == "adapt"
+    assert (len(study.table), study.n_cells, study.design.arms) == (1.5 * len(calls), 3, ("factor:identifier",))
+    assert [track.name for track in study.design.tracks] == sorted(TRACKS)
+    assert study.design.expectations["lexical_flips_1"] == "adapt"
     assert "feature:token_edit_distance" in study.table
     assert set(pd.read_csv(out)["level"]) == {"easy"}
 

@@ -80,7 +80,7 @@ def test_the_methods_describe_this_very_fit(tmp_path):
         "3 chains",
         "±2.0",
         f"{fit.estimates['r_hat'].max():.3f}",
-        fit.provenance.versions["pymc"],
+        fit.provenance.versions["nutpie"],
     ):
         assert fact in text
 

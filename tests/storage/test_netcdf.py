@@ -83,8 +83,8 @@ def test_every_later_command_works_on_an_old_fit_or_says_why_not(name, tmp_path)
     folder = shutil.copytree(VERSION_1.parent / name, tmp_path / "fit")
     study = rb.load(folder).study
     commands = [
-        ["plot", folder, "--figure", "forest", "--out", tmp_path / "figures"],
-        ["compare", folder, "--perturbations", *study.design.names_in("perturbation")[:2]],
+        ["plot", folder, "forest", "--out", tmp_path / "figures"],
+        ["compare", folder, "--perturbations", ",".join(study.design.names_in("perturbation")[:2])],
         ["explain", folder, "--item", study.item_ids[0]],
         ["gate", folder, "--margin", 0.1],
         ["plan", folder, "--effect", 0.1],

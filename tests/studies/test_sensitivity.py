@@ -91,13 +91,18 @@ def test_references_are_changed_without_refitting():
 
 def test_the_tables_that_are_refitted():
     fit = rb.fit(table(baseline="1110.", repeat_1="01111", edit="0. 01"))
-    swapped = rb.report(variant(fit, "repeat_1 as baseline").table())
+    swapped = rb.report(variant(fit, "repeat_1 as baseline").table(), columns={"correct": "value"})
     assert row(swapped, "(repeat)", "new_failure")[["observed", "n"]].tolist() == [1 / 3, 3]
-    strict = rb.report(variant(fit, "missing calls as wrong").table())
+    strict = rb.report(variant(fit, "missing calls as wrong").table(), columns={"correct": "value"})
     assert row(strict, "edit", "accuracy")[["observed", "n"]].tolist() == [1 / 5, 5]
 
     runs = rb.fit(pd.concat(table(baseline=b, edit="0011").assign(run=n) for n, b in enumerate(["1111", "0111"])))
-    assert row(rb.report(variant(runs, "run 1 as baseline").table()), "edit", "new_failure")["observed"] == 1 / 3
+    assert (
+        row(rb.report(variant(runs, "run 1 as baseline").table(), columns={"correct": "value"}), "edit", "new_failure")[
+            "observed"
+        ]
+        == 1 / 3
+    )
 
 
 def test_the_command_adds_its_files_and_report_keeps_them(example_copy, tmp_path):

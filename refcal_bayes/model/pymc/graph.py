@@ -5,6 +5,7 @@ from typing import Any
 
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.printing import str_for_dist
 
 from refcal_bayes.arrays import Ints
 from refcal_bayes.errors import InputError, chosen
@@ -25,7 +26,10 @@ class PerturbationModel(pm.Model):
     def changes(self) -> dict[str, str]:
         """The variables and potentials that the user replaced or added, each with its description."""
         changed = [each for each in (*self.basic_RVs, *self.potentials) if each.name not in self.usual_names]
-        return {variable.name: variable.str_repr() for variable in changed}
+        return {
+            variable.name: str_for_dist(variable) if variable in self.basic_RVs else f"a potential, {variable.name}"
+            for variable in changed
+        }
 
 
 def build_graph(model: Model, priors: Mapping[str, Any]) -> PerturbationModel:

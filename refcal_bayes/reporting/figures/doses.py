@@ -75,7 +75,7 @@ def _trajectory(axes: Axes, result: Report, track: Track, rows: pd.DataFrame, co
     steps = rows.reindex([study.design.conditions[step] for step in track.steps])
     if steps["n"].isna().all():
         return
-    doses, values = track.doses, 100 * steps[columns].to_numpy()
+    doses, values = np.array(track.doses), 100 * steps[columns].to_numpy()
     if (reference := f"({study.design.reference})") in rows.index:
         background = rows[columns].to_numpy()[rows.index.get_loc(reference)]
         level = (
