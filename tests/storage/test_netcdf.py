@@ -91,7 +91,7 @@ def test_every_later_command_works_on_an_old_fit_or_says_why_not(name, tmp_path)
     ]
     for command in commands:
         result = run(*command)
-        assert result.exit_code != 2 or re.search("score|two|perturbation", result.output), result.output
+        assert result.exit_code != 2 or re.search("score|two|no beyond", result.output), result.output
         assert "Usage:" not in result.output, result.output
     assert "log_likelihood" not in rb.load(folder).tree
     with suppress(rb.InputError):
