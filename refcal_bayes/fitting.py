@@ -84,7 +84,7 @@ def _sample(model: Model, reported: Callable[[Fit], pd.DataFrame], progress: Pro
         for draws in attempts:
             progress("Checking convergence", None)
             fit = estimated(model, draws)
-            if has_mixed(reported(fit)):
+            if has_mixed(reported(fit), model.spec.sampler.chains):
                 break
     return fit, draws
 

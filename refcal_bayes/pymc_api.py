@@ -13,6 +13,7 @@ from refcal_bayes.model.changes import refuse_idle_changes
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.model.new_format import unrelated_to_formats
 from refcal_bayes.model.pymc.graph import PerturbationModel, as_built, build_graph
+from refcal_bayes.model.pymc.identity import refuse_other_model
 from refcal_bayes.model.pymc.sampling import draws_of
 from refcal_bayes.outcomes.columns import Outcomes
 from refcal_bayes.outcomes.layout import TableOptions
@@ -49,6 +50,7 @@ def from_pymc(model: PerturbationModel, trace: xr.DataTree, out: str | PathLike[
     source, changes = as_built(model).source, model.changes
     with one_blas_thread():
         draws = draws_of(source, trace)
+        refuse_other_model(model, trace)
         chains, length = draws.effects.shape[:2]
         if length < 10:
             raise InputError(f"Chains of {length} draws are too short to check. Sample some hundreds.")

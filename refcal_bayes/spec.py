@@ -34,6 +34,7 @@ class Priors(_Section, frozen=True):
     format_scale: Scale = 0.3
     perturbation_scale: Scale = 1.0
     interaction_scale: Scale = 0.15
+    prompt_scale: Scale = 0.15
     scale_spread: Annotated[float, msgspec.Meta(ge=0.001, le=2)] = 0.8
     tail_df: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 4.0
     shared_items: bool = True
@@ -77,6 +78,13 @@ class Spec(_Section, frozen=True):
     analysis: Analysis = Analysis()
     terms: Terms = Terms()
 
+    @property
+    def priors_in_force(self) -> Priors:
+        """The background's shares come from each perturbation's observed rate, so they would stand in for its term."""
+        patterns = (re.escape(pattern).replace(r"\*", ".*") for pattern in self.terms.drop_terms)
+        are_alike = any(re.fullmatch(pattern, "perturbation_effect") for pattern in patterns)
+        return msgspec.structs.replace(self.priors, background_share=False) if are_alike else self.priors
+
 
 READY_PRIORS = {
     "default": Priors(),
@@ -86,6 +94,7 @@ READY_PRIORS = {
         perturbation_scale=0.2,
         format_scale=0.2,
         interaction_scale=0.08,
+        prompt_scale=0.08,
         scale_spread=0.5,
     ),
     "wide": Priors(
@@ -96,10 +105,17 @@ READY_PRIORS = {
         format_scale=0.6,
         perturbation_scale=2,
         interaction_scale=0.3,
+        prompt_scale=0.3,
         scale_spread=1,
     ),
     "no-pooling": Priors(
-        main_scale=1.5, format_scale=1.5, perturbation_scale=1.5, interaction_scale=1, scale_spread=0.001, tail_df=30
+        main_scale=1.5,
+        format_scale=1.5,
+        perturbation_scale=1.5,
+        interaction_scale=1,
+        prompt_scale=1.5,
+        scale_spread=0.001,
+        tail_df=30,
     ),
 }
 

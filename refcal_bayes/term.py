@@ -32,12 +32,17 @@ class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     scale: Annotated[float, msgspec.Meta(gt=0, le=100)]
     scale_dims: tuple[str, ...] | None = None
     target: Target = "flip"
+    spread_factor: Annotated[float, msgspec.Meta(gt=0, le=10)] = 1.0  # on `scale_spread`, for its learned scales
     heavy_tailed: bool = False  # Student-t, and not normal
     prompt_scaled: bool = False  # the scale is multiplied by the prompt's `condition_scale_factor`
     cumulative: bool = False  # an effect also acts on all later steps of its track
     covariate: dict[str, dict[str, float]] = {}  # makes it a slope, as on {"model": {"small": -1, "large": 1}}
 
     def __post_init__(self) -> None:
+        if isinstance(self.dims, str) or not all(hasattr(values, "keys") for values in self.covariate.values()):
+            raise ValueError(
+                f"The term {self.name} needs a tuple of dims, and a covariate as {{dim: {{level: value}}}}"
+            )
         if len(set(self.dims)) < len(self.dims):
             raise ValueError(f"The term {self.name} names a dimension twice")
         if self.cumulative and "step" not in self.dims:

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from refcal_bayes.analysis.prompt_groups import between_prompts, members_of, names_conditions
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.contrasts import on_one_mix
-from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.groups import cell_labels
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import describe_draws
-from refcal_bayes.measures.roles import SHARES, in_the_data, main_conditions, main_measure, net_measure
+from refcal_bayes.measures.roles import BY_MEDIAN, in_the_data, main_conditions, main_measure, net_measure
 from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
-from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS
 from refcal_bayes.results.fit import Fit, FitSource, load_with_warning
 
 _UNSEEN = 1.5  # answers, as an SD: the bootstrap's is zero where nothing flipped, which proves no equality
@@ -38,7 +39,7 @@ def compare(
 ) -> pd.DataFrame:
     """The first side less the second, overall and on each benchmark that both sides have.
 
-    Give two `models`, two named `groups` of models, or two `perturbations` (any two conditions will
+    Give two `models`, two named `groups` of models or of conditions, or two `perturbations` (any two conditions will
     do). The measure is the headline unless another is named. The paired bootstrap stands beside it.
     """
     return differences(load_with_warning(fit), models, groups, perturbations, measure)
@@ -55,6 +56,8 @@ def differences(
     if len(given) != 1 or isinstance(given[0], str) or len(set(given[0])) != 2 or len(given[0]) != 2:
         raise InputError("Compare exactly two different models, two groups of models, or two perturbations.")
     study, cells = fit.study, cell_labels(fit.study)
+    if groups and names_conditions(study, groups):
+        return between_prompts(fit, groups, measure)
     posterior = fit.measure(measure or main_measure(study))
     observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
     resampled = fit.measure(observed.name, fit.resampled_rates)
@@ -86,10 +89,12 @@ def differences(
         )
         labels = {"first": sides[0].name, "second": sides[1].name, "model": model, "benchmark": names[shared]}
         data = {"observed": point[shared, 0]} | describe_resamples(resamples)
-        if not perturbations:
+        if not posterior.has_bootstrap:
+            data |= describe_resamples(np.nan * resamples)
+        elif not perturbations:
             answers = _fewest_answers(observed, sides, places[shared])
             draws = _unpooled(draws, data["observed"], np.hypot(filled(data["boot_sd"]), _UNSEEN / answers))
-        columns = describe_draws(draws, posterior.name in SHARES) | data
+        columns = describe_draws(draws, posterior.name in BY_MEDIAN) | data
         columns["sd_ratio"] = ratio(columns["sd"], data["boot_sd"])
         rows.append(pd.DataFrame(labels | {"condition": condition, "measure": posterior.name} | columns))
     if not rows:
@@ -144,11 +149,13 @@ def _unpooled(draws: Floats, observed: Floats, error: Floats) -> Floats:
 
 def _fewest_answers(measure: Measure, sides: list[_Side], places: Bools) -> Floats:
     """For each place, of the side that has fewer."""
-    answers = [measure.of([side.condition]).pooled_denominator(1.0 * (places & side.cells)) for side in sides]
+    answers = [measure.of([side.condition]).pooled_answers(1.0 * (places & side.cells)) for side in sides]
     return np.asarray(np.min(answers, axis=0)[:, 0, 0])
 
 
 def _conditions_of(fit: Fit, measure: Measure) -> list[str]:
+    if ALL_PROMPTS in measure.conditions:
+        return [ALL_PROMPTS]
     if measure.name in (main_measure(fit.study), net_measure(fit.study)):
         return [name for name in main_conditions(fit.study) if name in measure.conditions]
     return [name for name in measure.conditions if name not in fit.study.design.names_in("repeat")]
@@ -157,7 +164,7 @@ def _conditions_of(fit: Fit, measure: Measure) -> list[str]:
 def _teams(groups: Mapping[str, Sequence[str]], known: Sequence[str]) -> dict[str, list[str]]:
     if not all(groups.values()):
         raise InputError("A group needs at least one model.")
-    teams = {name: chosen("model", members, known) for name, members in groups.items()}
+    teams = {name: members_of("model", members, known) for name, members in groups.items()}
     first, second = teams.values()
     if both := [model for model in first if model in second]:
         raise InputError(f"{listed(both)} cannot be in both groups.")

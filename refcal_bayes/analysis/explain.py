@@ -12,7 +12,7 @@ from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import BASELINE, IGNORE
+from refcal_bayes.outcomes.table import BASELINE, IGNORE, PERTURBATION
 from refcal_bayes.results.fit import Fit, FitSource, load_with_warning
 
 UNEDITED = "prompt unedited"
@@ -62,9 +62,12 @@ def explain(fit: FitSource, item: str, *, model: str | None = None, benchmark: s
         for name in ("background_risk", "fragility", "excess_fraction")
         for column in _interval(name, np.zeros(3))
     ]
-    return pd.DataFrame(rows).reindex(
-        columns=[*item_pairs.columns, "condition", "family", "calls", "correct", *intervals, "reading"]
-    )
+    columns = [*item_pairs.columns, "condition", "family", "calls", "correct", *intervals, "reading"]
+    table = pd.DataFrame(rows).reindex(columns=columns).replace({"family": {PERTURBATION: study.design.tested}})
+    if not study.outcome.event:
+        return table
+    events = table["correct"] if study.outcome.sign > 0 else table["calls"] - table["correct"]
+    return table.assign(correct=events).rename(columns={"correct": "events"})
 
 
 def rank_items(
@@ -120,6 +123,8 @@ def _with_items(source: FitSource) -> Fit:
     fit = load_with_warning(source)
     if not fit.study.outcome.is_binary:
         raise InputError("Single items can be explained only for right or wrong answers, and this fit is of a score.")
+    if not fit.study.design.has_baseline:
+        raise InputError("An item's flips are explained against its baseline, and this study has none.")
     return fit
 
 

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.errors import InputError, chosen, listed
-from refcal_bayes.measures.roles import BEYOND, headline, net_measure, reading_measure, without_reference
+from refcal_bayes.measures.roles import BEYOND, headline, is_net, net_measure, reading_measure, without_reference
+from refcal_bayes.outcomes.outcome import NEITHER
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL, IGNORE, PERTURBATION
+from refcal_bayes.outcomes.table import ALL, CHANGE, IGNORE, TESTED
+from refcal_bayes.outcomes.units import POINTS
 from refcal_bayes.results.fit import Fit, FitSource, load
 
 PASS, EXCEEDED, INCONCLUSIVE, UNJUDGEABLE = "pass", "exceeded", "inconclusive", "unjudgeable"
-NET_LOSS = "net_loss"
+NET_LOSS, NET_SHIFT = "net_loss", "net_shift"
 CHECK_FAILED = "a check failed"
 _PLACE = ["model", "condition"]
 _FOR_POWER = (1.96 + 0.84) / 1.96  # how much narrower an interval must be to clear the margin four times in five
@@ -33,10 +35,11 @@ def gate(
     named, the estimates pooled over models are judged too. Unless perturbations are named, it judges those
     that a model should ignore.
     """
-    if not 0 <= margin < 1:
-        raise InputError(f"The margin is a proportion, such as 0.02 for two points, and cannot be {margin:g}.")
     fit = load(fit)
     name = _gated_measure(fit, measure)
+    if not 0 <= margin < (unit := fit.study.outcome.unit(name)).span:
+        what = "a proportion, such as 0.02 for two points," if unit == POINTS else "in units of the scale,"
+        raise InputError(f"The margin is {what} and cannot be {margin:g}.")
     rows = _places(fit.study, models, perturbations).merge(_estimates(fit, name), how="left", on=_PLACE)
     reason = _reasons(fit.study, rows)
     # A model's quiet neighbours do not pass it while its own answers lie past the margin.
@@ -45,7 +48,7 @@ def gate(
         (reason == "") & is_under & (not fit.passed), f"{CHECK_FAILED} ({', '.join(fit.failed_checks)})"
     )
     status = np.select([reason != "", rows["lower"] > margin, is_under], [UNJUDGEABLE, EXCEEDED, PASS], INCONCLUSIVE)
-    judged = rows.assign(benchmark=ALL, measure=NET_LOSS if name.startswith("net_") else name, status=status)
+    judged = rows.assign(benchmark=ALL, measure=_net_name(fit.study) if is_net(name) else name, status=status)
     judged = judged.assign(items_needed=_items_needed(fit.study, rows, margin).where(status == INCONCLUSIVE))
     columns = ["model", "benchmark", "condition", "measure", "mean", "lower", "upper", "status", "reading"]
     return judged[[*columns, "items_needed"]].assign(reason=reason.where(reason != ""))
@@ -57,18 +60,27 @@ def _gated_measure(fit: Fit, measure: str | None) -> str:
     known = [
         name for name in fit.estimates["measure"].unique() if name in BEYOND or name.removeprefix("net_") in BEYOND
     ]
+    if not study.design.has_baseline:
+        raise InputError("The gate judges a change from the baseline, and this study has none.")
     if net:
-        known += [NET_LOSS, "net", "net_change"]
+        known += [_net_name(study), "net", "net_change"]
     if not known:
         raise InputError("Drift can be gated only against repeats or formats, and this study has neither.")
-    name = chosen("measure to gate", measure or headline(study) or (NET_LOSS if net else known[0]), known)[0]
-    return str(net) if name in (NET_LOSS, "net") else name
+    # Moves one way say little of a rating, or of an outcome with no bad side.
+    by_flips = None if study.outcome.is_rating or study.outcome.better == NEITHER else headline(study)
+    name = chosen("measure to gate", measure or by_flips or ("net" if net else known[0]), known)[0]
+    return str(net) if name in (_net_name(study), "net") else name
+
+
+def _net_name(study: Study) -> str:
+    """Where neither way is better, the size of the net effect is gated."""
+    return NET_SHIFT if study.outcome.better == NEITHER else NET_LOSS
 
 
 def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[str] | None) -> pd.DataFrame:
     """Every model under every perturbation. They come from the table, so that nothing lost is passed over."""
     table = study.table
-    known = list(table["condition"][table["family"] == PERTURBATION].unique())
+    known = list(table["condition"][table["family"].isin(TESTED)].unique())
     if not known:
         raise InputError("The gate needs a perturbation.")
     steps = {track.mean_name: [study.design.conditions[step] for step in track.steps] for track in study.design.tracks}
@@ -82,7 +94,13 @@ def _places(study: Study, models: Sequence[str] | None, perturbations: Sequence[
         raise InputError(f"{listed(others)} may rightly change the answer, so the gate does not judge it.")
     everyone = list(table["model"].unique())
     wanted = chosen("model", models, [ALL, *everyone])
-    return pd.MultiIndex.from_product([wanted, ignorable], names=_PLACE).to_frame(index=False)
+    places = pd.MultiIndex.from_product([wanted, ignorable], names=_PLACE).to_frame(index=False)
+    sent = table[_PLACE].drop_duplicates().astype(str)
+    changes = sent[sent["condition"].isin(known)]
+    have_own_successors = not changes["condition"].duplicated().any() and set(everyone) <= set(changes["model"])
+    if study.design.tested == CHANGE and have_own_successors:
+        return places.merge(pd.concat([changes, places[places["model"] == ALL]]))
+    return places
 
 
 def _estimates(fit: Fit, measure: str) -> pd.DataFrame:
@@ -91,13 +109,14 @@ def _estimates(fit: Fit, measure: str) -> pd.DataFrame:
     of_measure = rows.loc[
         (rows["measure"] == measure) & (rows["n"] > 0), [*_PLACE, "mean", "sd", "lower", "upper", "observed"]
     ]
-    if measure.startswith("net_"):
-        of_measure = of_measure.assign(
-            mean=-of_measure["mean"],
-            lower=-of_measure["upper"],
-            upper=-of_measure["lower"],
-            observed=-of_measure["observed"],
-        )
+    if is_net(measure):
+        outcome = fit.study.outcome
+        sign = np.where(of_measure["mean"] < 0, -1, 1) if outcome.better == NEITHER else -outcome.sign
+        mean, observed, one, other = (sign * of_measure[name] for name in ("mean", "observed", "lower", "upper"))
+        lower, upper = np.minimum(one, other), np.maximum(one, other)
+        if outcome.better == NEITHER:
+            lower, upper, observed = lower.clip(0), np.maximum(upper, -lower), observed.abs()
+        of_measure = of_measure.assign(mean=mean, lower=lower, upper=upper, observed=observed)
     return of_measure.merge(readings, how="left", on=_PLACE)
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from refcal_bayes.arrays import ratio
 from refcal_bayes.checks.check import Check, critical_z, name_estimate
 from refcal_bayes.measures.roles import BEYOND
-from refcal_bayes.outcomes.outcome import DIRECTIONS
+from refcal_bayes.outcomes.outcome import DIRECTIONS, FROM_MEAN
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS
 
 _LEAST_EVENTS = 20
 _NARROWEST, _WIDEST = 0.65, 2.5
@@ -26,13 +26,15 @@ def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
     """
     pooled = ((summary["benchmark"] == ALL) | (summary["model"] == ALL)) & (summary["factor"] == ALL)
     is_rate = summary["measure"].isin([*map(study.outcome.named, DIRECTIONS), "identical"])
-    is_rate |= summary["condition"] == study.design.baseline
-    basic = (is_rate | summary["measure"].isin(BEYOND)) & ~summary["condition"].isin(
+    is_level = summary["measure"] == study.outcome.named("accuracy")
+    is_rate |= is_level & ((summary["condition"] == study.design.baseline) | (not study.design.has_baseline))
+    basic = (is_rate | summary["measure"].isin([*BEYOND, FROM_MEAN])) & ~summary["condition"].isin(
         [track.mean_name for track in study.design.tracks]
     )
+    is_move = ~is_level & study.outcome.is_rating
     rows = summary.assign(
-        is_count=is_rate & ((study.outcome.is_binary) | (summary["measure"] == "identical")),
-        is_pool=summary["condition"].isin(list(study.design.pools)),
+        is_count=is_rate & (study.outcome.is_binary | (summary["measure"] == "identical") | is_move),
+        is_pool=summary["condition"].isin([*study.design.pools, ALL_PROMPTS]),
     )
     return rows[pooled & basic & (summary["n"] > 0) & (summary["sd"] > 0) & summary["boot_sd"].notna()]
 
@@ -43,7 +45,7 @@ def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     It moves a family's total hardly at all, and draws a pooled estimate only towards the rest of its family.
     Where calls are missing, the posterior rightly fills them in from the item's other calls.
     """
-    run = study.was_run[study.pair_cell] & study.is_due
+    run = study.was_run[study.pair_cell] & (study.is_due | study.design.sampled)
     lacking = ratio((run & (study.calls == 0)).sum(axis=0), run.sum(axis=0))
     wide = critical_z(len(rows))
     tight = min(_POOLED_LIMIT + 2 * np.sqrt(np.nanmax(lacking)), wide)
@@ -63,10 +65,12 @@ def location(rows: pd.DataFrame, totals: pd.DataFrame, study: Study) -> Check:
     if worst["gap"] <= worst["limit"]:
         detail = f"{len(rows)} pooled estimates agree with the data. The nearest to its limit of {worst['limit']:.2f}"
         return Check("bootstrap_location", "pass", f"{detail} standard errors is {worst['gap']:.1f} away.")
+    unit = study.outcome.unit(worst["measure"])
+    posterior, data = (unit.text(worst[name]) + unit.symbol for name in ("mean", "observed"))
     return Check(
         "bootstrap_location",
         "fail",
-        f"The {name_estimate(worst)} is {worst['mean']:.1%} in the posterior but {worst['observed']:.1%} in the data, "
+        f"The {name_estimate(worst)} is {posterior} in the posterior but {data} in the data, "
         f"{worst['gap']:.1f} standard errors apart (limit {worst['limit']:.2f}). "
         "The model or its priors do not suit it.",
     )

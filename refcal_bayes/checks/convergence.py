@@ -1,32 +1,56 @@
 """Whether the sampler has converged on everything that is reported."""
 
+from statistics import NormalDist
+
+import numpy as np
 import pandas as pd
 
+from refcal_bayes.arrays import Floats
 from refcal_bayes.checks.check import Check, name_estimate
 from refcal_bayes.measures.roles import is_signed
 from refcal_bayes.storage.netcdf import Provenance
 
 MOST_R_HAT = 1.01
+_CEILING = 1.03
+_MOST_SHARE_ABOVE = 0.05
+_FALSE_ALARMS = 0.01
 LEAST_ESS = 400
 _TOLERATED_DIVERGENCES = 0.002
 
 
-def has_mixed(summary: pd.DataFrame) -> bool:
-    return all(check(summary).status != "fail" for check in (r_hat, ess, ess_tail))
+def has_mixed(summary: pd.DataFrame, chains: int) -> bool:
+    return all(check.status != "fail" for check in (r_hat(summary, chains), ess(summary), ess_tail(summary)))
 
 
 def has_converged(summary: pd.DataFrame, run: Provenance) -> bool:
-    return has_mixed(summary) and divergences(run).status != "fail"
+    return has_mixed(summary, run.spec.sampler.chains) and divergences(run).status != "fail"
 
 
-def r_hat(summary: pd.DataFrame) -> Check:
-    if summary["r_hat"].isna().all():
+def r_hat(summary: pd.DataFrame, chains: int) -> Check:
+    """Nearly all estimates must be under the usual limit. The rest may pass it by as much as noise explains."""
+    if (rows := summary.dropna(subset="r_hat")).empty:
         return Check("r_hat", "fail", "The chains did not move. Raise --tune.")
-    worst = summary.iloc[summary["r_hat"].argmax()]
-    detail = f"The largest R-hat is {worst['r_hat']:.3f} (limit {MOST_R_HAT})"
-    if worst["r_hat"] <= MOST_R_HAT:
-        return Check("r_hat", "pass", f"{detail}.")
-    return Check("r_hat", "fail", f"{detail}, for {name_estimate(worst)}. Raise --tune and --draws.")
+    limit = _noise_limits(rows, chains)
+    if (rows["r_hat"] > MOST_R_HAT).mean() > _MOST_SHARE_ABOVE:
+        limit = np.full(len(rows), MOST_R_HAT)
+    if (rows["r_hat"] <= limit).all():
+        largest = rows["r_hat"].argmax()
+        allowance = f", as the worst of {len(rows):,} estimates" * bool(limit[largest] > MOST_R_HAT)
+        detail = f"The largest R-hat is {rows['r_hat'].max():.3f} (limit {limit[largest]:.4g}{allowance})."
+        return Check("r_hat", "pass", detail)
+    place = (rows["r_hat"] - limit).argmax()
+    worst = rows.iloc[place]
+    detail = f"R-hat is {worst['r_hat']:.3f} (limit {limit[place]:.4g}) for {name_estimate(worst)}."
+    return Check("r_hat", "fail", f"{detail} Raise --tune and --draws.")
+
+
+def _noise_limits(rows: pd.DataFrame, chains: int) -> Floats:
+    """Between m half-chains that have mixed, R-hat² − 1 is about m / ESS times a chi-square over its m − 1 degrees."""
+    freedom = 2 * chains - 1
+    z = NormalDist().inv_cdf(1 - _FALSE_ALARMS / len(rows))
+    chi_square = (1 - 2 / (9 * freedom) + z * np.sqrt(2 / (9 * freedom))) ** 3  # by Wilson and Hilferty
+    least_ess = rows[["ess", "ess_tail"]].min(axis=1).to_numpy().clip(LEAST_ESS)
+    return np.asarray(np.sqrt(1 + 2 * chains * (chi_square - 1) / least_ess).clip(MOST_R_HAT, _CEILING))
 
 
 def ess(summary: pd.DataFrame) -> Check:

@@ -12,6 +12,7 @@ from refcal_bayes.measures.readings import STATISTICS, data_intervals, read, wit
 from refcal_bayes.measures.roles import BEYOND, main_conditions, reading_measure
 from refcal_bayes.measures.summary import summarise_data
 from refcal_bayes.measures.verdicts import Rule
+from refcal_bayes.outcomes.outcome import Outcome
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, FORMAT
 from refcal_bayes.spec import Analysis
@@ -38,7 +39,9 @@ class Conclusions:
         if (turns := self.turns_under(other)).empty:
             return Check(name, "warn", f"{cause} {supposing}, no reading turns clearly. {mend}")
         more = f", and {len(turns) - 1} more {'turns' if len(turns) == 2 else 'turn'}" * (len(turns) > 1)
-        return Check(name, "fail", f"{cause} {supposing}, {_described(turns.iloc[0])}{more}. {mend}")
+        return Check(
+            name, "fail", f"{cause} {supposing}, {_described(turns.iloc[0], self.study.outcome)}{more}. {mend}"
+        )
 
     def turns_under(self, other: Study) -> pd.DataFrame:
         """The pooled and per-model conclusions that would be others, the most general and the plainest first."""
@@ -75,7 +78,7 @@ class Conclusions:
         """Above 1 where the estimate moves by more than both the rope and two SDs, or the interval widens by half."""
         shift = (after[f"{part}mean"] - before[f"{part}mean"]).abs()
         sd = before[f"{part}sd"]
-        moves = shift / (_CLEAR_SHIFT * sd).clip(lower=self.rule.rope)
+        moves = shift / (_CLEAR_SHIFT * sd).clip(lower=self.rule.net_rope if part else self.rule.rope)
         widens = after[f"{part}sd"] / sd / _CLEAR_WIDENING
         is_attributed = before["measure"].isin(BEYOND) & after["measure"].isin(BEYOND)  # if to another reference
         is_comparable = is_attributed | bool(part) | (before["measure"] == after["measure"])
@@ -95,14 +98,14 @@ def _moved(reported: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame) ->
     return moved
 
 
-def _described(turn: pd.Series) -> str:
+def _described(turn: pd.Series, outcome: Outcome) -> str:
     is_net = turn["is_reading"] and pd.notna(turn["net_mean_doubted"])
     part = "net_" * bool(is_net)
     word = "reading" if turn["is_reading"] else "verdict"
 
     def state(suffix: str) -> str:
-        mean, lower, upper = (100 * turn[f"{part}{name}{suffix}"] for name in ("mean", "lower", "upper"))
-        numbers = f"{mean:+z.1f} [{lower:z.1f}, {upper:z.1f}]".replace("-", "−")
+        values = [turn[f"{part}{name}{suffix}"] for name in ("mean", "lower", "upper")]
+        numbers = outcome.unit(part).with_interval(values, signed=True)
         return f"“{turn[word + suffix]}” at {'a net ' * bool(is_net)}{numbers}" if turn[word + suffix] else "no reading"
 
     place = listed([turn["condition"]]) + f" for {listed([turn['model']])}" * (turn["model"] != ALL)

@@ -6,7 +6,7 @@ import pandas as pd
 from refcal_bayes.checks.check import Check, critical_z
 from refcal_bayes.checks.doubts import FALSE_ALARMS, Conclusions
 from refcal_bayes.errors import listed
-from refcal_bayes.outcomes.outcome import RECOVERY
+from refcal_bayes.outcomes.outcome import RECOVERY, Outcome
 from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION, REPEAT, tidied
@@ -48,6 +48,7 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
         theirs = of_model[of_model.index.isin(formats)]
         repeats = of_model[of_model.index == f"({REPEAT})"]
         if measure == "net_change":
+            theirs, repeats = (_as_shares(study, part) for part in (theirs, repeats))
             found += _accuracy_departures(study, theirs, repeats, limit)
         elif measure == study.outcome.named("new_failure") and len(theirs):
             found += _rate_departures(study, theirs, repeats, limit)
@@ -58,6 +59,12 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
     suspects = suspects.assign(is_pooled=suspects["model"] == ALL, is_net=suspects["measure"] == "net_change")
     suspects = suspects.sort_values(["is_pooled", "is_net", "departure"], ascending=False)
     return suspects.drop_duplicates("condition")
+
+
+def _as_shares(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """Of the outcome's scale, with a loss below zero."""
+    outcome = study.outcome
+    return rows.assign(mean=outcome.sign * rows["mean"] / outcome.span, sd=rows["sd"] / outcome.span)
 
 
 def _accuracy_departures(study: Study, formats: pd.DataFrame, resend: pd.DataFrame, limit: float) -> list[pd.DataFrame]:
@@ -98,7 +105,7 @@ def _worked_out(conclusions: Conclusions, suspects: pd.DataFrame) -> Check:
     study, names = conclusions.study, list(suspects["condition"])
     family = study.table["family"].mask(study.table["condition"].isin(names), PERTURBATION)
     other = make_study(tidied(study.table.assign(family=family)), study.design)
-    facts = [_fact(row) for _, row in suspects.head(_MOST_NAMED).iterrows()]
+    facts = [_fact(row, study.outcome) for _, row in suspects.head(_MOST_NAMED).iterrows()]
     rest = f"; and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     is_one = len(names) == 1
     return conclusions.verdict_on(
@@ -111,8 +118,11 @@ def _worked_out(conclusions: Conclusions, suspects: pd.DataFrame) -> Check:
     )
 
 
-def _fact(suspect: pd.Series) -> str:
+def _fact(suspect: pd.Series, outcome: Outcome) -> str:
     name = listed([suspect["condition"]]) + f" for {listed([suspect['model']])}" * (suspect["model"] != ALL)
+    if suspect["is_net"] and (outcome.event or outcome.is_rating):
+        shift, unit = outcome.sign * outcome.span * (suspect["mean"] - suspect["usual"]), outcome.unit("net_change")
+        return f"{name} shifts the {outcome.words.subject} by {unit.text(shift, signed=True)} {unit.short_name}"
     if suspect["is_net"]:
         verb = "costs" if suspect["mean"] < suspect["usual"] else "gains"
         return f"{name} {verb} {100 * suspect['departure']:.0f} points"

@@ -33,7 +33,7 @@ def _calls(study: Study) -> pd.DataFrame:
     is_baseline = table["family"] == BASELINE
     has_baseline = (is_real & is_baseline).groupby(number_groups(table, pair_key(table))[0]).transform("any")
     marks = {"sent": ~is_baseline, "scored": is_real & ~is_baseline, "answered": is_real}
-    marks["paired"] = marks["scored"] & has_baseline
+    marks["paired"] = marks["scored"] & (has_baseline | (not study.design.has_baseline))
     return table[list(_OPTIONS)].assign(**marks).groupby(list(_OPTIONS), observed=True).any().reset_index()
 
 

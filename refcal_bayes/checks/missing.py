@@ -15,7 +15,7 @@ from refcal_bayes.outcomes.design import RANDOM, WRONG, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong, missing_counts
 from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL, REPEAT
+from refcal_bayes.outcomes.table import ALL, PROMPT, REPEAT
 
 _NAME = "missing_calls"
 
@@ -92,7 +92,7 @@ def _uneven(counts: pd.DataFrame) -> pd.DataFrame:
     of_model, of_family = (
         counts.groupby(key, observed=True)[sizes].transform("sum") for key in (["model"], ["model", "family"])
     )
-    others = of_model - of_family
+    others = of_model - of_family.mask(counts["family"] == PROMPT, counts[sizes], axis=0)
     chance = [_chance_of_so_many(*row) for row in np.hstack([counts[sizes], others]).tolist()]
     tested = counts.assign(chance=chance, elsewhere=others["missing"] / others["calls"])
     return tested[tested["chance"] < FALSE_ALARMS / max(len(tested), 1)].sort_values("chance", kind="stable")

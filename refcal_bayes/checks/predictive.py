@@ -29,18 +29,22 @@ def flips(study: Study, tree: xr.DataTree) -> Check:
     worst = counts.iloc[counts["z"].argmax()]
     limit = critical_z(len(counts))
     if worst["z"] <= limit:
-        totals = study.outcome.words.flip_totals
+        totals = study.words.flip_totals
         return Check("predictive_flips", "pass", f"All {len(counts):,} {totals} are as the model predicts.")
     return Check(
         "predictive_flips",
         "fail" if worst["z"] > _GROSS_Z else "warn",
-        f"{worst['model']} on {worst[study.stratum_dim]} has a {study.outcome.named(worst['direction'])} total "
-        f"of {worst['observed']:.0f} under "
+        f"{worst['model']} on {worst[study.stratum_dim]} has a total of {worst['observed']:.0f} in "
+        f"{_named(study, worst['direction'])} under "
         f"{worst['condition']}, where the model predicts {worst['expected']:.0f}. Look at those calls.",
     )
 
 
-def flips_per_item(tree: xr.DataTree) -> Check:
+def _named(study: Study, direction: str) -> str:
+    return study.words.label(study.outcome.named(direction)).lower()
+
+
+def flips_per_item(study: Study, tree: xr.DataTree) -> Check:
     if "items_by_flips" not in tree["observed_data"].dataset:
         return Check("predictive_flips_per_item", "unavailable", "This needs right or wrong answers outside tracks.")
     counts = surprise(tree, "items_by_flips")
@@ -53,8 +57,9 @@ def flips_per_item(tree: xr.DataTree) -> Check:
     return Check(
         "predictive_flips_per_item",
         "warn",
-        f"{worst['observed']:,} items have a {worst['direction']} count of {worst['flip_count']}, where the model "
-        f"predicts {worst['expected']:,.0f}. Rates are checked apart; take single items' results as rough.",
+        f"{worst['observed']:,} items have a count of {worst['flip_count']} in {_named(study, worst['direction'])}, "
+        f"where the model predicts {worst['expected']:,.0f}. "
+        "Rates are checked apart; take single items' results as rough.",
     )
 
 

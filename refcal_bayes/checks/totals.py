@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Floats, ratio
-from refcal_bayes.measures.definitions import Measure
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.roles import headline
 from refcal_bayes.measures.summary import mean_and_sd
 from refcal_bayes.outcomes.outcome import DIRECTIONS
 from refcal_bayes.outcomes.study import Study
+from refcal_bayes.outcomes.table import ALL_PROMPTS
 
 
 def family_totals(
@@ -26,7 +27,7 @@ def family_totals(
         mean, sd = mean_and_sd(_total(draws))
         boot_sd = mean_and_sd(_total(resamples))[1]
         answers = seen.denominator.sum() / (
-            1 if family == study.design.baseline else _calls_an_item(study, seen.conditions)
+            1 if family in (study.design.baseline, ALL_PROMPTS) else _calls_an_item(study, seen.conditions)
         )
         rows.append((seen.name, family, float(mean), float(sd), _total(seen)[0], float(boot_sd), answers))
     table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
@@ -37,7 +38,7 @@ def family_totals(
 def _by_family(study: Study, measures: Iterable[Measure]) -> Iterator[tuple[str, Measure]]:
     for measure in measures:
         if measure.name == study.outcome.named("accuracy"):
-            yield study.design.baseline, measure.of([study.design.baseline])
+            yield (level := study.design.baseline or ALL_PROMPTS), measure.of([level])
         elif measure.name in (*map(study.outcome.named, DIRECTIONS), headline(study)):
             for family in dict.fromkeys(study.design.families):
                 if conditions := [name for name in study.design.names_in(family) if name in measure.conditions]:

@@ -52,7 +52,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 seed = click.option("--seed", type=int, help="The same seed gives the same numbers.  [default: 0]")
 naming_options = combined(
     pairs_option("--column", "columns", "STANDARD=YOURS", "Your name for a column, such as condition=variant."),
-    click.option("--baseline", metavar="CONDITION", help="The condition with the unedited prompt."),
+    click.option("--baseline", metavar="CONDITION", help="The condition with the unedited prompt, or none."),
     pairs_option("--family", "families", "CONDITION=FAMILY", "A condition's family. * in its name matches any text."),
     names_option("--factors", "Columns of arms or item properties, or none.  [default: arm, identifier, difficulty]"),
 )
@@ -66,7 +66,15 @@ table_options = combined(
         type=click.Choice(["graded", "similarity"], case_sensitive=False),
         help="Whether a score is against a gold answer, or against the baseline's response.",
     ),
+    click.option("--event", metavar="NAME", help="What a 1 stands for, and by default the column of outcomes."),
+    click.option("--scale", metavar="LOW-HIGH", help="The outcomes are ratings on this scale, such as 1-10."),
+    click.option(
+        "--better",
+        type=click.Choice(["higher", "lower", "neither"], case_sensitive=False),
+        help="Which way is better, for an event or a rating.  [default for ratings: neither]",
+    ),
     naming_options,
+    names_option("--baseline-model", "The model that the others are new versions of, or pairs NEW=OLD."),
     names_option("--features", "Numeric columns that describe the edit, or none.  [default: those that seem to]"),
     click.option(
         "--cluster", metavar="COLUMN|none", help="What items share, such as a passage.  [default: the column cluster]"
@@ -83,6 +91,7 @@ table_options = combined(
 TABLE_OPTIONS = (
     *("benchmarks", "models", "without", "outcome", "columns", "baseline", "families", "factors", "features"),
     *("cluster", "missing", "sampled", "harmless", "stops", "outcome_kind"),
+    *("baseline_model", "event", "better", "scale"),
 )
 decision_options = combined(
     click.option("--rope", type=float, help="Effects within ± this proportion are negligible.  [default: 0.01]"),

@@ -114,7 +114,7 @@ def plot(
 ) -> None:
     """Draw a saved fit's figures for a paper.
 
-    FIGURE is any of forest, accuracy, beyond_format, decomposition, masking, heatmap, dose_response,
+    FIGURE is any of prompts, forest, accuracy, beyond_format, decomposition, masking, heatmap, dose_response,
     flip_predictors, agreement, predictive and ranks. Without one, all are drawn.
     """
     from refcal_bayes.reporting.console import say

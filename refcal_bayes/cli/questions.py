@@ -12,7 +12,7 @@ from refcal_bayes.errors import InputError
 
 def _groups(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
     if not all("=" in value for value in values):
-        raise click.BadParameter("write each group as NAME=MODEL,MODEL.")
+        raise click.BadParameter("write each group as NAME=A,B.")
     return {
         name.strip(): common.split_names(members) for name, _, members in (value.partition("=") for value in values)
     }
@@ -23,7 +23,12 @@ def _groups(context: click.Context, option: click.Parameter, values: tuple[str, 
 @common.names_option("--models", "Two models.")
 @common.names_option("--perturbations", "Two perturbations.")
 @click.option(
-    "--group", "groups", metavar="NAME=A,B", multiple=True, callback=_groups, help="A group of models. Give two."
+    "--group",
+    "groups",
+    metavar="NAME=A,B",
+    multiple=True,
+    callback=_groups,
+    help="A group of models or of conditions, where * is any text. Give two.",
 )
 @click.option("--measure", help="Any measure of estimates.csv.  [default: the headline]")
 @common.as_json
@@ -37,7 +42,10 @@ def compare(folder: Path, measure: str | None, as_json: bool, **sides: Any) -> N
     if as_json:
         common.print_json(passed=fit.passed, **{"differences" if contrast else "ranks": table})
     else:
-        shown = [answers.comparison_table(table)] if contrast else answers.rank_tables(table, fit.study)
+        if contrast:
+            shown = [answers.comparison_table(rows, fit.study) for _, rows in table.groupby("measure", sort=False)]
+        else:
+            shown = answers.rank_tables(table, fit.study)
         console.show_tables(text_table.after(fit.failed_checks) for text_table in shown)
     common.warn_if_unsound(fit)
 
@@ -66,9 +74,9 @@ def explain(
     if as_json:
         common.print_json(passed=fit.passed, **{"items" if item is None else "calls": table})
     elif item is None:
-        console.show_tables([answers.ranked_items_table(table).after(fit.failed_checks)])
+        console.show_tables([answers.ranked_items_table(table, fit.study.words).after(fit.failed_checks)])
     else:
-        console.show_tables(text_table.after(fit.failed_checks) for text_table in answers.item_tables(table))
+        console.show_tables(text_table.after(fit.failed_checks) for text_table in answers.item_tables(table, fit.study))
         console.say(answers.EXCESS_NOTE, "dim")
     common.warn_if_unsound(fit)
 

@@ -69,7 +69,7 @@ def flip_weights(
 ) -> dict[str, xr.DataArray | float]:
     """The weights of the three targets that every log-odds of a flip is."""
     weights = {"flip": is_flip, "background": is_flip * background_share}
-    if study.n_cells > 1 and study.outcome.has_accuracy:
+    if study.n_cells > 1 and study.design.has_recoveries:
         accuracy = smoothed_log_odds(study.baseline_counts[FAILURE], study.baseline_counts.sum(axis=0))
         centred = accuracy - accuracy.mean() + np.finfo(float).tiny  # a weight of zero would mean out of reach
         weights["slope"] = is_flip * xr.DataArray(centred, dims="cell")

@@ -15,5 +15,9 @@ def likelihoods_of(study: Study, priors: Priors) -> tuple[Likelihood, ...]:
     if not study.outcome.is_binary:
         return (Scores(study, gather_prompts(study, in_chains=[]), priors),)
     prompts = gather_prompts(study, in_chains=study.design.steps)
-    classes = (Flips, Tracks, Baseline) if study.design.tracks else (Flips, Baseline)
-    return tuple(likelihood(study, prompts, priors) for likelihood in classes)
+    is_needed: dict[type[Likelihood], bool] = {
+        Flips: True,
+        Tracks: bool(study.design.tracks),
+        Baseline: study.design.has_baseline,
+    }
+    return tuple(likelihood(study, prompts, priors) for likelihood, needed in is_needed.items() if needed)

@@ -85,6 +85,7 @@ class Likelihood(ABC):
         - `flip_rate` (direction, cell, condition), over `conditions`
         - `prompt_flip_rate` (direction, cell, prompt)
         - `prompt_change_rate` (cell, prompt): the chance that a similarity is below 1
+        - `size_rate`, `prompt_size_rate`: of ratings, the loss and gain. Their flips are moves of any size
         """
 
     def rates_by_edit(self, rows: Floats) -> xr.Dataset:

@@ -77,3 +77,8 @@ def block(axes: list[xr.Dataset], offset: xr.DataArray | float, **weights: xr.Da
     sizes = {name: size for axis in axes for name, size in axis.sizes.items()}
     variables = {name: xr.DataArray(weight).variable for name, weight in weights.items()}
     return xr.Dataset(variables | {"offset": xr.DataArray(offset).variable.set_dims(sizes)}, coords)
+
+
+def out_of_reach(parameters: xr.Dataset, where: xr.DataArray) -> xr.Dataset:
+    """The block, with no term acting on these of its parameters."""
+    return parameters.assign({name: weight * ~where for name, weight in parameters.items() if name != "offset"})

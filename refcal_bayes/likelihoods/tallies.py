@@ -12,6 +12,7 @@ from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
 from refcal_bayes.outcomes.study import Study
 
 NEGLIGIBLE_VARIANCE = 0.05  # as a share of a pooled rate's variance: a component that adds less is dropped
+_WIDE = 1000
 
 
 class Covariance(NamedTuple):
@@ -77,8 +78,20 @@ def joined(parts: Sequence[Tallies], starts: Sequence[int]) -> Tallies:
 def leading_components(covariance: Floats) -> Floats:
     """A root of the covariance without its negligible components. Their signs are the same on every machine."""
     variances, vectors = np.linalg.eigh(covariance)
+    if len(covariance) > _WIDE:
+        variances = without_noise(variances, float(variances.sum()))
     kept = variances > NEGLIGIBLE_VARIANCE
     return with_fixed_signs(vectors[:, kept]) * np.sqrt(variances[kept])
+
+
+def without_noise(variances: Floats, total: float) -> Floats:
+    """Noise makes some eigenvalues of an estimated covariance negative and others too large.
+
+    Dropping only the former would widen every interval, so all are lowered alike until the rest have this total.
+    """
+    largest_first = np.sort(variances)[::-1]
+    lowering = ((np.cumsum(largest_first) - total) / np.arange(1, len(variances) + 1)).max().clip(0)
+    return np.asarray((variances - lowering).clip(0))
 
 
 def with_fixed_signs(columns: Floats) -> Floats:

@@ -25,13 +25,8 @@ def named_rates(rates: Rates) -> xr.Dataset:
 
 
 def bare_rates(rates: xr.Dataset) -> Rates:
-    return Rates(
-        **{
-            name: np.ascontiguousarray(rates[name].transpose(*axes), float)
-            for name, axes in AXES.items()
-            if name in rates
-        }
-    )
+    arrays = {name: rates[name].transpose(*axes) for name, axes in AXES.items() if name in rates}
+    return Rates(**{name: np.ascontiguousarray(values, float) for name, values in arrays.items()}, sizes=None)
 
 
 def named_backgrounds(study: Study, flip_rate: xr.DataArray) -> xr.DataArray:

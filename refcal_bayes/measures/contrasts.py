@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
-from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.groups import cell_labels
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.roles import headline
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, FACTOR, REPEAT

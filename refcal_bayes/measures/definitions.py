@@ -1,12 +1,14 @@
-"""The measures. Each is a ratio of two sums over cells, which is also how it pools."""
+"""The measures of a study that has a baseline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from refcal_bayes.arrays import Array, Bools, Floats, filled, ratio
+from refcal_bayes.arrays import Array, Floats, filled, ratio
+from refcal_bayes.measures.measure import Measure, add_up
 from refcal_bayes.measures.observed import observed_rates
+from refcal_bayes.measures.prompts import prompt_measures
 from refcal_bayes.measures.rates import (
     NEW_FORMAT,
     REFERENCES,
@@ -25,38 +27,37 @@ from refcal_bayes.measures.roles import (
     headline,
     without_reference,
 )
-from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
+from refcal_bayes.outcomes.design import BASELINE_RUNS
+from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY, Outcome
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, FORMAT, IGNORE, PERTURBATION, REPEAT
 
 
-@dataclass(frozen=True, eq=False)
-class Measure:
-    name: str
-    conditions: list[str]
-    numerator: Floats  # (cell, condition, sample)
-    denominator: Floats
-    defined: Bools  # (cell, condition): the design has what the measure needs
-    most: float = np.inf
-
-    def pooled(self, members: Array) -> Floats:
-        """(group, condition, sample), from the (group, cell) matrix of who belongs where."""
-        return np.minimum(ratio(_add_up(members, self.numerator), self.pooled_denominator(members)), self.most)
-
-    def pooled_denominator(self, members: Array) -> Floats:
-        return _add_up(members, self.denominator)
-
-    def of(self, conditions: list[str]) -> "Measure":
-        index = [self.conditions.index(name) for name in conditions]
-        parts = self.numerator[:, index], self.denominator[:, index], self.defined[:, index]
-        return Measure(self.name, conditions, *parts, self.most)
-
-
 def measures(study: Study, rates: Rates, edited_items_only: bool = False) -> Iterator[Measure]:
-    """Every measure that the design allows, under the name that it has for this kind of outcome."""
+    """Every measure that the design allows, under the name and in the units that it has for this outcome."""
+    if not study.design.has_baseline:
+        yield from prompt_measures(study, rates)
+        return
+    if rates.sizes:
+        of_sizes = (measure for measure in _measures(study, rates.sizes, edited_items_only) if _is_of_level(measure))
+        yield from (_in_users_terms(study.outcome, measure) for measure in of_sizes)
     for measure in _measures(study, rates, edited_items_only):
-        if study.outcome.has_accuracy or not measure.name.startswith(("accuracy", "recovery", "net_", "masked_share")):
-            yield replace(measure, name=study.outcome.named(measure.name))
+        is_lacking = not study.design.has_masking and (_is_of_level(measure) or measure.name == "masked_share")
+        if not is_lacking and (study.outcome.has_accuracy or not measure.name.startswith("recovery")):
+            yield _in_users_terms(study.outcome, measure)
+
+
+def _is_of_level(measure: Measure) -> bool:
+    return measure.name.startswith(("accuracy", "net_"))
+
+
+def _in_users_terms(outcome: Outcome, measure: Measure) -> Measure:
+    numerator = measure.numerator
+    if _is_of_level(measure) and (outcome.sign, outcome.scale) != (1, (0, 1)):
+        numerator = outcome.sign * outcome.span * numerator
+        if measure.name == "accuracy":
+            numerator = numerator + outcome.shown(0) * measure.denominator
+    return replace(measure, name=outcome.named(measure.name), numerator=numerator)
 
 
 def _measures(study: Study, rates: Rates, edited_items_only: bool) -> Iterator[Measure]:
@@ -91,14 +92,10 @@ def fully_masked(study: Study, flips: Array, members: Array) -> tuple[Array, int
     even = filled(flips * ratio(evenly_asked(study, observed), observed.answers))
     each_perturbation = np.eye(len(study.design.conditions))[study.design.in_family(PERTURBATION)]
     comparisons = np.vstack([*(study.design.in_family(family) for family in REFERENCES), each_perturbation])
-    failures, recoveries = (_add_up(members, comparisons @ one_way) for one_way in even)
+    failures, recoveries = (add_up(members, comparisons @ one_way) for one_way in even)
     both_ways = study.was_run & ~study.left_out.any(axis=0)
     possible = np.count_nonzero(members @ both_ways.astype(float) @ comparisons.T)
     return ((failures > 0) & (recoveries >= failures)).sum(axis=(0, 1)), int(possible)
-
-
-def _add_up(members: Array, values: Floats) -> Floats:
-    return np.asarray(members @ values.reshape(len(values), -1)).reshape(len(members), *values.shape[1:])
 
 
 def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even: Floats) -> Iterator[Measure]:
@@ -122,11 +119,17 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
     new_failure, recovery = filled(with_means(rates.flip_rate))
 
     items = rates.items[:, None]
+    at_baseline, baseline_calls, offset = items * filled(rates.baseline_accuracy[:, None]), items, 0 * items
+    if BASELINE_RUNS in names:  # flips are from the baseline's first run, but its accuracy is that of all
+        reruns = [names.index(BASELINE_RUNS)]
+        at_baseline = at_baseline + (even_right - failures + recoveries)[:, reruns]
+        baseline_calls = items + (even_right + even_wrong)[:, reruns]
+        offset = filled(ratio((recoveries - failures)[:, reruns], baseline_calls))
     yield Measure(
         "accuracy",
         [study.design.baseline, *names],
-        np.hstack([items * filled(rates.baseline_accuracy[:, None]), even_right - failures + recoveries]),
-        np.hstack([items, even_right + even_wrong]),
+        np.hstack([at_baseline, even_right - failures + recoveries]),
+        np.hstack([baseline_calls, even_right + even_wrong]),
         np.hstack([np.ones((study.n_cells, 1), bool), run]),
     )
     if not names:
@@ -135,7 +138,8 @@ def _core_measures(study: Study, rates: Rates, excesses: dict[str, Floats], even
     if rates.identical is not None:
         yield Measure("identical", names, right * filled(with_means(rates.identical)), right, run)
     yield Measure("recovery", names, wrong * recovery, wrong, run)
-    yield Measure("net_change", names, recoveries - failures, even_right + even_wrong, run)
+    asked = even_right + even_wrong
+    yield Measure("net_change", names, recoveries - failures - offset * asked, asked, run)
     yield Measure("masked_share", names, recoveries, failures, run, most=1)
 
     perturbations = [

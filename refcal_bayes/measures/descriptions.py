@@ -71,7 +71,11 @@ def model_agreement(study: Study, settings: Analysis) -> pd.DataFrame:
 
 def flip_predictors(study: Study, settings: Analysis) -> pd.DataFrame:
     """Cohen's d of each feature between the perturbed answers that flipped, either way, and those that did not."""
-    if not study.outcome.is_binary or not (features := columns_of(study.table, FEATURE)):
+    if (
+        not study.outcome.is_binary
+        or not study.design.has_baseline
+        or not (features := columns_of(study.table, FEATURE))
+    ):
         return pd.DataFrame()
     table = study.table
     lead = baseline_rows(study.table, study.table["value"].notna())

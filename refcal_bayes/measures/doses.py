@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Floats, filled, ratio
-from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.groups import reported_groups
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.roles import headline
 from refcal_bayes.measures.summary import INTERVAL
 from refcal_bayes.outcomes.study import Study

@@ -51,6 +51,11 @@ def concluding_groups(study: Study) -> Groups:
     return group_by(study, [], ["model"]) if len(study.models) > 1 else group_by(study, [])
 
 
+def reported_places(study: Study) -> Groups:
+    """All cells pooled, each model, each benchmark, and each model on each benchmark."""
+    return group_by(study, [], ["model"], ["benchmark"], ["model", "benchmark"])
+
+
 def reported_groups(study: Study) -> Groups:
     by_level = ([*model, factor] for factor in ("domain", *study.factors) for model in ([], ["model"]))
     return group_by(study, [], ["model"], ["benchmark"], ["model", "benchmark"], *by_level)

@@ -1,6 +1,7 @@
 """Rates from the data alone: as observed, and under the paired bootstrap over items or clusters."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,12 +18,19 @@ type Weights = Callable[[Ints], Iterator[Floats]]
 
 
 def observed_rates(study: Study) -> Rates:
-    return _weighted_rates(study, once)
+    return _rates(study, lambda: once)
 
 
 def bootstrap_rates(study: Study, resamples: int, seed: int) -> Rates:
     """Resample clusters within each benchmark, keeping all of an item's models, arms and conditions together."""
-    return _weighted_rates(study, resampled(resamples, seed))
+    return _rates(study, lambda: resampled(resamples, seed))
+
+
+def _rates(study: Study, weights: Callable[[], Weights]) -> Rates:
+    rates = _weighted_rates(study, weights())
+    if study.outcome.is_rating and study.design.has_baseline:
+        return replace(_weighted_rates(study, weights(), of_moves=True), sizes=rates)
+    return rates
 
 
 def once(cluster: Ints) -> Iterator[Floats]:
@@ -54,23 +62,27 @@ def weighted_sums(by_item: Floats, cluster: Ints, *sources: Weights) -> Floats:
     return sums.reshape(*by_item.shape[1:], -1)
 
 
-def _weighted_rates(study: Study, weights: Weights) -> Rates:
+def _weighted_rates(study: Study, weights: Weights, of_moves: bool = False) -> Rates:
+    """Moves are shares of all ratings, and flips are shares of those that lay on their side at baseline."""
+    all_flips, unedited_flips = study.moves if of_moves else (study.flips, study.unedited_flips)
     is_reference = study.design.in_family(*REFERENCES)
     on_edited = (~study.left_unedited)[:, :, None]
     counts = [
         study.pair_weight[:, None],
         study.calls,
-        study.flips,
+        all_flips,
         (study.calls - study.unedited_calls)[:, study.partial],
-        (study.flips - study.unedited_flips)[:, study.partial],
+        (all_flips - unedited_flips)[:, study.partial],
         (on_edited * study.calls[:, None, is_reference]).reshape(len(study.calls), -1),
-        (on_edited * study.flips[:, None, is_reference]).reshape(len(study.calls), -1),
-        study.changes.at_all.sum(axis=0) if study.changes else study.calls[:, :0],
+        (on_edited * all_flips[:, None, is_reference]).reshape(len(study.calls), -1),
+        study.changes.at_all.sum(axis=0) if study.changes and not study.outcome.has_accuracy else study.calls[:, :0],
     ]
     # Whole numbers are exact in single precision, which is twice as fast.
-    totals = _weighted_totals(study, np.hstack(counts, dtype=np.float32 if study.outcome.is_binary else float), weights)
+    totals = weighted_totals(study, np.hstack(counts, dtype=np.float32 if study.outcome.is_binary else float), weights)
     parts = np.split(totals, np.cumsum([count.shape[1] for count in counts])[:-1], axis=2)
     items, calls, flips, edited_calls, edited_flips, reference_calls, reference_flips, changed = parts
+    if of_moves:
+        calls, edited_calls, reference_calls = (part + part[::-1] for part in (calls, edited_calls, reference_calls))
 
     by_edit = (2, study.n_cells, len(study.partial))
     reference_rate = np.full((*by_edit, *calls.shape[2:]), np.nan)
@@ -108,7 +120,7 @@ def _product_limit(flip_rate: Floats, calls: Floats) -> Floats:
     return np.stack([1 - right[FAILURE], right[RECOVERY]])
 
 
-def _weighted_totals(study: Study, per_pair: Floats, weights: Weights) -> Floats:
+def weighted_totals(study: Study, per_pair: Floats, weights: Weights) -> Floats:
     """(direction, cell, column, sample): one matrix product a benchmark."""
     by_benchmark = []
     cell_benchmark = study.cell_benchmark

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Bools, Floats, ratio
-from refcal_bayes.measures.definitions import Measure
 from refcal_bayes.measures.groups import Groups, concluding_groups
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.readings import with_companions
-from refcal_bayes.measures.roles import SHARES, is_signed, main_conditions
+from refcal_bayes.measures.roles import BY_MEDIAN, SHARES, is_signed, main_conditions
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
@@ -36,11 +36,15 @@ def summarise_posterior(
 
     def describe(measure: Measure) -> Columns:
         draws = measure.pooled(groups.members)
-        columns = describe_draws(draws, by_median=measure.name in SHARES)
+        columns = describe_draws(draws, by_median=measure.name in BY_MEDIAN)
         if measure.name in (*SHARES, "applied_share"):
             return columns
-        reach = ratio(spec.analysis.unseen_flips, _own_answers(study, measure, groups))
-        columns |= reaching(columns, reach, is_signed(measure.name), study.outcome.is_binary)
+        span = study.outcome.unit(measure.name).span
+        if measure.name not in BY_MEDIAN and (is_signed(measure.name) or span == 1):
+            reach = ratio(spec.analysis.unseen_flips, _own_answers(study, measure, groups))
+            shares = {name: columns[name] / span for name in ("mean", "sd", "lower", "upper")}
+            limits = reaching(shares, reach, is_signed(measure.name), study.outcome.is_binary)
+            columns |= {name: span * limit for name, limit in limits.items()}
         if in_chain_order:
             from refcal_bayes.measures.diagnostics import diagnose  # only now, since Numba is slow to import
 

@@ -5,12 +5,12 @@ import pandas as pd
 
 from refcal_bayes.arrays import Array
 from refcal_bayes.measures.roles import APPLIED, BEYOND, companions, reading_measure
-from refcal_bayes.measures.verdicts import ADAPTS, ADDS, STALE, UNCLEAR, WITHIN, Rule, verdict
+from refcal_bayes.measures.verdicts import ADAPTS, ADDS, HARMS, HELPS, NEAR, STALE, UNCLEAR, WITHIN, Rule, verdict
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, AMBIGUOUS
 from refcal_bayes.spec import Analysis
 
-HARMS, HELPS, CHURNS, NO_CHANGE = "harms", "helps", "churns", "no change"
+CHURNS, NO_CHANGE = "churns", "no change"
 DRIFTS, CHANGES = "adds drift", "changes answers"
 FAULTS = (HARMS, DRIFTS, STALE)
 STATISTICS = ["mean", "sd", "lower", "upper"]
@@ -32,7 +32,7 @@ def read(rows: pd.DataFrame, rule: Rule) -> pd.Series:
     """For rows with their companions. Nothing is read from the exact zero of an edit that never applied."""
     is_attributed = rows["measure"].str.startswith(BEYOND).to_numpy()
     added = verdict(rows["lower"].to_numpy(), rows["upper"].to_numpy(), rule.rope)
-    net = _net_reading(rows, rule.rope)
+    net = _net_reading(rows, rule)
     plain = np.select(
         [
             ~is_attributed | np.isin(net, [HARMS, HELPS]),
@@ -59,7 +59,9 @@ def readings(study: Study, rows: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     for suffix in ("", APPLIED):
         judged = with_companions(study, informed, reading_measure(study) + suffix)
         reading = read(judged, rule)
-        parts.append(pd.DataFrame({"reading": reading, "stands_out": _stands_out(judged, informed, reading, suffix)}))
+        parts.append(
+            pd.DataFrame({"reading": reading, "stands_out": _stands_out(judged, informed, reading, suffix, rule)})
+        )
     return pd.concat(parts).reindex(rows.index)
 
 
@@ -69,7 +71,8 @@ def data_intervals(study: Study, rows: pd.DataFrame, settings: Analysis) -> pd.D
     A few flips, or none, leave the bootstrap far too sure. So its limits also allow for some that it has not seen.
     """
     point = rows["observed"]
-    reach = settings.unseen_flips / rows["n"].where(rows["n"] > 0)
+    span = rows["measure"].map({name: study.outcome.unit(name).span for name in rows["measure"].unique()})
+    reach = settings.unseen_flips * span / rows["n"].where(rows["n"] > 0)
     never_applied = [
         study.design.conditions[index] for index in np.flatnonzero((study.calls == study.unedited_calls).all(axis=0))
     ]
@@ -78,11 +81,12 @@ def data_intervals(study: Study, rows: pd.DataFrame, settings: Analysis) -> pd.D
     return rows.assign(mean=point, sd=np.hypot(rows["boot_sd"], reach / 2), lower=point - below, upper=point + above)
 
 
-def _net_reading(rows: pd.DataFrame, rope: float) -> Array:
+def _net_reading(rows: pd.DataFrame, rule: Rule) -> Array:
     mean, lower, upper = (rows[f"net_{name}"] for name in ("mean", "lower", "upper"))
+    rope = rule.net_rope
     return np.select(
         [(lower >= -rope) & (upper <= rope), (upper < 0) & (mean < -rope), (lower > 0) & (mean > rope)],
-        [NO_CHANGE, HARMS, HELPS],
+        [NO_CHANGE, *(HARMS, HELPS)[:: rule.outcome.sign]],
         UNCLEAR,
     )
 
@@ -96,15 +100,18 @@ def _worded(reading: str, added: str | None, rule: Rule, condition: str) -> str:
         return {HARMS: ADAPTS, UNCLEAR: UNCLEAR}.get(reading, STALE)
     if expectation == AMBIGUOUS and (reading in (HARMS, HELPS) or added == ADDS):
         return CHANGES
-    return reading
+    if reading == NO_CHANGE and not rule.design.has_baseline:
+        return NEAR
+    return dict(zip((HARMS, HELPS), rule.ways, strict=True)).get(reading, reading)
 
 
-def _stands_out(judged: pd.DataFrame, rows: pd.DataFrame, reading: pd.Series, suffix: str) -> pd.Series:
+def _stands_out(judged: pd.DataFrame, rows: pd.DataFrame, reading: pd.Series, suffix: str, rule: Rule) -> pd.Series:
     """From a new format: in new failures, or for harm and help, also in accuracy."""
     flips, net = (_beside(judged, rows, f"{prefix}beyond_new_format{suffix}") for prefix in ("", "net_"))
-    fewer = (flips["upper"] < 0) & (reading != HARMS)
+    fewer = (flips["upper"] < 0) & (reading != rule.ways[0])
     differs = (flips["lower"] > 0) | fewer
-    differs |= ((reading == HARMS) & (net["upper"] < 0)) | ((reading == HELPS) & (net["lower"] > 0))
+    falls, rises = rule.ways[:: rule.outcome.sign]
+    differs |= ((reading == falls) & (net["upper"] < 0)) | ((reading == rises) & (net["lower"] > 0))
     return differs.map({True: "yes", False: "no"}).where(flips["mean"].notna() & reading.notna()).astype("str")
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Floats, filled, ratio
-from refcal_bayes.measures.definitions import Measure, measures
+from refcal_bayes.measures.definitions import measures
 from refcal_bayes.measures.groups import Groups, reported_groups
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.outcomes.study import Study
@@ -62,7 +63,7 @@ def describe_resamples(samples: Floats) -> Columns:
 
 def summarise_observed(study: Study, groups: Groups, edited_items_only: bool = False) -> pd.DataFrame:
     def describe(measure: Measure) -> Columns:
-        denominator = measure.pooled_denominator(groups.members)[..., 0]
+        denominator = measure.pooled_answers(groups.members)[..., 0]
         return {
             "observed": measure.pooled(groups.members)[..., 0],
             "n": np.maximum(denominator.round(), denominator > 0).astype(int),
@@ -77,11 +78,13 @@ def summarise_data(
     """Observed values, their denominators, and the bootstrap's percentile intervals and SDs."""
     groups = groups or reported_groups(study)
     rates = rates or bootstrap_rates(study, settings.resamples, settings.seed)
-    resampled = tabulate(
-        measures(study, rates, settings.applied_only),
-        groups,
-        lambda measure: describe_resamples(measure.pooled(groups.members)),
-    )
+
+    def describe(measure: Measure) -> Columns:
+        if measure.has_bootstrap:
+            return describe_resamples(measure.pooled(groups.members))
+        return describe_resamples(np.full((len(groups.members), len(measure.conditions), 1), np.nan))
+
+    resampled = tabulate(measures(study, rates, settings.applied_only), groups, describe)
     return resampled.join(summarise_observed(study, groups, settings.applied_only)[["observed", "n"]])
 
 

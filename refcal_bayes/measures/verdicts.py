@@ -9,11 +9,14 @@ import pandas as pd
 
 from refcal_bayes.arrays import Array
 from refcal_bayes.measures.roles import BEYOND
-from refcal_bayes.outcomes.outcome import Outcome
+from refcal_bayes.outcomes.design import Design
+from refcal_bayes.outcomes.outcome import NEITHER, Outcome
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ADAPT, AMBIGUOUS
 
 ADDS, FEWER, WITHIN, UNCLEAR = ("adds failures", "fewer failures", "within background", "unclear")
+HARMS, HELPS, LOWERS, RAISES = "harms", "helps", "lowers", "raises"
+BELOW, NEAR, ABOVE = "below the mean", "near the mean", "above the mean"
 ADAPTS, STALE = "adapts", "does not adapt"
 _UNDER = {
     ADAPT: {ADDS: ADAPTS, FEWER: STALE, WITHIN: STALE},
@@ -28,16 +31,36 @@ def verdict(lower: Array, upper: Array, rope: float) -> Array:
 @dataclass(frozen=True)
 class Rule:
     rope: float
-    outcome: Outcome
-    expectations: Mapping[str, str]
+    design: Design
 
     @classmethod
     def of(cls, study: Study, rope: float) -> "Rule":
-        return cls(rope, study.outcome, study.design.expectations)
+        return cls(rope, study.design)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.design.outcome
+
+    @property
+    def expectations(self) -> Mapping[str, str]:
+        return self.design.expectations
+
+    @property
+    def net_rope(self) -> float:
+        """In the outcome's units."""
+        return self.rope * self.outcome.span
+
+    @cached_property
+    def ways(self) -> tuple[str, str]:
+        """The readings of a net effect in the direction of failure, and of one against it."""
+        if self.design.has_baseline and self.outcome.better != NEITHER:
+            return HARMS, HELPS
+        down, up = (LOWERS, RAISES) if self.design.has_baseline else (BELOW, ABOVE)
+        return (down, up) if self.outcome.sign > 0 else (up, down)
 
     @cached_property
     def _usual_words(self) -> dict[str, str]:
-        words = self.outcome.words
+        words = self.design.words
         return {ADDS: f"adds {words.harm}", FEWER: words.less_harm}
 
     def words(self, plain: str, condition: str) -> str:

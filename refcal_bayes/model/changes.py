@@ -8,9 +8,9 @@ from refcal_bayes.model.model import Model
 from refcal_bayes.model.predictor import PlacedTerm
 from refcal_bayes.model.terms import usual_terms
 from refcal_bayes.model.variables import CLUSTER_SHIFT, ITEM_SAMPLE, PROMPT_FACTOR
-from refcal_bayes.outcomes.outcome import DIRECTIONS, all_names_of
+from refcal_bayes.outcomes.outcome import DIRECTIONS
 from refcal_bayes.outcomes.table import matches
-from refcal_bayes.storage.layout import DRAW, coordinates
+from refcal_bayes.storage.layout import DRAW, baseline_name, coordinates
 from refcal_bayes.term import Term
 
 
@@ -20,6 +20,8 @@ def refuse_idle_changes(model: Model) -> None:
         if not any(matches(name, pattern) for name in usual):
             raise InputError(f"`drop_terms` has {pattern!r}, which is no term of this model.{nearest(pattern, usual)}")
     placed = {each.term.name: each for each in model.terms}
+    if len({term.name for term in model.spec.terms.add_terms}) < len(model.spec.terms.add_terms):
+        raise InputError("Two of the added terms have the same name.")
     for term in model.spec.terms.add_terms:
         _refuse_taken_name(model, term.name)
         _refuse_unknown_dims(model, term)
@@ -32,7 +34,7 @@ def refuse_idle_changes(model: Model) -> None:
 
 
 def _refuse_taken_name(model: Model, name: str) -> None:
-    rates = {"baseline_accuracy", "identical"}.union(*map(all_names_of, DIRECTIONS))
+    rates = {baseline_name(model.study), "identical", *map(model.study.outcome.named, ("accuracy", *DIRECTIONS))}
     axes = {*DRAW, *model.labels, *coordinates(model.study), "pair", "cell", "summary", "lone_perturbation"}
     others = {PROMPT_FACTOR, ITEM_SAMPLE, CLUSTER_SHIFT, *(likelihood.name for likelihood in model.likelihoods)}
     if name in rates | axes | others or name.startswith("beyond_") or name.endswith(("_scale", "_level", "_component")):
@@ -43,7 +45,11 @@ def _refuse_unknown_dims(model: Model, term: Term) -> None:
     known = [dim for dim, labels in model.labels.items() if labels]
     for dim in (*term.dims, *(term.scale_dims or ()), *term.covariate):
         if dim not in known and dim != "stratum":
-            raise InputError(f"The term {term.name}: {unknown_name('dimension', dim, known)}")
+            hint = " The conditions are called `prompt` here, since all repeats share one." * (dim == "condition")
+            raise InputError(f"The term {term.name}: {unknown_name('dimension', dim, known)}{hint}")
+    for dim, values in term.covariate.items():
+        if strays := [level for level in values if level not in model.labels.get(dim, values)]:
+            raise InputError(f"The covariate of {term.name}: {unknown_name(dim, strays[0], model.labels[dim])}")
 
 
 def _refuse_mixed_scales(model: Model, placed: PlacedTerm) -> None:

@@ -7,7 +7,7 @@ Sampling it with the effects would let the priors trade it against them, and mov
 import numpy as np
 
 from refcal_bayes.arrays import Floats, filled, ratio, sum_by
-from refcal_bayes.likelihoods.tallies import Covariance, Tallies
+from refcal_bayes.likelihoods.tallies import Covariance, Tallies, without_noise
 from refcal_bayes.outcomes.clusters import widening
 from refcal_bayes.outcomes.study import Study
 
@@ -34,15 +34,10 @@ def cluster_covariances(study: Study, tallies: Tallies) -> list[Covariance]:
 
 
 def _excess_spread(by_cluster: Floats, by_item: Floats) -> Floats:
-    """F such that F F' is the clusters' sum of squares and products less the items', as nearly as a covariance can be.
-
-    With few clusters, noise makes some of its eigenvalues negative and others too large. Dropping only the former
-    would widen every interval, so all are lowered alike until the total is right again.
-    """
+    """A root of the clusters' sum of squares and products less the items', as nearly as a covariance can be."""
     _, sizes, basis = np.linalg.svd(by_cluster, full_matrices=False)
     along_basis = by_item @ basis.T
     variances, directions = np.linalg.eigh(np.diag(sizes**2) - along_basis.T @ along_basis)
     total = np.square(by_cluster).sum() - np.square(by_item).sum()
-    lowering = ((np.cumsum(variances[::-1]) - total) / np.arange(1, len(variances) + 1)).max().clip(0)
-    kept = variances > lowering
-    return np.asarray(basis.T @ directions[:, kept] * np.sqrt(variances[kept] - lowering))
+    lowered = without_noise(variances, total)
+    return np.asarray(basis.T @ directions[:, lowered > 0] * np.sqrt(lowered[lowered > 0]))

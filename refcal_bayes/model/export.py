@@ -1,7 +1,6 @@
 """Flat draws as the named groups of an ArviZ DataTree."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -10,7 +9,7 @@ import xarray as xr
 from refcal_bayes.arrays import Array
 from refcal_bayes.engine.posterior import Draws
 from refcal_bayes.model.model import Model
-from refcal_bayes.model.new_format import new_format_rates
+from refcal_bayes.model.new_format import with_new_format
 from refcal_bayes.model.population import population_rates
 from refcal_bayes.model.variables import named_draws
 from refcal_bayes.outcomes.table import FORMAT
@@ -20,11 +19,11 @@ _ITEM_DRAWS = 200
 _REPLICATES = 400
 
 
-def posterior_groups(model: Model, draws: Draws, seed: int, with_new_format: bool = True) -> dict[str, xr.Dataset]:
+def posterior_groups(model: Model, draws: Draws, seed: int, has_new_format: bool = True) -> dict[str, xr.Dataset]:
     """All that the estimates and the convergence checks need."""
     rates = population_rates(model, draws.spaced_effects(), seed)
-    if with_new_format and FORMAT in model.study.design.families:
-        rates = replace(rates, new_format_rate=new_format_rates(model, draws, seed))
+    if has_new_format and FORMAT in model.study.design.families:
+        rates = with_new_format(model, draws, seed, rates)
     shown, pooling = rate_datasets(model.study, rates, draws.chains)
     stats = draws.stats | {LOG_LIKELIHOOD: draws.log_likelihood}
     return {

@@ -101,6 +101,8 @@ class Model:
         scale_map = sparse.csr_array((np.ones(len(effect)), (effect, multiplier)), shape=(n_effects, n_multipliers))
         spread = np.full(n_multipliers, self.scale_spread)
         spread[: self.n_prompt_factors] *= PROMPT_FACTOR_SPREAD
+        for placed, slices in self.sliced_terms():
+            spread[slices.multipliers] *= placed.term.spread_factor
         return Prior(log_median, is_heavy_tailed, self.spec.priors.tail_df, scale_map, spread)
 
     @property
@@ -144,7 +146,7 @@ def prepare_model(study: Study, spec: Spec, without_scales: Collection[str] = ()
             "No call other than the baseline's has both a verdict and a baseline to pair with, so there are no "
             "flips to model. Add a repeat, a format or a perturbation; `report` gives baseline accuracy alone."
         )
-    likelihoods = likelihoods_of(study, spec.priors)
+    likelihoods = likelihoods_of(study, spec.priors_in_force)
     parameters = Parameters(likelihoods)
     terms = [
         replace(term, scale_dims=None, prompt_scaled=False) if term.name in without_scales else term

@@ -1,9 +1,12 @@
 """A format that was not run: all that belongs to one format is drawn afresh from the population of formats."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from refcal_bayes.arrays import Floats
 from refcal_bayes.engine.posterior import Draws
+from refcal_bayes.measures.rates import Rates
 from refcal_bayes.model.model import Model
 from refcal_bayes.model.population import model_rates
 from refcal_bayes.model.variables import ITEM_SAMPLE
@@ -14,15 +17,20 @@ _ALLOWANCE = 1.3
 _FORMAT_DIMS = ("prompt", "format")
 
 
-def new_format_rates(model: Model, draws: Draws, seed: int) -> Floats:
-    """(direction, cell, draw). The first format lends its place in the design."""
+def with_new_format(model: Model, draws: Draws, seed: int, rates: Rates) -> Rates:
+    """The first format lends its place in the design."""
     prompt = model.prompts.families.index(FORMAT)
     rng = np.random.default_rng([seed, 1])
     parameters = model.on_new_clusters(_with_fresh_effects(model, draws, prompt, rng), seed)
     if model.prompts.families.count(FORMAT) == 1:
         _replace_lone_format(model, parameters, prompt, rng)
-    rate = model_rates(model, parameters)["prompt_flip_rate"].isel(prompt=prompt)
-    return rate.transpose("direction", "cell", "sample").to_numpy()
+    modelled = model_rates(model, parameters)
+
+    def added(target: Rates, name: str) -> Rates:
+        rate = modelled[name].isel(prompt=prompt).transpose("direction", "cell", "sample")
+        return replace(target, new_format_rate=rate.to_numpy())
+
+    return replace(added(rates, "prompt_flip_rate"), sizes=rates.sizes and added(rates.sizes, "prompt_size_rate"))
 
 
 def unrelated_to_formats(model: Model) -> set[str]:

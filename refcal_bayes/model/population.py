@@ -1,5 +1,7 @@
 """From draws of the effects to draws of the cell-level rates."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
@@ -27,8 +29,20 @@ def population_rates(model: Model, effects: Floats, seed: int) -> Rates:
     """The rates on new items from the same benchmarks, for each draw."""
     study, parameters = model.study, model.on_new_clusters(effects, seed)
     modelled = model_rates(model, parameters)
+    observed = observed_rates(study)
+    is_fixed = not len(study.partial) and len(study.strata) == len(study.benchmarks)
+    resampled = observed.take(np.zeros(len(effects), int)) if is_fixed else bootstrap_rates(study, len(effects), seed)
+    rates = _rates(model, parameters, modelled, _design_draws(study, observed, resampled))
+    if not (observed.sizes and resampled.sizes):
+        return rates
+    of_sizes = modelled | {"flip_rate": modelled["size_rate"], "prompt_flip_rate": modelled["prompt_size_rate"]}
+    sizes = _rates(model, parameters, of_sizes, _design_draws(study, observed.sizes, resampled.sizes))
+    return replace(rates, answers=np.stack([rates.answers.sum(axis=0)] * 2), sizes=sizes)
+
+
+def _rates(model: Model, parameters: Floats, modelled: dict[str, xr.DataArray], design: xr.Dataset) -> Rates:
+    study = model.study
     flip_rate = modelled["flip_rate"].where(xr.DataArray(study.was_run, dims=("cell", "condition")))
-    design = _design_draws(study, len(effects), seed)
     share = design["edited_share"]
 
     # Unless a likelihood knows better, the items that an edit picks are like the rest.
@@ -78,21 +92,19 @@ def _calls_an_item(study: Study) -> xr.DataArray:
 
     A direction that was left out, as when only correct answers are perturbed, stays out.
     """
-    calls = observed_rates(study).answers[..., 0].sum(axis=0)
+    observed = observed_rates(study)
+    calls = (observed.sizes or observed).answers[..., 0].sum(axis=0)
     is_asked = ~study.left_out
     items = (is_asked * study.baseline_counts[:, :, None]).sum(axis=0)
     return xr.DataArray(filled(is_asked * ratio(calls, items)), dims=("direction", "cell", "condition"))
 
 
-def _design_draws(study: Study, size: int, seed: int) -> xr.Dataset:
+def _design_draws(study: Study, as_observed: Rates, as_resampled: Rates) -> xr.Dataset:
     """The `items` of each cell, the `edited_share`, and how much higher the background is on the edited items.
 
     The model says nothing of a benchmark's mix of domains, or of which items get edited, so
     resampling gives their uncertainty.
     """
-    as_observed = observed_rates(study)
-    is_fixed = not len(study.partial) and len(study.strata) == len(study.benchmarks)
-    as_resampled = as_observed.take(np.zeros(size, int)) if is_fixed else bootstrap_rates(study, size, seed)
     observed, resampled = named_rates(as_observed).isel(sample=0), named_rates(as_resampled)
 
     calls = _of_partial_edits(study, observed["answers"])

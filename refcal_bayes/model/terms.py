@@ -4,11 +4,13 @@ To add a term, add one line here. To try one without changing the package, pass 
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from refcal_bayes.likelihoods.axes import factor_dims, places
 from refcal_bayes.likelihoods.interface import Likelihood
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import matches
 from refcal_bayes.spec import Priors, Spec
 from refcal_bayes.term import Term
@@ -19,11 +21,14 @@ _FAMILY = ("direction", "family")
 
 def usual_terms(likelihoods: Sequence[Likelihood], priors: Priors) -> list[Term]:
     study = likelihoods[0].study
-    terms = _condition_terms(priors, likelihoods[0].family_sd_factor)
-    for place, dims in places(study).items():
-        terms += _place_terms(place, dims, priors)
-    for dim in factor_dims(study).values():
-        terms += _factor_terms(dim, priors)
+    if study.design.has_baseline:
+        terms = _condition_terms(priors, likelihoods[0].family_sd_factor)
+        for place, dims in places(study).items():
+            terms += _place_terms(place, dims, priors)
+        for dim in factor_dims(study).values():
+            terms += _factor_terms(dim, priors)
+    else:
+        terms = _terms_without_baseline(study, priors)
     return terms + [term for likelihood in likelihoods for term in likelihood.terms()]
 
 
@@ -90,6 +95,22 @@ def _factor_terms(dim: str, priors: Priors) -> list[Term]:
             prompt_scaled=True,
         ),
     ]
+
+
+def _terms_without_baseline(study: Study, priors: Priors) -> list[Term]:
+    """A level for each cell, and how prompts depart from it. Each model and benchmark has a spread of its own."""
+    terms = [Term("intercept", _DIRECTION, priors.family_sd)]
+    for place, dims in places(study).items():
+        terms.append(Term(f"{place}_effect", dims, 2 * priors.main_scale / len(dims), (), heavy_tailed=place == "cell"))
+    terms += [Term(f"{dim}_effect", (dim,), 1.0) for dim in factor_dims(study).values()]
+
+    # The terms that a study has share out one prior variance. It is vague, since the spread is what is asked for.
+    n_terms = (1 + (len(study.models) > 1)) * (1 + (len(study.strata) > 1))
+    vague = partial(Term, scale=priors.prompt_scale / n_terms**0.5, spread_factor=1.5, heavy_tailed=True)
+    terms.append(vague("prompt_effect", ("prompt",), scale_dims=()))
+    for place, dims in places(study).items():
+        terms.append(vague(f"{place}_prompt", (*dims, "prompt"), scale_dims=dims[:1]))
+    return terms
 
 
 def specified_terms(likelihoods: Sequence[Likelihood], spec: Spec) -> list[Term]:

@@ -1,7 +1,7 @@
 """Any outcomes become the one clean table, or an error that lists their faults."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ from refcal_bayes.outcomes.faults import Faults
 from refcal_bayes.outcomes.gaps import failed_calls
 from refcal_bayes.outcomes.labels import read_labels
 from refcal_bayes.outcomes.layout import Layout
-from refcal_bayes.outcomes.outcome import UNBOUNDED, Outcome, OutcomeType, scored_outcome
+from refcal_bayes.outcomes.meaning import outcome_of
+from refcal_bayes.outcomes.outcome import UNBOUNDED, Outcome
 from refcal_bayes.outcomes.stopping import refuse_gaps
 from refcal_bayes.outcomes.table import (
     BASELINE,
@@ -27,7 +28,6 @@ from refcal_bayes.outcomes.table import (
     FEATURE,
     GROUPING,
     columns_of,
-    heading,
     in_call_order,
     of_each_item,
     pair_key,
@@ -35,13 +35,14 @@ from refcal_bayes.outcomes.table import (
 )
 from refcal_bayes.outcomes.value_faults import value_faults
 from refcal_bayes.outcomes.values import as_text, in_order, numbers
+from refcal_bayes.outcomes.versions import as_changes
 
 _ROUNDING = 1e-6  # by which a computed score may miss 0 or 1
 
 
 def clean_table(outcomes: Outcomes, layout: Layout) -> tuple[pd.DataFrame, Outcome]:
     """The calls, and what their `value` is."""
-    column = heading(layout.outcome)
+    column = layout.outcome_column
     if column in UNBOUNDED:
         raise InputError(f"{column} has no upper bound, so it is only described. Choose a score between 0 and 1.")
     text = select(gather_text(outcomes, layout), layout.models, layout.benchmarks)
@@ -50,12 +51,14 @@ def clean_table(outcomes: Outcomes, layout: Layout) -> tuple[pd.DataFrame, Outco
     text = text.reset_index(drop=True)
     table = read_labels(text, layout)
     table.insert(table.columns.get_loc("applied"), "value", _values(text, layout))  # type: ignore[arg-type]
-    outcome = _outcome(table["value"], column, layout.outcome_kind)
+    outcome = outcome_of(table["value"], layout)
     table = _without(table, layout)
     text = text.loc[table.index]
     faults = Faults(text, table, row_labels)
     _refuse(faults.found(value_faults(faults, outcome, layout.source_of("correct")), outcome.has_accuracy))
-    table = table.assign(**_clusters(table, text, layout))
+    table = table.assign(value=outcome.inner(table["value"]), **_clusters(table, text, layout))
+    if layout.baseline_model:
+        table = as_changes(table, layout.baseline_model)
     return tidied(table if outcome.has_accuracy else _with_implied_baselines(table)), outcome
 
 
@@ -102,20 +105,13 @@ def _clusters(table: pd.DataFrame, text: pd.DataFrame, layout: Layout) -> dict[s
     return {GROUPING + name: levels for name, levels in groupings(table, unused)}
 
 
-def _outcome(values: pd.Series, column: str, outcome_kind: str | None) -> Outcome:
-    """A graded score that holds only 0 and 1 is a verdict."""
-    declared = chosen("kind of outcome", outcome_kind.casefold(), ["graded", "similarity"])[0] if outcome_kind else None
-    outcome = scored_outcome(column, cast(OutcomeType | None, declared))
-    is_graded = bool(declared or column != "correct") and values.between(0, 1, "neither").any()
-    return outcome if is_graded or not outcome.has_accuracy else Outcome()
-
-
 def _values(text: pd.DataFrame, layout: Layout) -> pd.Series:
-    values = pd.Series(numbers(text["correct"]))
-    if heading(layout.outcome) != "correct" or layout.outcome_kind:
+    values = pd.Series(numbers(text["correct"], is_rating=bool(layout.scale)))
+    if layout.outcome_column != "correct" or layout.outcome_kind:
         values = values.mask(values.abs() < _ROUNDING, 0.0).mask((values - 1).abs() < _ROUNDING, 1.0)
     if OTHER + "error" in text:
-        values = values.mask(failed_calls(text[OTHER + "error"], values, layout.missing))
+        as_if_wrong = values.mask(values.notna(), 0) if layout.better or layout.scale else values
+        values = values.mask(failed_calls(text[OTHER + "error"], as_if_wrong, layout.missing))
     return values
 
 

@@ -60,7 +60,8 @@ def gather_text(outcomes: Outcomes, layout: Layout, has_values: bool = True) -> 
     for name in columns.keys() & {"track", "expect"}:
         columns[name] = as_text(pd.Series(columns[name]).where(columns[name] != "NA"))  # R's empty field
     text = pd.DataFrame(columns, index=index)
-    return text.assign(**{name: constant(name, rows) for name in PAIR[:2] if (text[name] == "").all()})
+    implied = {name: name for name in PAIR[:2]} | ({"condition": BASELINE} if layout.baseline_model else {})
+    return text.assign(**{name: constant(level, rows) for name, level in implied.items() if (text[name] == "").all()})
 
 
 def refuse_oversize(text: pd.DataFrame) -> None:
@@ -89,10 +90,12 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
         if source != name or source not in taken or name in layout.renamed
     }
     has_baseline_column = heading(layout.baseline or BASELINE) in headings
-    is_wide = has_values and has_baseline_column and standard.get("condition") not in headings
+    has_prompt_columns = layout.wants_no_baseline(headings) and standard.get("correct") not in headings
+    is_wide = has_values and (has_baseline_column or has_prompt_columns) and standard.get("condition") not in headings
     needed = {"item_id", *layout.renamed}
     if not is_wide:
-        needed |= {"condition", "correct"} if has_values else {"condition"}
+        needed |= {"correct"} if has_values else set()
+        needed |= set() if layout.baseline_model else {"condition"}
     if lacking := [name for name in STANDARD if name in needed and standard.get(name) not in headings]:
         raise InputError("\n".join(_no_column(place, name, layout.source_of(name), headings) for name in lacking))
     others = ~(headings.isin([*standard.values(), *PROVENANCE, EXTRACTED]) | headings.str.fullmatch(SAVED_INDEX))
@@ -141,5 +144,7 @@ def _count_items(columns: dict[str, "pd.Categorical[str]"]) -> int:
 
 def _no_column(place: str, name: str, source: str, headings: pd.Index) -> str:
     flag = {"correct": "--outcome NAME", "cluster": "--cluster NAME"}.get(name, f"--column {name}=NAME")
-    wide = " With a column for each condition, name the baseline's with --baseline." * (name == "condition")
+    wide = " With a column for each condition, name the baseline's with --baseline, or pass none." * (
+        name == "condition"
+    )
     return f"{place}: {unknown_name('column', source, filter(None, headings))} Name yours with {flag}.{wide}"

@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from refcal_bayes.arrays import Bools
-from refcal_bayes.outcomes.outcome import Outcome
-from refcal_bayes.outcomes.table import FORMAT, IGNORE, PERTURBATION, REPEAT
+from refcal_bayes.outcomes.outcome import DIRECTIONS, Outcome
+from refcal_bayes.outcomes.table import CHANGE, FORMAT, IGNORE, PERTURBATION, REPEAT
 from refcal_bayes.outcomes.tracks import Track
+from refcal_bayes.outcomes.words import Words
 
 WRONG, RANDOM = MISSING_CAUSES = ("wrong", "random")
 BASELINE_RUNS = "(baseline runs)"
@@ -19,6 +20,7 @@ class Declared(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """What the calls cannot show. It also holds for any part of them."""
 
     outcome: Outcome = Outcome()
+    has_baseline: bool = True  # without one, every call is held against an imaginary best answer
     missing: str | None = None  # what calls without a verdict are
     sampled: bool = False  # absent rows were never meant to be asked
     harmless: tuple[str, ...] = ()  # formats that the user vouches for, whatever they do to the answers
@@ -29,17 +31,38 @@ class Declared(msgspec.Struct, frozen=True, kw_only=True, dict=True):
 class Design(Declared, frozen=True, kw_only=True):
     """With the conditions that have a paired call. Masks and positions refer to `conditions`."""
 
-    baseline: str
+    baseline: str  # "" if there is none
     conditions: tuple[str, ...]  # without the baseline, in the order of their families
     families: tuple[str, ...]
     tracks: tuple[Track, ...]
     expectations: dict[str, str]  # of the conditions, and the means of tracks, that are not meant to be ignored
     arms: tuple[str, ...]  # the factors under which the same items were asked in several ways
+    tested: str = PERTURBATION  # the family that the table gives the perturbations: this, `change` or `prompt`
+
+    @property
+    def has_recoveries(self) -> bool:
+        """The baseline has a level of its own, so that values can rise as well as fall."""
+        return self.has_baseline and self.outcome.has_accuracy
+
+    @property
+    def has_masking(self) -> bool:
+        return self.has_recoveries and not self.outcome.is_rating
+
+    @property
+    def directions(self) -> tuple[str, ...]:
+        return DIRECTIONS if self.has_recoveries else DIRECTIONS[:1]
+
+    @cached_property
+    def words(self) -> Words:
+        if not self.has_baseline:
+            return self.outcome.words.of_prompts()
+        return self.outcome.words.of_changes() if self.tested == CHANGE else self.outcome.words
 
     @property
     def reference(self) -> str | None:
-        """The family that perturbations are held against: formats, failing that repeats."""
-        return next((family for family in (FORMAT, REPEAT) if family in self.families), None)
+        """The family that perturbations are held against: formats, failing that repeats. A change keeps its prompt."""
+        candidates = (REPEAT,) if self.tested == CHANGE else (FORMAT, REPEAT)
+        return next((family for family in candidates if family in self.families), None)
 
     def in_family(self, *families: str) -> Bools:
         return np.array([family in families for family in self.families], bool)

@@ -12,21 +12,25 @@ from refcal_bayes.outcomes.copies import advice_on_copies
 from refcal_bayes.outcomes.table import (
     ALL,
     BASELINE,
+    CHANGE,
     EXPECTATIONS,
     FACTOR,
     FAMILIES,
     FEATURE,
     PAIR,
+    PERTURBATION,
+    PROMPT,
     REPEAT,
     arms_of,
     call_key,
     columns_of,
+    is_of_prompts,
     same_prompt_as_baseline,
 )
 from refcal_bayes.outcomes.values import UNREADABLE, one_of
 
 ONE_OR_ZERO = "Write 1 or 0, or leave it empty where it is unknown."
-_RESERVED = r"\((repeat|format|adapt|unedited|baseline runs|.* track)\)"
+_RESERVED = r"\((repeat|format|prompts|adapt|unedited|baseline runs|.* track)\)"
 _SWALLOWED_ROW = r"\n.*[,;\t]"
 
 
@@ -98,7 +102,8 @@ class Faults:
                 "family",
                 f"not given, and the name {listed(names)} does not tell it.{nearest(names[0], [BASELINE, *known])} "
                 f"Give one of {', '.join(FAMILIES)} in that column, or with --family NAME=FAMILY. Once every resend "
-                "and harmless reformat is named, --family '*=perturbation' covers the rest.",
+                "and harmless reformat is named, --family '*=perturbation' covers the rest. If these are like prompts "
+                "and none is special, pass --baseline none.",
             )
 
     def _copies(self, table: pd.DataFrame) -> Iterator[str]:
@@ -166,8 +171,17 @@ class Faults:
         if len(names := rows.drop_duplicates("condition")) > 1:
             mend = "Keep one, and make the others repeats or formats."
             yield self.fault(names, "family", f"{listed(names['condition'])} are all baselines. {mend}")
+        elif is_of_prompts(table):
+            if not is_needed:
+                yield "A similarity is to the baseline's response, so it needs a baseline."
+            elif len(others := table[table["family"] != PROMPT].drop_duplicates("condition")):
+                problem = f"without a baseline all conditions are prompts, and {listed(others['condition'])} is not."
+                yield self.fault(others, "family", f"{problem} Leave it out with --without, or make it a `run`.")
         elif rows.empty and is_needed:
             yield (
                 "Column `condition`: no row is a baseline. Pass the unedited prompt's condition to --baseline, "
-                "or give its rows `baseline` in the column `family`."
+                "or give its rows `baseline` in the column `family`. If no prompt is special, pass --baseline none."
             )
+        if (table["family"] == CHANGE).any() and len(edits := table[table["family"].isin([PERTURBATION, PROMPT])]):
+            problem = "changes are held against resends and edits against formats, so they need separate fits."
+            yield self.fault(edits, "family", f"{problem} Leave out one kind with --without.")

@@ -23,6 +23,7 @@ from refcal_bayes.outcomes.table import (
     FAMILIES,
     FEATURE,
     PERTURBATION,
+    PROMPT,
     REPEAT,
     USUAL_FACTORS,
     arms_of,
@@ -64,7 +65,8 @@ def read_labels(text: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
     """What the options say, else the column, else the condition's name or its being in a track. Else missing."""
     names = list(text["condition"].unique())
-    given = {layout.baseline: BASELINE} if layout.baseline else {}
+    has_no_baseline = layout.wants_no_baseline(names)
+    given = {layout.baseline: BASELINE} if layout.baseline and not has_no_baseline else {}
     given |= {name: family.strip().casefold() for name, family in (layout.families or {}).items() if name not in given}
     for pattern, family in given.items():
         chosen("family", family, FAMILIES)
@@ -83,7 +85,10 @@ def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
         told = np.where((told < 0) & (text["track"] != ""), code(PERTURBATION), told)
     stated = np.where(text["family"] == "", told, one_of(text["family"], FAMILIES))
     forced = each_label(text["condition"], lambda name: code(optioned(name)))
-    return pd.Categorical.from_codes(np.where(forced < 0, stated, forced), pd.Index(FAMILIES))
+    codes = np.where(forced < 0, stated, forced)
+    if has_no_baseline:
+        codes = np.where(codes == code(REPEAT), codes, code(PROMPT))
+    return pd.Categorical.from_codes(codes, pd.Index(FAMILIES))
 
 
 def _named_columns(text: pd.DataFrame, names: Sequence[str]) -> list[str]:

@@ -1,17 +1,17 @@
 """The options that say how to read a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.outcomes.table import BASELINE, heading
+from refcal_bayes.outcomes.table import BASELINE, NO_BASELINE, heading
 
 
 class TableOptions(TypedDict, total=False):
     """The keywords of `Layout`."""
 
-    outcome: str
+    outcome: str | None
     outcome_kind: str | None
     models: Sequence[str] | None
     benchmarks: Sequence[str] | None
@@ -26,13 +26,17 @@ class TableOptions(TypedDict, total=False):
     sampled: bool
     harmless: Sequence[str] | None
     stops: Sequence[str] | None
+    baseline_model: Sequence[str] | Mapping[str, str] | None
+    event: str | None
+    better: str | None
+    scale: str | Sequence[float] | None
 
 
 @dataclass(frozen=True)
 class Layout:
     """How to read a table, and which part of it. `docs/outcomes.md` explains each."""
 
-    outcome: str = "correct"
+    outcome: str | None = None
     models: Sequence[str] | None = None
     benchmarks: Sequence[str] | None = None
     columns: Mapping[str, str] | None = None  # from a standard name to the table's own
@@ -47,6 +51,10 @@ class Layout:
     harmless: Sequence[str] | None = None
     stops: Sequence[str] | None = None
     outcome_kind: str | None = None
+    baseline_model: Sequence[str] | Mapping[str, str] | None = None  # OLD, NEW=OLD, or from new to old
+    event: str | None = None
+    better: str | None = None
+    scale: str | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         """Two options that contradict each other would leave one of them ignored."""
@@ -55,6 +63,14 @@ class Layout:
                 raise InputError(f"{flag} and --column {name}= name different columns. Give one of them.")
         if (self.families or {}).get(self.baseline or "", BASELINE).strip().casefold() != BASELINE:
             raise InputError(f"--baseline and --family give {self.baseline!r} different families. Give one of them.")
+
+    @property
+    def outcome_column(self) -> str:
+        return heading(self.outcome or self._columns.get("correct", self.event) or "correct")
+
+    def wants_no_baseline(self, conditions: Iterable[str]) -> bool:
+        """Some tables call their unedited condition `none`."""
+        return heading(self.baseline or "") == NO_BASELINE and self.baseline not in set(conditions)
 
     @property
     def stopping(self) -> Sequence[str]:
@@ -76,4 +92,4 @@ class Layout:
 
     def source_of(self, name: str) -> str:
         sources = self.renamed if name == "cluster" else self._columns
-        return heading(sources.get(name, self.outcome if name == "correct" else name))
+        return heading(sources.get(name, self.outcome_column if name == "correct" else name))

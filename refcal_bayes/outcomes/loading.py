@@ -2,6 +2,8 @@
 
 from typing import Unpack
 
+import pandas as pd
+
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.outcomes.cleaning import clean_table, select
 from refcal_bayes.outcomes.columns import Outcomes
@@ -11,7 +13,7 @@ from refcal_bayes.outcomes.layout import Layout, TableOptions
 from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.stopping import NO_OTHER, refuse_undeclared_stops, with_stops
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import FORMAT, POOL, heading, tidied
+from refcal_bayes.outcomes.table import FORMAT, POOL, heading, is_of_prompts, number_groups, pair_key, tidied
 
 
 def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) -> Study:
@@ -27,8 +29,9 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
     formats = list(table["condition"][table["family"] == FORMAT].unique())
     declared = Declared(
         outcome=outcome,
+        has_baseline=not is_of_prompts(table),
         missing=chosen("kind of missing call", given.missing, MISSING_CAUSES)[0] if given.missing else None,
-        sampled=bool(given.sampled),
+        sampled=bool(given.sampled) or _is_sparse(table),
         harmless=tuple(chosen("format", given.harmless, formats)) if given.harmless else (),
         stops=stopping,
         rotated=tuple(name for name in table["condition"].unique() if name.startswith(POOL)),
@@ -37,6 +40,15 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
     if NO_OTHER not in given.stopping:
         refuse_undeclared_stops(study)
     return study
+
+
+def _is_sparse(table: pd.DataFrame) -> bool:
+    """Without a baseline, items that have rows for at most half of the prompts were not meant to see them all."""
+    if not is_of_prompts(table):
+        return False
+    seen = table["condition"].groupby(number_groups(table, pair_key(table))[0]).transform("nunique")
+    known = table.groupby(["model", "benchmark"], observed=True)["condition"].transform("nunique")
+    return bool((seen / known).mean() <= 0.5)
 
 
 def _part_of(study: Study, layout: TableOptions) -> Study:

@@ -28,8 +28,12 @@ MOST_PAIR_CONDITIONS = 200_000_000
 
 def baseline_rows(table: pd.DataFrame, is_answered: Bools | pd.Series) -> Ints:
     """For each row, the position of its baseline, or -1. That is the first baseline run that is answered."""
+    return _first_of_pair(table, (table["family"] == BASELINE) & is_answered)
+
+
+def _first_of_pair(table: pd.DataFrame, among: Bools | pd.Series) -> Ints:
     pair = table.groupby(pair_key(table), observed=True).ngroup().to_numpy()
-    candidates = np.flatnonzero((table["family"] == BASELINE) & is_answered)[::-1]
+    candidates = np.flatnonzero(among)[::-1]
     first = np.full(pair.max() + 1, -1)
     first[pair[candidates]] = candidates
     return first[pair]
@@ -37,7 +41,7 @@ def baseline_rows(table: pd.DataFrame, is_answered: Bools | pd.Series) -> Ints:
 
 def make_study(table: pd.DataFrame, declared: Declared) -> Study:
     """Settle the design of these calls, and pair them."""
-    baseline_row, is_paired = _find_baselines(table)
+    baseline_row, is_paired = _find_baselines(table, declared)
     study = _paired(table, settle_design(table, declared, is_paired), baseline_row, is_paired)
     refuse_too_few(study.items, study.item_cluster)
     return study
@@ -45,12 +49,14 @@ def make_study(table: pd.DataFrame, declared: Declared) -> Study:
 
 def pair_calls(table: pd.DataFrame, design: Design) -> Study:
     """Pair calls whose design is settled."""
-    return _paired(table, design, *_find_baselines(table))
+    return _paired(table, design, *_find_baselines(table, design))
 
 
-def _find_baselines(table: pd.DataFrame) -> tuple[Ints, Bools]:
-    """Each row's baseline, and whether the row is a call to pair with it."""
+def _find_baselines(table: pd.DataFrame, declared: Declared) -> tuple[Ints, Bools]:
+    """Each row's baseline, and whether the row is a call to pair with it. An imaginary one borrows a row's labels."""
     has_value = table["value"].notna().to_numpy()
+    if not declared.has_baseline:
+        return _first_of_pair(table, has_value), has_value
     baseline_row = baseline_rows(table, has_value)
     if (baseline_row < 0).all():
         raise InputError("No baseline call of these models and benchmarks has a verdict.")
@@ -61,7 +67,8 @@ def _paired(table: pd.DataFrame, design: Design, baseline_row: Ints, is_paired: 
     values = table["value"].to_numpy()
     stratum_key = ["benchmark", "domain", *columns_of(table, FACTOR)]
     item_key = ["item_id", *table.columns.intersection(["cluster"]), *columns_of(table, GROUPING)]
-    pairs = _pairs(table, baseline_row == np.arange(len(table)), stratum_key, item_key)
+    baseline_values = values if design.has_baseline else np.ones(len(table))
+    pairs = _pairs(table.assign(value=baseline_values), baseline_row == np.arange(len(table)), stratum_key, item_key)
     direction = pairs["direction"].to_numpy()
     weight = pairs["weight"].to_numpy()
     model, models = _levels(pairs, ["model"])
@@ -79,7 +86,7 @@ def _paired(table: pd.DataFrame, design: Design, baseline_row: Ints, is_paired: 
     pair = pair_of_baseline[baseline_row[row], side].astype(int)
     condition = _condition_positions(table, design)[row]
 
-    fall = values[baseline_row[row]] - values[row]
+    fall = baseline_values[baseline_row[row]] - values[row]
     change = np.maximum(np.where(side == FAILURE, fall, -fall), 0)
     size = weight[pair]
     # "Failed by this step" counts every call, whether or not its step had anything to edit.
@@ -109,6 +116,7 @@ def _paired(table: pd.DataFrame, design: Design, baseline_row: Ints, is_paired: 
         pair_item=item,
         pair_direction=direction,
         pair_weight=weight,
+        pair_of_call=np.where(baseline_row >= 0, pair_of_baseline.max(axis=1)[baseline_row], -1),
         calls=calls * ~is_past,
         flips=flips * ~is_past,
         unedited_calls=total(size, unedited),

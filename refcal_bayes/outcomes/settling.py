@@ -6,7 +6,7 @@ import pandas as pd
 from refcal_bayes.arrays import Array, Bools, filled, ratio
 from refcal_bayes.errors import InputError
 from refcal_bayes.outcomes.design import BASELINE_RUNS, Declared, Design
-from refcal_bayes.outcomes.table import BASELINE, IGNORE, REPEAT, arms_of
+from refcal_bayes.outcomes.table import BASELINE, IGNORE, PERTURBATION, REPEAT, TESTED, arms_of
 from refcal_bayes.outcomes.tracks import Track, find_tracks
 
 _BY_CHANCE = _NEGLIGIBLE_SHARE = 0.01
@@ -20,14 +20,19 @@ def settle_design(table: pd.DataFrame, declared: Declared, is_paired: Bools) -> 
     is_rerun = (found["family"] == BASELINE).to_numpy()
     conditions = tuple(np.where(is_rerun, BASELINE_RUNS, found["condition"].to_numpy(object)))
     tracks = find_tracks(table, conditions, declared.stops)
+    roles = {BASELINE: REPEAT} | dict.fromkeys(TESTED, PERTURBATION)
+    baselines = table["condition"][(table["family"] == BASELINE) & table["value"].notna()]
+    if not declared.has_baseline and len(conditions) < 2:
+        raise InputError("A study without a baseline needs at least two prompts that have verdicts.")
     return Design(
         **{field: getattr(declared, field) for field in Declared.__struct_fields__},
-        baseline=table["condition"][(table["family"] == BASELINE) & table["value"].notna()].iloc[0],
+        baseline=baselines.iloc[0] if declared.has_baseline else "",
         conditions=conditions,
-        families=tuple(np.where(is_rerun, REPEAT, found["family"].to_numpy(object))),
+        families=tuple(roles.get(family, family) for family in found["family"]),
         tracks=tracks,
         expectations=_expectations(table, conditions, tracks),
         arms=tuple(arms_of(table)),
+        tested=next((family for family in TESTED if (table["family"] == family).any()), PERTURBATION),
     )
 
 

@@ -11,6 +11,7 @@ from refcal_bayes.outcomes.design import Design
 from refcal_bayes.outcomes.outcome import FAILURE, Outcome
 from refcal_bayes.outcomes.settling import directions_left_out
 from refcal_bayes.outcomes.table import BASELINE, FACTOR, columns_of
+from refcal_bayes.outcomes.words import Words
 
 
 def always_wrong(calls: Array, flips: Array, direction: Ints) -> Bools:
@@ -50,6 +51,7 @@ class Study:
     pair_item: Ints
     pair_direction: Ints  # FAILURE if the baseline is correct, else RECOVERY
     pair_weight: Floats
+    pair_of_call: Ints  # for each row of the table: the last pair of its baseline, or -1
     calls: Array  # (pair, condition)
     flips: Array
     unedited_calls: Array  # those of `calls` whose prompt was the baseline's after all
@@ -63,6 +65,10 @@ class Study:
     @property
     def outcome(self) -> Outcome:
         return self.design.outcome
+
+    @property
+    def words(self) -> Words:
+        return self.design.words
 
     @property
     def n_cells(self) -> int:
@@ -148,12 +154,19 @@ class Study:
     @cached_property
     def is_due(self) -> Bools:
         """(pair, condition): a call was to be expected. A track may end early, but should have no gaps."""
-        is_rotated = np.isin(self.design.conditions, self.design.rotated)
+        is_rotated = np.isin(self.design.conditions, self.design.rotated) | self.design.sampled
         due = self.is_first_side[:, None] & ((self.calls > 0) | ~is_rotated)
         for track in self.design.tracks:
             backwards = track.steps[::-1]
             due[:, backwards] &= np.logical_or.accumulate(self.calls[:, backwards] > 0, axis=1)
         return np.asarray(due)
+
+    @cached_property
+    def moves(self) -> tuple[Floats, Floats]:
+        """(pair, condition): of ratings, how many moved in the pair's direction, among all and among the unedited."""
+        assert self.changes is not None
+        edited, unedited = self.changes.at_all / self.pair_weight[:, None]
+        return edited + unedited, unedited
 
     @cached_property
     def pair_group(self) -> Ints:

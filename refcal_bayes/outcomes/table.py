@@ -17,7 +17,11 @@ import pandas as pd
 from refcal_bayes.arrays import Ints
 from refcal_bayes.errors import encodable
 
-BASELINE, REPEAT, FORMAT, PERTURBATION = FAMILIES = ("baseline", "repeat", "format", "perturbation")
+FAMILIES = ("baseline", "repeat", "format", "perturbation", "change", "prompt")
+BASELINE, REPEAT, FORMAT, PERTURBATION, CHANGE, PROMPT = FAMILIES
+TESTED = (PERTURBATION, CHANGE, PROMPT)  # a design calls all of these perturbations
+NO_BASELINE = "none"
+ALL_PROMPTS = "(prompts)"
 IGNORE, ADAPT, AMBIGUOUS = EXPECTATIONS = ("ignore", "adapt", "ambiguous")
 ALL = "(all)"
 PAIR = ["model", "benchmark", "item_id"]
@@ -145,3 +149,8 @@ def is_unedited(table: pd.DataFrame) -> pd.Series:
     """Where `applied` is not stated the prompt hashes tell; without them an edit counts as applied."""
     applied = table["applied"].fillna(1 - same_prompt_as_baseline(table))
     return table["family"].isin([FORMAT, PERTURBATION]) & (applied == 0)
+
+
+def is_of_prompts(table: pd.DataFrame) -> bool:
+    """The conditions are like prompts, and none of them is the baseline."""
+    return bool((table["family"] == PROMPT).any() and not (table["family"] == BASELINE).any())

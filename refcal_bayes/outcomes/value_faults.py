@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from refcal_bayes.errors import listed
 from refcal_bayes.outcomes.faults import ONE_OR_ZERO, Faults
 from refcal_bayes.outcomes.outcome import Outcome
-from refcal_bayes.outcomes.table import BASELINE, pair_key
+from refcal_bayes.outcomes.table import BASELINE, is_of_prompts, pair_key
 
 _SUMMARY = r"mean|average|avg|total|sum|accuracy|overall"
 
@@ -18,9 +18,12 @@ def value_faults(faults: Faults, outcome: Outcome, column: str) -> list[str]:
 def _out_of_range(faults: Faults, outcome: Outcome, column: str) -> Iterator[str]:
     values = faults.table["value"]
     may_be_percentages = column != "correct" and (values > 1).any()
-    if not outcome.is_binary or may_be_percentages:
-        is_valid = values.between(0, 1)
-        advice = "Write scores from 0 to 1, so divide percentages by 100."
+    if outcome.is_rating:
+        is_valid = values.between(*outcome.scale)
+        advice = "The scale runs from {:g} to {:g}. Leave a call without a rating empty.".format(*outcome.scale)
+    elif not outcome.is_binary or may_be_percentages:
+        is_valid = values.between(0, 1) & (values.isin([0, 1]) | (not outcome.is_binary))
+        advice = "Write scores from 0 to 1, so divide percentages by 100. For ratings, pass --scale LOW-HIGH."
     else:
         is_valid = values.isin([0, 1])
         advice = ONE_OR_ZERO
@@ -50,7 +53,7 @@ def _of_baselines(faults: Faults, outcome: Outcome, column: str) -> Iterator[str
             )
         elif faults.table["value"].isna().all():
             yield f"Column `{column}`: no call has a score."
-    elif outcome.is_assumed and not (first_runs["value"] < 1).any():
+    elif outcome.is_assumed and not outcome.is_binary and not is_of_prompts(named) and first_runs["value"].eq(1).all():
         yield (
             f"Column `{column}`: the baselines' scores are all 1 or absent. If it is a similarity to the "
             "baseline's response, pass --outcome-kind similarity. If it is a score against a gold answer, pass "

@@ -77,7 +77,7 @@ def is_empty(labels: pd.Index) -> np.ndarray:
     return np.asarray(labels.str.lower().isin(_NO_VALUE))
 
 
-def numbers(column: pd.Series, may_be_thousands: bool = False) -> Floats:
+def numbers(column: pd.Series, may_be_thousands: bool = False, is_rating: bool = False) -> Floats:
     """Numbers, also with a decimal comma, and words for 1 and 0. NaN where empty, and else UNREADABLE.
 
     If every comma could as well mark thousands, nothing tells which is meant.
@@ -88,6 +88,8 @@ def numbers(column: pd.Series, may_be_thousands: bool = False) -> Floats:
     if may_be_thousands and labels[commas].str.fullmatch(_THOUSANDS).all():
         readable &= ~commas
     values = np.array(labels.map(_WORDS).where(labels.isin(_WORDS), UNREADABLE), float)
+    if is_rating:
+        values[~np.isnan(values)] = UNREADABLE  # "yes" is no point of a scale
     values[readable] = labels[readable].str.replace(",", ".").to_numpy(object).astype(float)
     return values[column.cat.codes]
 

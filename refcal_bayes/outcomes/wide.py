@@ -11,6 +11,7 @@ from pandas.api.types import union_categoricals
 from refcal_bayes.arrays import Floats
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.outcomes.layout import Layout
+from refcal_bayes.outcomes.meaning import stated_scale
 from refcal_bayes.outcomes.table import BASELINE, family_of_name, heading, matches
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, numbers
 
@@ -26,7 +27,11 @@ _log = logging.getLogger("refcal_bayes")
 def conditions_among(columns: Mapping[str, Text], items: pd.DataFrame, layout: Layout, place: str) -> dict[str, Text]:
     """The columns that are conditions. Only a name settles that, or `*` where nothing speaks against it."""
     values = {name: numbers(pd.Series(column)) for name, column in columns.items()}
-    baseline = next(marks for name, marks in values.items() if heading(name) == heading(layout.baseline or BASELINE))
+    if layout.scale:
+        low, high = stated_scale(layout.scale)
+        values = {name: (marks - low) / (high - low) for name, marks in values.items()}
+    named = (marks for name, marks in values.items() if heading(name) == heading(layout.baseline or BASELINE))
+    baseline = next(named, np.full(len(items), np.nan))
     model = items["model"].cat.codes.to_numpy() if "model" in items else np.zeros(len(items))
     conditions, doubts = {}, {}
     for name, marks in values.items():
@@ -81,7 +86,7 @@ def _doubts(
 ) -> Iterator[str]:
     if re.fullmatch(f"{_SETTING}|{_OF_THE_ITEM}", heading(name)):
         yield "Its name is that of a setting, or of something about the item."
-    both = pd.DataFrame({"own": values, "baseline": baseline})[(values >= 0) & (baseline >= 0)]
+    both = pd.DataFrame({"own": values, "baseline": baseline})[(values >= 0) & ~(baseline < 0)]
     if len(both) >= _ENOUGH_ITEMS:
         if is_constant:
             yield "It is the same for every item."
@@ -92,7 +97,7 @@ def _doubts(
             yield "It is the same for every model."
         if (both.nunique() > 1).all() and both["own"].corr(both["baseline"]) * np.sqrt(len(both)) < 2:
             yield "It does not follow the baseline's verdicts, as a condition's would."
-    if "*" not in (layout.families or ()) and "family" not in items:
+    if "*" not in (layout.families or ()) and "family" not in items and not np.isnan(baseline).all():
         yield "Its name does not tell."
 
 

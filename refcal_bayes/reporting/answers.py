@@ -6,21 +6,23 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.analysis.gate import CHECK_FAILED, EXCEEDED, INCONCLUSIVE, NET_LOSS, PASS, UNJUDGEABLE
-from refcal_bayes.measures.roles import BEYOND, net_measure
+from refcal_bayes.measures.roles import BEYOND, is_net, net_measure
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.words import Words
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
-from refcal_bayes.reporting.wording import condition_name, group_name, measure_name, points, series, with_interval
+from refcal_bayes.reporting.wording import condition_name, group_name, points, series, with_interval
 
 _HOPELESS = 1_000_000  # items
 _MOST_GATE_ROWS = 30
 
 
-def comparison_table(contrast: pd.DataFrame) -> TextTable:
+def comparison_table(contrast: pd.DataFrame, study: Study) -> TextTable:
     first = contrast.iloc[0]
+    unit = study.outcome.unit(first["measure"])
     by_condition = first["condition"] != ALL
     one_benchmark = contrast["benchmark"].nunique() == 2
     shown = contrast[contrast["benchmark"] == ALL] if one_benchmark or not by_condition else contrast
@@ -29,9 +31,9 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
         [
             condition_name(row["condition"]) if by_condition else group_name(row["model"], "model"),
             *[group_name(row["benchmark"], "benchmark")] * names_benchmarks,
-            with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
+            unit.with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
             f"{row['p_positive']:.2f}",
-            with_interval([row["observed"], row["boot_lower"], row["boot_upper"]], signed=True),
+            unit.with_interval([row["observed"], row["boot_lower"], row["boot_upper"]], signed=True),
         ]
         for row in shown.to_dict("records")
     ]
@@ -43,10 +45,14 @@ def comparison_table(contrast: pd.DataFrame) -> TextTable:
         "Bootstrap",
     ]
     shared = ", ".join(name for name in contrast["benchmark"].unique() if name != ALL)
-    note = f"Percentage points with 95% intervals. Both sides are on one mix of their shared benchmarks: {shared}."
+    note = (
+        f"{unit.name.capitalize()} with 95% intervals. Both sides are on one mix of their shared benchmarks: {shared}."
+    )
     if len(ratios := contrast["sd_ratio"][contrast["benchmark"] == ALL].dropna()):
         note += f" Over all of them, the SDs are {ratios.min():.2f} to {ratios.max():.2f} times the paired bootstrap's."
-    title = f"{measure_name(first['measure'])}: {first['first']} less {first['second']}"
+    if "prompts" in contrast:
+        note += " The intervals treat each group's prompts as a sample."
+    title = f"{study.words.label(first['measure'])}: {first['first']} less {first['second']}"
     return TextTable(title, header, rows, range(len(header) - 3, len(header)), note)
 
 
@@ -54,7 +60,9 @@ def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
     """Each model's baseline stands beside its rank, since a model that is seldom right has unsteady right answers."""
     right = np.bincount(study.cell_model, study.baseline_counts[FAILURE])
     items = np.bincount(study.cell_model, study.baseline_counts.sum(axis=0))
-    baseline = dict(zip(study.models, map(points, right / items), strict=True)) if study.outcome.has_accuracy else {}
+    unit = study.outcome.unit("accuracy")
+    levels = map(unit.text, study.outcome.shown(right / items))
+    baseline = dict(zip(study.models, levels, strict=True)) if study.design.has_recoveries else {}
     tables = []
     for condition, of_condition in ranks.groupby("condition", sort=False):
         grid = of_condition.pivot(index="model", columns="rank", values="probability")
@@ -69,16 +77,28 @@ def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
             ]
             for model, rank in zip(mean.index, mean, strict=True)
         ]
-        title = f"{measure_name(of_condition['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
+        title = (
+            f"{study.words.label(of_condition['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
+        )
         note = "Mean rank with its 95% interval, on the benchmarks that all these models have."
         if unranked := [name for name in study.models if name not in grid.index]:
             note += f" Not ranked, for lack of data: {series(unranked)}."
-        if baseline and of_condition["measure"].iloc[0] in (*BEYOND, study.outcome.named("new_failure")):
+        if (
+            baseline
+            and not (study.outcome.event or study.outcome.is_rating)
+            and of_condition["measure"].iloc[0] in (*BEYOND, study.outcome.named("new_failure"))
+        ):
             note += (
                 " These ranks largely follow accuracy, because a weaker model has more lucky answers to lose. "
                 f"To rank by the accuracy that is lost, pass --measure {net_measure(study)}."
             )
-        header = ["Model", "Rank", "P(lowest)", "P(highest)", *["At baseline (%)"] * bool(baseline)]
+        header = [
+            "Model",
+            "Rank",
+            "P(lowest)",
+            "P(highest)",
+            *["At baseline" + " (%)" * bool(unit.symbol)] * bool(baseline),
+        ]
         tables.append(TextTable(title, header, rows, range(1, len(header)), note))
     return tables
 
@@ -89,12 +109,13 @@ EXCESS_NOTE = (
 )
 
 
-def item_tables(explained: pd.DataFrame) -> list[TextTable]:
+def item_tables(explained: pd.DataFrame, study: Study) -> list[TextTable]:
     def interval(row: dict[Any, Any], name: str) -> str:
         return with_interval([row[name], row[f"{name}_lower"], row[f"{name}_upper"]])
 
     def outcome(row: dict[Any, Any]) -> str:
-        return ("wrong", "right")[row["correct"]] if row["calls"] == 1 else f"{row['correct']} of {row['calls']} right"
+        states, count = study.words.states[:: study.outcome.sign], row["events" if "events" in row else "correct"]
+        return str(states[count] if row["calls"] == 1 else f"{count} of {row['calls']} {states[1]}")
 
     tables = []
     for _, of_pair in explained.groupby(
@@ -125,7 +146,7 @@ def item_tables(explained: pd.DataFrame) -> list[TextTable]:
     return tables
 
 
-def ranked_items_table(ranked: pd.DataFrame) -> TextTable:
+def ranked_items_table(ranked: pd.DataFrame, words: Words) -> TextTable:
     rows = [
         [
             row["benchmark"],
@@ -137,9 +158,9 @@ def ranked_items_table(ranked: pd.DataFrame) -> TextTable:
         ]
         for row in ranked.to_dict("records")
     ]
-    header = ["Benchmark", "Item", "Perturbation", "Failed", "Excess", "Background (%)"]
-    note = f"Excess adds up the excess fractions of an item's new failures. {EXCESS_NOTE}"
-    note = note if rows else "No item has a new failure under a perturbation."
+    header = ["Benchmark", "Item", words.perturbation.capitalize(), "Flipped", "Excess", "Background (%)"]
+    note = f"Excess adds up the excess fractions of an item's {words.added_harm}. {EXCESS_NOTE}"
+    note = note if rows else f"No item has {words.added_harm} under a {words.perturbation}."
     return TextTable("Prompts to read first", header, rows, (3, 4, 5), note)
 
 
@@ -147,20 +168,24 @@ def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable
     """Churn is shown with its net interval, whichever measure is gated."""
     measure = judged["measure"].iloc[0]
     net = net_measure(lookup.study)
-    beside = [net] if net and measure != NET_LOSS else []
+    beside = [net] if net and not is_net(measure) else []
+    words, unit = lookup.study.words, lookup.study.outcome.unit(measure)
+    label = words.label(measure)
+    if measure == NET_LOSS and (lookup.study.outcome.event or lookup.study.outcome.is_rating):
+        label = "Net rise" if lookup.study.outcome.sign < 0 else "Net fall"
     rows = [
         [
             group_name(row["model"], "model"),
             row["condition"],
             shown_reading(lookup, row["condition"], row["model"]),
             *(lookup.text(row["condition"], name, row["model"]) for name in beside),
-            with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
+            unit.with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
             row["status"],
         ]
         for row in judged.to_dict("records")
     ]
-    header = ["Model", "Perturbation", "Reading", *map(measure_name, [*beside, measure]), "Gate"]
-    title = f"Gate on {measure_name(measure).lower()}, at a margin of {points(margin)} points"
+    header = ["Model", words.perturbation.capitalize(), "Reading", *map(words.label, beside), label, "Gate"]
+    title = f"Gate on {label.lower()}, at a margin of {unit.text(margin)} {unit.short_name}"
     note = "A row passes only when its whole 95% interval lies under the margin."
     table = TextTable(title, header, rows, range(3, len(header) - 1), note)
     return table.cut_to(_MOST_GATE_ROWS, lambda row: (PASS, INCONCLUSIVE, UNJUDGEABLE, EXCEEDED).index(row[-1]))

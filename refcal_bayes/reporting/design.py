@@ -4,7 +4,7 @@ import numpy as np
 
 from refcal_bayes.outcomes.design import RANDOM
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
+from refcal_bayes.outcomes.table import CHANGE, EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
 from refcal_bayes.reporting.wording import count, points, series
 
 
@@ -19,11 +19,16 @@ def size_of(study: Study) -> str:
 def design_lines(study: Study) -> list[tuple[str, str]]:
     """The design as it was understood, with what is missing."""
     design = study.design
+    optional = [(label, text) for label, text in _optional_lines(study).items() if text]
+    missing = ("Missing", series(_gaps(study)) or "nothing")
+    if not design.has_baseline:
+        prompts = f"{len(design.conditions)}, with no baseline: {series(design.conditions)}"
+        return [("Study", size_of(study)), ("Prompts", prompts), *optional, missing]
     families = [(f"{family.capitalize()}s", series(design.names_in(family)) or "none") for family in (REPEAT, FORMAT)]
     lone = design.names_of(design.is_lone_perturbation)
     # Tracks have a line of their own, beside which "none" would mislead.
     if lone or not design.tracks:
-        families.append(("Perturbations", series(lone) or "none"))
+        families.append((f"{design.words.perturbation.capitalize()}s", series(lone) or "none"))
     edits = [index for index, keep in enumerate(study.design.in_family(FORMAT, PERTURBATION)) if keep]
     edited = {index: 1 - study.unedited_calls[:, index].sum() / study.calls[:, index].sum() for index in study.partial}
     shares = [f"{study.design.conditions[index]} {points(share)}%" for index, share in edited.items()]
@@ -34,16 +39,20 @@ def design_lines(study: Study) -> list[tuple[str, str]]:
         ("Study", size_of(study)),
         ("Baseline", study.design.baseline),
         *families,
-        *((label, text) for label, text in _optional_lines(study).items() if text),
-        *[("Applied", applied)] * bool(edits),
-        ("Missing", series(_gaps(study)) or "nothing"),
+        *optional,
+        *[("Applied", applied)] * bool(edits and design.tested != CHANGE),
+        missing,
         ("Reference", reference_sentence(study)),
     ]
 
 
 def _optional_lines(study: Study) -> dict[str, str]:
-    outcome = study.outcome.words.description
-    if study.outcome.is_assumed:
+    outcome = study.words.description
+    if study.outcome.event or study.outcome.is_rating:
+        outcome += f", where {study.outcome.better} is better".replace("neither", "neither way")
+    elif study.outcome.is_assumed and study.outcome.is_binary:
+        outcome = f"{study.outcome.column}, where 1 is taken for a right answer (else pass --better)"
+    elif study.outcome.is_assumed:
         outcome = f"{study.outcome.column}, assumed to be a graded score against a gold answer"
         outcome += " (else pass --outcome-kind similarity)"
     tracks = [
@@ -87,6 +96,11 @@ def reference_sentence(study: Study) -> str:
     if PERTURBATION not in study.design.families:
         estimated = "the background" if study.design.conditions else "accuracy"
         return f"There are no perturbations, so only {estimated} is estimated."
+    if study.design.tested == CHANGE:
+        return {
+            REPEAT: "Changes are held against resends to the baseline's version.",
+            None: "The baseline's version has no resends, so the flips include those that a resend would cause.",
+        }[study.design.reference]
     return {
         FORMAT: "Perturbations are held against the formats.",
         REPEAT: "There are no formats, so perturbations are held against the repeats.",

@@ -5,15 +5,20 @@ from typing import Any
 import pandas as pd
 
 from refcal_bayes.measures.roles import ADAPTING, headline, main_conditions, net_measure
-from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS
+from refcal_bayes.outcomes.units import NO_VALUE
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.tables import interval_note
-from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points, with_interval
+from refcal_bayes.reporting.trials import trials_table
+from refcal_bayes.reporting.wording import condition_name, group_name, points, with_interval
 from refcal_bayes.results.fit import Fit
 
-NAMES = ("doses", "thresholds", "selective_robustness", "contrasts", "model_agreement", "flip_predictors", "scores")
+NAMES = (
+    *("doses", "thresholds", "selective_robustness", "contrasts", "model_agreement", "flip_predictors", "scores"),
+    "consistency",
+)
 STOPPED_NOTE = (
     "A track that stops at the first failure gives the share failed by each step. That has no single reference, "
     "since an answer has had several chances to fail."
@@ -21,7 +26,7 @@ STOPPED_NOTE = (
 
 
 def design_tables(lookup: Lookup) -> dict[str, TextTable]:
-    makers = (_doses, _thresholds, _selective_robustness, _contrasts, _agreement, _predictors, _scores)
+    makers = (_doses, _thresholds, _selective_robustness, _contrasts, _agreement, _predictors, _scores, trials_table)
     tables = {name: make(lookup) for name, make in zip(NAMES, makers, strict=True)}
     return {name: table for name, table in tables.items() if table.rows}
 
@@ -51,7 +56,7 @@ def _doses(lookup: Lookup) -> TextTable:
         f"{interval_note(lookup.result)} The first step's change is from the {'background' if beyond else 'baseline'}."
     )
     note += f" {STOPPED_NOTE}" * any(track.stops for track in study.design.tracks)
-    header = ["Track", "Dose", "Reading", *map(measure_name, names)]
+    header = ["Track", "Dose", "Reading", *map(lookup.study.words.label, names)]
     return TextTable("Dose response, pooled", header, rows, (1, *range(3, len(header))), note)
 
 
@@ -88,13 +93,14 @@ def main_contrasts(lookup: Lookup) -> list[dict[Any, Any]]:
     """Pooled over models: baseline accuracy, and the rates of the main conditions."""
     study, named = lookup.study, lookup.study.outcome.named
     shown = {
-        (study.design.baseline, named("accuracy")),
+        (study.design.baseline or ALL_PROMPTS, named("accuracy")),
         *((name, named("new_failure")) for name in main_conditions(study)),
     }
     return [row for row in _records(lookup.result.contrasts, model=ALL) if (row["condition"], row["measure"]) in shown]
 
 
 def _contrasts(lookup: Lookup) -> TextTable:
+    unit = lookup.study.outcome.unit
     columns = [
         lookup.result.point_and_interval,
         *[("observed", "boot_lower", "boot_upper")] * isinstance(lookup.result, Fit),
@@ -103,8 +109,8 @@ def _contrasts(lookup: Lookup) -> TextTable:
         [
             f"{row['first']} less {row['second']}",
             condition_name(row["condition"]),
-            measure_name(row["measure"]),
-            *(with_interval([row[name] for name in names], signed=True) for names in columns),
+            lookup.study.words.label(row["measure"]),
+            *(unit(row["measure"]).with_interval([row[name] for name in names], signed=True) for names in columns),
         ]
         for row in main_contrasts(lookup)
     ]

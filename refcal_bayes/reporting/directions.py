@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from refcal_bayes.checks.check import critical_z
-from refcal_bayes.measures.readings import HARMS, HELPS
 from refcal_bayes.measures.roles import net_measure
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.lookup import Lookup
@@ -35,7 +34,7 @@ def opposite_ways(lookup: Lookup, condition: str, by: str = "model") -> Split | 
     ordered = sorted(levels, key=lambda level: -abs(lookup.damage(condition, *place_of(by, level))))
     helped, harmed = (
         [level for level in ordered if lookup.reading(condition, *place_of(by, level)) == way and is_credible(level)]
-        for way in (HELPS, HARMS)
+        for way in lookup.result.rule.ways[::-1]
     )
     return Split(helped, harmed) if helped and harmed else None
 

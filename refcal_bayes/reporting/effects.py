@@ -7,12 +7,12 @@ from functools import cached_property
 
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.roles import APPLIED, headline, is_signed, main_conditions, net_measure
-from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
+from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS, CHANGE, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, interval_note
-from refcal_bayes.reporting.wording import condition_name, measure_name, points
+from refcal_bayes.reporting.wording import condition_name, points
 
 
 def worst_first(lookup: Lookup, conditions: Sequence[str] | None = None) -> list[str]:
@@ -36,8 +36,13 @@ class Effects:
         if not study.outcome.has_accuracy:
             has_identical = self.lookup.row(study.design.conditions[0], "identical")
             names = ["new_failure", "identical" if has_identical else None, beyond]
+        elif not study.design.has_baseline:
+            names = ["accuracy", net_measure(study)]
+        elif study.outcome.is_rating:
+            names = ["accuracy", net_measure(study), "new_failure", "recovery", beyond, beyond and f"recovery_{beyond}"]
         else:
-            names = ["accuracy", net_measure(study), "new_failure", beyond or "recovery"]
+            fixes = "recovery" if study.design.tested == CHANGE or not beyond else None
+            names = ["accuracy", net_measure(study), "new_failure", fixes, beyond]
         return [study.outcome.named(name) for name in names if name]
 
     @cached_property
@@ -46,7 +51,7 @@ class Effects:
         return "stands_out" in estimates and bool(estimates["stands_out"].notna().any())
 
     def table(self, title: str, leading: Sequence[str], rows: list[list[str]]) -> TextTable:
-        header = [*leading, "Condition", "Reading", *map(measure_name, self.measures)]
+        header = [*leading, "Condition", "Reading", *map(self.lookup.study.words.label, self.measures)]
         numeric = range(len(leading) + 2, len(header))
         note = interval_note(self.lookup.result)
         note += " Estimates in parentheses have no answers of their own." * any(
@@ -78,7 +83,12 @@ class Effects:
             if not lookup.row(condition, measure + suffix, *place):
                 return ""
             text = lookup.text(condition, measure + suffix, *place)
-            is_bare = measure == lookup.study.outcome.named("accuracy") or (self.is_brief and not is_signed(measure))
+            is_level = measure == lookup.study.outcome.named("accuracy")
+            has_own_question = len(lookup.study.design.names_in(REPEAT)) == len(lookup.study.design.conditions)
+            if is_level:  # elsewhere its interval would distract from that of the difference
+                is_bare = lookup.study.design.has_baseline and not has_own_question
+            else:
+                is_bare = self.is_brief and not is_signed(measure)
             return re.sub(r" \[.*\]", "", text) if is_bare else text
 
         stands_out = [lookup.stands_out(condition, *place, suffix)] * self.has_new_format
@@ -87,15 +97,18 @@ class Effects:
 
 def background_of(lookup: Lookup) -> list[str]:
     study = lookup.study
-    return [study.design.baseline, *(f"({family})" for family in (REPEAT, FORMAT) if family in study.design.families)]
+    families = [f"({family})" for family in (REPEAT, FORMAT) if family in study.design.families]
+    return [study.design.baseline or ALL_PROMPTS, *families]
 
 
 def pooled_title(lookup: Lookup) -> str:
     study = lookup.study
     pooled = [noun for noun, levels in (("models", study.models), ("benchmarks", study.benchmarks)) if len(levels) > 1]
-    what = study.outcome.words.subject
+    what = study.words.subject
     whose = f" of {study.models[0]}" if len(study.models) == 1 and study.models[0] != "model" else ""
-    return f"What each edit does to the {what}{whose}" + f", over all {' and '.join(pooled)}" * bool(pooled)
+    return f"What each {study.words.edit} does to the {what}{whose}" + f", over all {' and '.join(pooled)}" * bool(
+        pooled
+    )
 
 
 def effects_table(lookup: Lookup) -> TextTable:
@@ -118,4 +131,5 @@ def effects_by(lookup: Lookup, by: str) -> TextTable:
         for place in group_by(lookup.study, columns).labels.to_dict("records")
         for row in effects.rows(conditions, place["model"], place["benchmark"])
     ]
-    return effects.table(f"What each edit does, by {' and '.join(columns)}", list(map(str.capitalize, columns)), rows)
+    title = f"What each {lookup.study.words.edit} does, by {' and '.join(columns)}"
+    return effects.table(title, list(map(str.capitalize, columns)), rows)

@@ -9,17 +9,20 @@ from refcal_bayes.reporting.design import reference_sentence
 from refcal_bayes.reporting.design_tables import dose_text
 from refcal_bayes.reporting.directions import is_mixed, opposite_ways
 from refcal_bayes.reporting.lookup import NET_UNKNOWN, Lookup
+from refcal_bayes.reporting.prompts import prompt_sentences
 from refcal_bayes.reporting.summary import (
     PREDICATES,
     against,
     in_telling_order,
     is_contrary_to_baseline,
     opposite_sentences,
+    predicate_of,
     reference_name,
     standing_out,
     summary_sentences,
 )
 from refcal_bayes.reporting.tables import SHOW_APPLIED_BELOW, level_name
+from refcal_bayes.reporting.trials import trial_sentences
 from refcal_bayes.reporting.wording import condition_name, count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
@@ -29,6 +32,8 @@ _MOST_ONE_BY_ONE = 4
 
 def findings(lookup: Lookup) -> list[str]:
     study = lookup.study
+    if not study.design.has_baseline:
+        return prompt_sentences(lookup) + trial_sentences(lookup)
     lone = study.design.names_of(study.design.is_lone_perturbation)
     sentences = opposite_sentences(lookup)
     if len(lone) > _MOST_ONE_BY_ONE or PERTURBATION not in study.design.families:
@@ -42,7 +47,7 @@ def findings(lookup: Lookup) -> list[str]:
             "Selective robustness, the rate of change under edits that matter less that under edits to be ignored, "
             f"was {lookup.text(ADAPTING, 'selective_robustness')} points."
         )
-    return sentences + _background(lookup) + masking_sentences(lookup.result)
+    return sentences + _background(lookup) + masking_sentences(lookup.result) + trial_sentences(lookup)
 
 
 def _without_reading(lookup: Lookup, name: str) -> str:
@@ -58,19 +63,19 @@ def _edit(lookup: Lookup, name: str, subject: str) -> str:
     if reason := _without_reading(lookup, name):
         return reason
     study, reading = lookup.study, lookup.reading(name)
-    predicate = PREDICATES[reading][0] if reading in PREDICATES else "has no reading"
+    predicate = predicate_of(lookup, reading) if reading in PREDICATES else "has no reading"
     predicate += " on average" * is_mixed(lookup, name)
     text = f"{subject} {predicate}{', and harm is not ruled out' * (reading == CHURNS and lookup.may_harm(name))}"
     if lookup.row(name, net := str(net_measure(study))).get("n"):
-        text += f": {level_name(study)} is {_percent(lookup, name, 'accuracy')}, a change of {lookup.text(name, net)}"
-        text += f" points{against(lookup)}"
+        text += f": {level_name(study)} is {lookup.level(name, 'accuracy')}, a change of {lookup.text(name, net)}"
+        text += f" {study.outcome.unit(net).short_name}{against(lookup)}"
         if is_contrary_to_baseline(lookup, name):
             text += f", but of {lookup.text(name, 'net_change')} against the baseline"
     elif reading == NET_UNKNOWN:
         text += ", so its net effect is unknown"
-    cause = study.outcome.words.caused
+    cause = study.words.caused
     cause = cause.replace("broke", "changed") if name in study.design.expectations else cause
-    text += f". It {cause.format(_percent(lookup, name, 'new_failure'))}"
+    text += f". It {cause.format(lookup.level(name, 'new_failure'))}"
     return f"{text}{_attribution(lookup, name)}.{_by_model(lookup, name)}"
 
 
@@ -84,7 +89,7 @@ def _attribution(lookup: Lookup, name: str) -> str:
     reference = f"those {study.design.reference}s" if was_named else reference_name(lookup)
     text += f" {lookup.text(name, measure)} points beyond {reference}"
     if beyond.get("verdict") == lookup.result.rule.words(ADDS, "") and name not in study.design.expectations:
-        text += f", so it accounts for {_percent(lookup, name, 'attributable_share')} of the {study.outcome.words.harm}"
+        text += f", so it accounts for {lookup.level(name, 'attributable_share')} of the {study.words.harm}"
     share = lookup.row(name, "applied_share").get("observed", 1)
     if share < SHOW_APPLIED_BELOW and lookup.row(name, measure + APPLIED).get("n"):
         on_edited = lookup.text(name, measure + APPLIED)
@@ -110,12 +115,12 @@ def _by_model(lookup: Lookup, name: str) -> str:
 
 
 def _background(lookup: Lookup) -> list[str]:
-    study, words = lookup.study, lookup.study.outcome.words
-    accuracy = _percent(lookup, study.design.baseline, "accuracy")
+    study, words = lookup.study, lookup.study.words
+    accuracy = lookup.level(study.design.baseline, "accuracy")
     sentences = [f"{words.baseline_was} {accuracy}."] if words.baseline_was else []
     for family, cause in ((REPEAT, "Sending the same prompt again"), (FORMAT, "A reformat")):
         if lookup.row(name := f"({family})", "new_failure").get("n"):
-            rate = words.caused.format(_percent(lookup, name, "new_failure"))
+            rate = words.caused.format(lookup.level(name, "new_failure"))
             sentences.append(f"{cause} {rate}{_identical(lookup, name)}{format_range(lookup) * (family == FORMAT)}.")
     if study.design.reference != FORMAT or PERTURBATION not in study.design.families:
         sentences.append(reference_sentence(study))
@@ -133,25 +138,21 @@ def format_range(lookup: Lookup) -> str:
 def masking_sentences(result: Report) -> list[str]:
     if result.masking.empty or not (row := result.masking.to_dict("records")[0])["comparisons"]:
         return []
-    sentence = f"{result.study.outcome.words.masked} in {row['observed']} of {count(row['comparisons'], 'comparison')}"
+    sentence = f"{result.study.words.masked} in {row['observed']} of {count(row['comparisons'], 'comparison')}"
     if isinstance(result, Fit):
         sentence += f"; a rerun of the same size would show {row['lower']} to {row['upper']}"
     return [f"{sentence}."]
 
 
-def _percent(lookup: Lookup, condition: str, measure: str) -> str:
-    return lookup.text(condition, measure).replace(" [", "% [", 1)
-
-
 def _identical(lookup: Lookup, name: str) -> str:
     if not lookup.row(name, "identical"):
         return ""
-    return f", and {_percent(lookup, name, 'identical')} of responses scored as identical"
+    return f", and {lookup.level(name, 'identical')} of responses scored as identical"
 
 
 def _track(lookup: Lookup, track: Track) -> str:
     if track.stops:
-        failed = _percent(lookup, lookup.study.design.conditions[track.steps[-1]], "new_failure")
+        failed = lookup.level(lookup.study.design.conditions[track.steps[-1]], "new_failure")
         text = f"{track.name} stops at the first failure: by dose {track.doses[-1]:g}, {failed} of answers had failed."
     else:
         text = _edit(lookup, track.mean_name, f"Averaged over its {count(len(track.steps), 'dose')}, {track.name}")

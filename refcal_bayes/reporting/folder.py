@@ -13,7 +13,7 @@ from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.files import read_csv, refuse_overwriting, staging, write_csv
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.progress import Progress, silent
-from refcal_bayes.reporting import design_tables, paper
+from refcal_bayes.reporting import contents, paper
 from refcal_bayes.reporting.drafts import free_name_beside, is_draft, is_users_own, signed
 from refcal_bayes.reporting.figures import specification
 from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, OF_ANY_MEASURE, available_figures, draw
@@ -34,10 +34,7 @@ _DOCUMENTS = (
 )
 _SENSITIVITY = ("sensitivity.csv", *(f"figures/sensitivity.{suffix}" for suffix in FORMATS))
 _DRAFTS = (
-    *(
-        f"tables/{name}.tex"
-        for name in ("effects", "accuracy", "masking", "by_model", "by_benchmark", "sensitivity", *design_tables.NAMES)
-    ),
+    *(f"tables/{name}.tex" for name in (*contents.NAMES, "sensitivity")),
     *("methods.md", "methods.tex", "references.bib"),
 )
 _FIGURES = (*CAPTIONS, *(f"{name}_by_benchmark" for name in BY_LEVEL))

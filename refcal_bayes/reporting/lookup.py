@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from refcal_bayes.arrays import Floats
 from refcal_bayes.measures.readings import CHURNS
 from refcal_bayes.measures.roles import headline, is_signed, net_measure, reading_measure
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.measures.verdicts import UNCLEAR
+from refcal_bayes.outcomes.outcome import NEITHER
 from refcal_bayes.outcomes.table import ALL
-from refcal_bayes.reporting.wording import NO_VALUE, with_interval
+from refcal_bayes.outcomes.units import NO_VALUE
 from refcal_bayes.results.report import Report
 
 NO_DATA, NET_UNKNOWN = "no data", "net effect unknown"
@@ -36,8 +38,24 @@ class Lookup:
 
     def text(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> str:
         row = self.row(condition, measure, model, benchmark)
-        text = with_interval(self.values(condition, measure, model, benchmark), is_signed(measure))
+        values = self.values(condition, measure, model, benchmark)
+        text = self.study.outcome.unit(measure).with_interval(values, is_signed(measure))
         return f"({text})" if text != NO_VALUE and row["n"] == 0 else text
+
+    def level(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> str:
+        """The same with any percent sign, for a sentence."""
+        return self.text(condition, measure, model, benchmark).replace(
+            " [", self.study.outcome.unit(measure).symbol + " [", 1
+        )
+
+    def drawn(self, condition: str, measure: str, model: str = ALL, benchmark: str = ALL) -> Floats:
+        """The values in the units of an axis."""
+        return self.study.outcome.unit(measure).factor * np.array(self.values(condition, measure, model, benchmark))
+
+    def rope(self, measure: str) -> float:
+        """The negligible band of a difference, in the same units."""
+        unit = self.study.outcome.unit(measure)
+        return unit.factor * unit.span * self.result.spec.analysis.rope * is_signed(measure)
 
     def reading(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
         """As in the estimates, but saying why if it is unclear for want of any wrong answers that could recover."""
@@ -55,8 +73,9 @@ class Lookup:
 
     def may_harm(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> bool:
         """A loss of accuracy past the negligible band is not ruled out."""
-        lower = self.values(condition, f"{net_measure(self.study)}{suffix}", model, benchmark)[1]
-        return not lower >= -self.result.spec.analysis.rope
+        outcome = self.study.outcome
+        limits = outcome.sign * np.array(self.values(condition, f"{net_measure(self.study)}{suffix}", model, benchmark))
+        return outcome.better != NEITHER and not limits.min() >= -self.result.rule.net_rope
 
     def qualified_reading(self, condition: str, model: str = ALL, benchmark: str = ALL, suffix: str = "") -> str:
         """Churn is never left to read as harmless."""
@@ -65,14 +84,14 @@ class Lookup:
             reading == NET_UNKNOWN
             and self.values(condition, f"{headline(self.study)}{suffix}", model, benchmark)[1] > 0
         ):
-            return f"adds {self.study.outcome.words.harm}, {reading}"
+            return f"adds {self.study.words.harm}, {reading}"
         is_doubtful = reading == CHURNS and self.may_harm(condition, model, benchmark, suffix)
         return reading + ", harm not ruled out" * is_doubtful
 
     def damage(self, condition: str, model: str = ALL, benchmark: str = ALL) -> float:
         """What sorts the worst edit first: its net loss, or failing that what it adds to its rate."""
         candidates = (
-            -self.values(condition, str(net_measure(self.study)), model, benchmark)[0],
+            -self.study.outcome.sign * self.values(condition, str(net_measure(self.study)), model, benchmark)[0],
             self.values(condition, reading_measure(self.study), model, benchmark)[0],
             self.values(condition, "new_failure", model, benchmark)[0],
         )

@@ -22,6 +22,7 @@ from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.sensitivity import Sensitivity
 from refcal_bayes.term import Term
 
+_MOST_NAMED = 30
 _CITATIONS = {
     "abrilpla2023": "Abril-Pla et al., 2023",
     "hoffman2014": "Hoffman and Gelman, 2014",
@@ -42,10 +43,10 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
     def named(status: str) -> str:
         return series([name.replace("_", " ") for name in checks["check"][checks["status"] == status]], 20)
 
-    nouns = {REPEAT: "verbatim repeat", FORMAT: "format", PERTURBATION: "perturbation"}
+    nouns = {REPEAT: "verbatim repeat", FORMAT: "format", PERTURBATION: study.words.perturbation}
     by_noun = {noun: study.design.names_in(family) for family, noun in nouns.items()}
     conditions = [
-        f"{count(len(names), noun)} ({series(names, len(names))})" for noun, names in by_noun.items() if names
+        f"{count(len(names), noun)} ({series(names, _MOST_NAMED)})" for noun, names in by_noun.items() if names
     ]
     terms = set(map(str, fit.tree["posterior"].dataset))
     likelihoods = likelihoods_of(study, fit.spec.priors)
@@ -65,14 +66,19 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
         series=series,
         headline=headline(study),
         is_binary=study.outcome.is_binary,
-        has_accuracy=study.outcome.has_accuracy,
-        words=study.outcome.words,
-        family_sd=likelihoods[0].family_sd_factor * fit.spec.priors.family_sd,
+        has_accuracy=study.design.has_recoveries,
+        has_baseline=study.design.has_baseline,
+        has_trials=not fit.consistency.empty,
+        ways=fit.rule.ways,
+        unit=study.outcome.unit("accuracy"),
+        prompts_an_item=f"{(study.calls > 0).sum(axis=1).mean():.1f}",
+        words=study.words,
+        family_sd=(likelihoods[0].family_sd_factor if study.design.has_baseline else 1) * fit.spec.priors.family_sd,
         level=level_name(study),
         ess_tail=f"{tail:,.0f}" if (tail := judged_rows(fit.summary)["ess_tail"].min()) > 0 else "",
         factors=series([name.removeprefix(FACTOR) for name in study.factors]),
         runs=round((study.calls / study.pair_weight[:, None]).max()),
-        priors=fit.spec.priors,
+        priors=fit.spec.priors_in_force,
         sampler=fit.spec.sampler,
         analysis=fit.spec.analysis,
         run=fit.provenance,
@@ -97,7 +103,10 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
 def _described(term: Term) -> str:
     parts = [f"on {term.target}"]
     parts += [f"by {series(term.dims)}"] * bool(term.dims)
-    parts += [f"a slope on a covariate of the {series(list(term.covariate))}"] * bool(term.covariate)
+    for dim, values in term.covariate.items():
+        parts.append(
+            f"a slope on the {dim} as {series([f'{level} = {value:g}' for level, value in values.items()], 500)}"
+        )
     scale = "scale" if term.scale_dims is None else "a learned scale of median"
     parts.append(f"{'Student-t' if term.heavy_tailed else 'normal'} with {scale} {term.scale:g}")
     return f"{term.name} ({', '.join(parts)})"

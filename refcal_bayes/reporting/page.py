@@ -12,18 +12,16 @@ from refcal_bayes.analysis.explain import rankable, ranked_items
 from refcal_bayes.measures.readings import FAULTS
 from refcal_bayes.reporting.answers import ranked_items_table
 from refcal_bayes.reporting.console import TextTable
+from refcal_bayes.reporting.contents import result_tables
 from refcal_bayes.reporting.design import design_lines, size_of
-from refcal_bayes.reporting.design_tables import design_tables
-from refcal_bayes.reporting.effects import effects_by, effects_table
+from refcal_bayes.reporting.effects import effects_by
 from refcal_bayes.reporting.findings import findings
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.tables import (
-    accuracy_table,
     checks_table,
     denominators_table,
     interval_note,
-    masking_table,
 )
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
@@ -43,15 +41,18 @@ class Section:
 def html_report(lookup: Lookup, figures: dict[Path, str], sensitivity: Section | None = None) -> str:
     """`figures` maps each PNG file to its caption."""
     result, study, checks = lookup.result, lookup.study, lookup.result.checks
-    tables = [effects_table(lookup), accuracy_table(lookup), masking_table(lookup), *design_tables(lookup).values()]
-    several = {"model": len(study.models) > 1, "benchmark": len(study.benchmarks) > 1}
-    several["cell"] = all(several.values()) and study.n_cells * len(study.design.conditions) <= _MOST_CELL_ROWS
-    tables += [effects_by(lookup, by) for by, wanted in several.items() if wanted]
+    tables = list(result_tables(lookup).values())
+    has_cells = len(study.models) > 1 and len(study.benchmarks) > 1
+    if has_cells and study.n_cells * len(study.design.conditions) <= _MOST_CELL_ROWS:
+        tables.append(effects_by(lookup, "cell"))
     if isinstance(result, Fit) and rankable(study):
-        tables.append(ranked_items_table(ranked_items(result).head(_TOP_ITEMS)))
+        tables.append(ranked_items_table(ranked_items(result).head(_TOP_ITEMS), study.words))
     return render(
         "report.html",
         "html",
+        title=f"Did the {study.words.perturbation} do that?"
+        if study.design.has_baseline
+        else "How much does the prompt matter?",
         size=size_of(study),
         interval_note=interval_note(result),
         failures=list(checks["detail"][checks["status"] == "fail"]),

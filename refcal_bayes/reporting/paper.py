@@ -3,11 +3,9 @@
 from markupsafe import Markup
 
 from refcal_bayes.reporting.console import TextTable
-from refcal_bayes.reporting.design_tables import design_tables
-from refcal_bayes.reporting.effects import effects_by, effects_table
+from refcal_bayes.reporting.contents import result_tables
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.markup import render
-from refcal_bayes.reporting.tables import accuracy_table, masking_table
 
 _ROWS_A_FLOAT = 32
 _WRAP_ABOVE = 16  # characters in a column of names
@@ -27,14 +25,7 @@ def latex_table(table: TextTable, label: str) -> str:
 
 
 def latex_tables(lookup: Lookup) -> dict[str, str]:
-    study = lookup.study
-    tables = {"effects": effects_table(lookup), "accuracy": accuracy_table(lookup), "masking": masking_table(lookup)}
-    tables |= design_tables(lookup)
-    for by, levels in (("model", study.models), ("benchmark", study.benchmarks)):
-        if len(levels) > 1:
-            tables[f"by_{by}"] = effects_by(lookup, by)
     return {
         f"{name}.tex": latex_table(table.after(lookup.result.failed_checks), name.replace("_", "-"))
-        for name, table in tables.items()
-        if table.rows
+        for name, table in result_tables(lookup).items()
     }

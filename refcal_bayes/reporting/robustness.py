@@ -7,16 +7,14 @@ import pandas as pd
 from refcal_bayes.measures.roles import is_signed
 from refcal_bayes.measures.verdicts import WITHIN
 from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.units import NO_VALUE
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.wording import (
-    NO_VALUE,
     condition_name,
     count,
     group_name,
-    measure_name,
     points,
     series,
-    with_interval,
 )
 from refcal_bayes.results.sensitivity import HOLDS, TURNS, UNCONFIRMED, Sensitivity
 
@@ -57,11 +55,15 @@ def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
     name = condition_name(row["condition"])
     if pd.isna(row["least"]):
         return f"Nothing can be said of {name}, since no fit converged."
-    span = f"its estimate ranges from {_span(row, '', row['measure'])} points"
+    span = (
+        f"its estimate ranges from {_span(analysis, row, '')} {analysis.rule.outcome.unit(row['measure']).short_name}"
+    )
     sentences = []
     if pd.notna(row["reading"]) and pd.notna(row["net_least"]):
         fate = _fate(analysis, row, "reading", "reading_")
-        net = f"its net effect ranges from {_span(row, 'net_', 'net_')} points"
+        net = (
+            f"its net effect ranges from {_span(analysis, row, 'net_')} {analysis.rule.outcome.unit('net_').short_name}"
+        )
         sentences.append(f"The reading “{row['reading']}” for {name} {fate}; {net}.")
     if pd.notna(row["verdict"]):
         way = "narrower" if row["verdict"] == WITHIN else "wider"
@@ -74,9 +76,11 @@ def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
     )
 
 
-def _span(row: dict[Any, Any], prefix: str, measure: str) -> str:
+def _span(analysis: Sensitivity, row: dict[Any, Any], prefix: str) -> str:
+    measure = prefix or row["measure"]
+    unit = analysis.rule.outcome.unit(measure)
     ends = [row[prefix + end] for end in ("least", "most")]
-    return NO_VALUE if pd.isna(ends[0]) else " to ".join(points(end, is_signed(measure)) for end in ends)
+    return NO_VALUE if pd.isna(ends[0]) else " to ".join(unit.text(end, is_signed(measure)) for end in ends)
 
 
 def _fate(analysis: Sensitivity, row: dict[Any, Any], column: str, prefix: str) -> str:
@@ -93,6 +97,11 @@ def _fate(analysis: Sensitivity, row: dict[Any, Any], column: str, prefix: str) 
     }[row[f"{prefix}status"]]
 
 
+def _units(analysis: Sensitivity) -> str:
+    names = (analysis.rule.outcome.unit(measure).name for measure in ("net_", analysis.table["measure"].iloc[0]))
+    return series(list(dict.fromkeys(names)))
+
+
 def _word(word: object) -> str:
     return word if isinstance(word, str) else NO_VALUE
 
@@ -103,46 +112,47 @@ def conclusions_table(analysis: Sensitivity, most_named: int = 3) -> TextTable:
             group_name(row["model"], "model"),
             condition_name(row["condition"]),
             _word(row["reading"]),
-            _span(row, "net_", "net_"),
-            _span(row, "", row["measure"]),
+            _span(analysis, row, "net_"),
+            _span(analysis, row, ""),
             series(row["reading_turned_by"], most_named)
             or {HOLDS: "none", UNCONFIRMED: UNCONFIRMED}.get(row["reading_status"], NO_VALUE),
         ]
         for row in analysis.conclusions.to_dict("records")
     ]
-    note = f"The least and greatest estimates over {count(len(analysis.variants), 'variant')}, in percentage points."
+    note = f"The least and greatest estimates over {count(len(analysis.variants), 'variant')}, in {_units(analysis)}."
     header = [
         "Model",
         "Condition",
         "Reading",
         "Net effect",
-        measure_name(analysis.table["measure"].iloc[0]),
+        analysis.rule.design.words.label(analysis.table["measure"].iloc[0]),
         "Turned by",
     ]
     return TextTable("Sensitivity of each reading", header, rows, (3, 4), note).after(analysis.failed_checks)
 
 
 def variants_table(analysis: Sensitivity) -> TextTable:
+    unit = analysis.rule.outcome.unit
     rows = [
         [
             row["variant"],
             row["method"],
             condition_name(row["condition"]),
             _word(row["reading"]) if row["converged"] else "not converged",
-            with_interval([row["net_mean"], row["net_lower"], row["net_upper"]], signed=True),
-            with_interval([row["mean"], row["lower"], row["upper"]], is_signed(row["measure"])),
+            unit("net_").with_interval([row["net_mean"], row["net_lower"], row["net_upper"]], signed=True),
+            unit(row["measure"]).with_interval([row["mean"], row["lower"], row["upper"]], is_signed(row["measure"])),
             _word(row["verdict"]),
         ]
         for row in analysis.table[analysis.table["model"] == ALL].to_dict("records")
     ]
-    note = "Posterior means with 95% credible intervals, in percentage points."
+    note = f"Posterior means with 95% credible intervals, in {_units(analysis)}."
     header = [
         "Variant",
         "Method",
         "Condition",
         "Reading",
         "Net effect",
-        measure_name(analysis.table["measure"].iloc[0]),
+        analysis.rule.design.words.label(analysis.table["measure"].iloc[0]),
     ]
     table = TextTable("Pooled estimates under each variant", [*header, "Verdict"], rows, (4, 5), note)
     return table.after(analysis.failed_checks)

@@ -1,10 +1,11 @@
 """The readings of all edits in a few sentences, for the top of every output."""
 
+import re
 from itertools import groupby
 
-from refcal_bayes.measures.readings import CHANGES, CHURNS, DRIFTS, HARMS, HELPS, NO_CHANGE
+from refcal_bayes.measures.readings import CHANGES, CHURNS, DRIFTS, NO_CHANGE
 from refcal_bayes.measures.roles import headline, main_conditions, net_measure
-from refcal_bayes.measures.verdicts import ADAPTS, STALE, UNCLEAR, WITHIN
+from refcal_bayes.measures.verdicts import ADAPTS, HARMS, HELPS, LOWERS, RAISES, STALE, UNCLEAR, WITHIN
 from refcal_bayes.outcomes.table import FORMAT, PERTURBATION
 from refcal_bayes.reporting.directions import is_mixed, opposite_ways, place_of
 from refcal_bayes.reporting.effects import worst_first
@@ -15,6 +16,8 @@ from refcal_bayes.reporting.wording import condition_name, series
 # What is said of one edit and of several, in the order in which it is said.
 PREDICATES = {
     HARMS: ("harms", "harm"),
+    LOWERS: ("lowers it", "lower it"),
+    RAISES: ("raises it", "raise it"),
     DRIFTS: ("adds drift", "add drift"),
     STALE: (
         "leaves answers as they were, though they should adapt",
@@ -34,8 +37,13 @@ PREDICATES = {
 _MOST_NAMED = 3
 
 
+def predicate_of(lookup: Lookup, reading: str, is_plural: bool = False) -> str:
+    return re.sub(r" it$", lambda _: f" the {level_name(lookup.study)}", PREDICATES[reading][is_plural])
+
+
 def opposite_sentences(lookup: Lookup) -> list[str]:
     sentences, net = [], str(net_measure(lookup.study))
+    worse, better = (way + " it for" * (way in (LOWERS, RAISES)) for way in lookup.result.rule.ways)
     for by in ("model", "benchmark"):
         found = {name: opposite_ways(lookup, name, by) for name in worst_first(lookup)}
         splits = {name: split for name, split in found.items() if split}
@@ -45,8 +53,9 @@ def opposite_sentences(lookup: Lookup) -> list[str]:
                 for levels in split
             )
             sentences.append(
-                f"The {by}s go opposite ways under {condition_name(name)}: it helps {helped} and harms {harmed}, in "
-                f"points of {level_name(lookup.study)}. A figure pooled over them describes neither."
+                f"The {by}s go opposite ways under {condition_name(name)}: it {better} {helped} and {worse} {harmed}, "
+                f"in {lookup.study.outcome.unit(net).short_name} of {level_name(lookup.study)}. "
+                "A figure pooled over them describes neither."
             )
         if rest := list(splits)[_MOST_NAMED:]:
             sentences.append(f"So they do under {series(list(map(condition_name, rest)))}.")
@@ -69,18 +78,19 @@ def summary_sentences(lookup: Lookup, conditions: list[str] | None = None) -> li
     for reading, group in groupby(in_telling_order(lookup, judged), lookup.reading):
         names = list(group)
         (measure, unit) = _measure_of(lookup, reading)
-        predicate = PREDICATES[reading][len(names) > 1]
+        points = study.outcome.unit(measure).short_name
+        predicate = predicate_of(lookup, reading, len(names) > 1)
         predicate += " on average" * any(is_mixed(lookup, name) for name in names)
         if len(names) == 1:
             text = f"{condition_name(names[0])} {predicate}: {lookup.text(names[0], measure)}"
-            text += f" points {unit}." if unit != last_unit else " points."
+            text += f" {points} {unit}." if unit != last_unit else f" {points}."
         else:
-            noun = "perturbations" if PERTURBATION in lookup.study.design.families else "formats"
+            noun = f"{study.words.perturbation}s" if PERTURBATION in lookup.study.design.families else "formats"
             cases = series(
                 [f"{condition_name(name)} ({lookup.text(name, measure)})" for name in names], _MOST_NAMED + 1
             )
             text = f"{len(names)} of {len(judged)} {noun} {predicate}: {cases}"
-            text += f", in points {unit}." if unit != last_unit else "."
+            text += f", in {points} {unit}." if unit != last_unit else "."
         sentences.append(text + _caveats(lookup, reading, names))
         last_unit = unit
     return sentences
@@ -100,7 +110,7 @@ def _measure_of(lookup: Lookup, reading: str) -> tuple[str, str]:
 def _caveats(lookup: Lookup, reading: str, names: list[str]) -> str:
     text = " Without recoveries, the net effect is unknown." * (reading == NET_UNKNOWN)
     if contrary := [condition_name(name) for name in names if is_contrary_to_baseline(lookup, name)]:
-        side = "below" if reading == HELPS else "above"
+        side = "below" if reading == _rising(lookup) else "above"
         text += f" Yet {level_name(lookup.study)} under {series(contrary, _MOST_NAMED)} is {side} the baseline's."
     if reading == CHURNS:
         doubtful = [name for name in names if lookup.may_harm(name)]
@@ -115,7 +125,12 @@ def _caveats(lookup: Lookup, reading: str, names: list[str]) -> str:
 def is_contrary_to_baseline(lookup: Lookup, name: str) -> bool:
     """An edit can beat a costly reference and still lose accuracy, or the reverse."""
     _, lower, upper = lookup.values(name, "net_change")
-    return {HELPS: upper < 0, HARMS: lower > 0}.get(lookup.reading(name), False)
+    reading = lookup.reading(name)
+    return reading in lookup.result.rule.ways and (upper < 0 if reading == _rising(lookup) else lower > 0)
+
+
+def _rising(lookup: Lookup) -> str:
+    return lookup.result.rule.ways[lookup.study.outcome.sign > 0]
 
 
 def standing_out(apart: list[str], total: int) -> str:

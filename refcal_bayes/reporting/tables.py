@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.roles import main_conditions, net_measure
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL, FORMAT, REPEAT
+from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS, FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.wording import (
     condition_name,
     group_name,
-    measure_name,
 )
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
@@ -26,18 +24,22 @@ _MOST_COLUMNS = 5  # of intervals, across a page
 
 
 def level_name(study: Study) -> str:
-    return measure_name(study.outcome.named("accuracy")).lower()
+    label = study.words.label(study.outcome.named("accuracy"))
+    return label[0].lower() + label[1:]
 
 
 def rate_name(study: Study) -> str:
-    return measure_name(study.outcome.named("new_failure"))
+    return study.words.label(study.outcome.named("new_failure"))
 
 
 def interval_note(result: Report) -> str:
     estimates = "Posterior means with 95% credible" if isinstance(result, Fit) else "Observed values with 95% bootstrap"
+    units = "in percentage points"
+    if result.study.outcome.is_rating:
+        units = "in units of the scale for ratings and shifts, and else in percent"
     scope = " Edited items only." if result.spec.analysis.applied_only else ""
     allowance = "" if isinstance(result, Fit) else " Readings widen them for a few unseen flips."
-    return f"{estimates} intervals, in percentage points.{scope}{allowance}"
+    return f"{estimates} intervals, {units}.{scope}{allowance}"
 
 
 def shown_conditions(lookup: Lookup, conditions: Sequence[str] = ()) -> list[str]:
@@ -54,7 +56,7 @@ def accuracy_table(lookup: Lookup) -> TextTable:
     """A row for each condition and a column for each model, or where models are many, the other way round."""
     study = lookup.study
     conditions = [
-        study.design.baseline,
+        study.design.baseline or ALL_PROMPTS,
         *shown_conditions(lookup, [*study.design.names_in(FORMAT), *main_conditions(study)]),
     ]
     conditions = list(dict.fromkeys(conditions)) if study.outcome.has_accuracy else []
@@ -70,10 +72,10 @@ def accuracy_table(lookup: Lookup) -> TextTable:
         rows = [
             [model, name, row[at]] for at, model in enumerate(across) for name, row in zip(down, cells, strict=True)
         ]
-        header, numeric = ["Model", corner, level_name(study).capitalize()], range(2, 3)
+        header, numeric = ["Model", corner, study.words.label(study.outcome.named("accuracy"))], range(2, 3)
     else:
         header, numeric = [corner, *across], range(1, 1 + len(across))
-    title = f"{level_name(study).capitalize()} by model and condition"
+    title = f"{study.words.label(study.outcome.named('accuracy'))} by model and condition"
     return TextTable(title, header, rows * bool(conditions), numeric, interval_note(lookup.result))
 
 
@@ -81,16 +83,16 @@ def masking_table(lookup: Lookup) -> TextTable:
     outcome = lookup.study.outcome
     names = [outcome.named(name) for name in ("new_failure", "recovery", "net_change", "masked_share")]
     names = list(dict.fromkeys([*names, str(net_measure(lookup.study))]))  # which the reading rests on
-    shown = shown_conditions(lookup) if outcome.has_accuracy else []
+    shown = shown_conditions(lookup) if lookup.study.design.has_masking else []
     rows = [
         [condition_name(name), shown_reading(lookup, name), *(lookup.text(name, measure) for measure in names)]
         for name in shown
     ]
-    meaning = outcome.words.masking_note
+    meaning = lookup.study.words.masking_note
     note = f"{interval_note(lookup.result)} {meaning}{', as a posterior median' * isinstance(lookup.result, Fit)}."
     return TextTable(
         "What the net change hides",
-        ["Condition", "Reading", *map(measure_name, names)],
+        ["Condition", "Reading", *map(lookup.study.words.label, names)],
         rows,
         range(2, 2 + len(names)),
         note,
@@ -107,15 +109,21 @@ def denominators_table(result: Report) -> TextTable:
         groups.members @ study.totals(counts).sum(axis=(0, 2))
         for counts in (study.calls, (study.calls == 0) & study.is_due)
     )
-    counts = np.column_stack([items, right, calls, missing])
+    columns = {"Items": items, study.words.denominator: right, "Paired calls": calls, "Missing calls": missing}
+    if not study.design.has_baseline:
+        columns = {"Items": items, "Calls": calls, "Missing calls": missing}
+    columns.pop("", None)
     rows = [
         [model, benchmark, *(f"{value:,.0f}" for value in row)]
-        for (model, benchmark, *_), row in zip(groups.labels.to_numpy(), counts, strict=True)
+        for (model, benchmark, *_), *row in zip(groups.labels.to_numpy(), *columns.values(), strict=True)
     ]
-    right_name = study.outcome.words.denominator
-    header = ["Model", "Benchmark", "Items", right_name, "Paired calls", "Missing calls"]
+    header = ["Model", "Benchmark", *columns]
     return TextTable(
-        "Denominators", header, rows, range(2, 6), "A call is missing where an item has no verdict under a condition."
+        "Denominators",
+        header,
+        rows,
+        range(2, len(header)),
+        "A call is missing where an item has no verdict under a condition.",
     )
 
 

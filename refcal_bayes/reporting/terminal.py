@@ -1,6 +1,5 @@
 """A study and its results on the terminal, in about one screen. The report has the rest."""
 
-from refcal_bayes.measures.readings import HARMS, HELPS
 from refcal_bayes.measures.roles import main_conditions
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FORMAT
@@ -9,11 +8,14 @@ from refcal_bayes.reporting.design import design_lines
 from refcal_bayes.reporting.design_tables import design_tables
 from refcal_bayes.reporting.effects import Effects, background_of, pooled_title, worst_first
 from refcal_bayes.reporting.lookup import Lookup
+from refcal_bayes.reporting.prompts import prompts_table, spread_table, wins_table
 from refcal_bayes.reporting.summary import opposite_sentences, summary_sentences
+from refcal_bayes.reporting.trials import trial_sentences
 from refcal_bayes.reporting.wording import failure_notice, series
 from refcal_bayes.results.report import Report
 
 _MOST_EDITS, _MOST_FORMATS, _MOST_BY_MODEL, _MOST_FURTHER_ROWS = 8, 3, 9, 12
+_MOST_PROMPT_ROWS = 24
 _STATUSES = ("fail", "warn", "pass", "unavailable")
 
 
@@ -25,12 +27,13 @@ def show_result(result: Report) -> None:
     lookup, failed = Lookup(result), result.failed_checks
     if failed:
         say(failure_notice(failed), "bold red")
-    if sentences := [*opposite_sentences(lookup), *summary_sentences(lookup)]:
+    if result.study.design.has_baseline:
+        sentences, tables = _of_edits(lookup)
+    else:
+        at_each_end = max(_MOST_PROMPT_ROWS // (2 * len(result.study.models)), 1)
+        sentences, tables = [], [spread_table(lookup), prompts_table(lookup, at_each_end), wins_table(lookup)]
+    if sentences:
         say("\n".join(sentences) + "\n")
-    effects = Effects(lookup, is_brief=True)
-    tables = [_pooled(effects)]
-    if len(result.study.models) > 1:
-        tables.append(_by_model(effects))
     further = list(design_tables(lookup).values())
     brief = [table for table in further if len(table.rows) <= _MOST_FURTHER_ROWS][:2]
     show_tables((table.after(failed) for table in (*tables, *brief) if table.rows), notes=False)
@@ -38,6 +41,12 @@ def show_result(result: Report) -> None:
     if rest := [table.title for table in further if table not in brief]:
         say(f"The report also has: {series([title[0].lower() + title[1:] for title in rest])}.", "dim")
     _show_checks(result)
+
+
+def _of_edits(lookup: Lookup) -> tuple[list[str], list[TextTable]]:
+    sentences = [*opposite_sentences(lookup), *summary_sentences(lookup)] or trial_sentences(lookup)
+    effects = Effects(lookup, is_brief=True)
+    return sentences, [_pooled(effects), *([_by_model(effects)] if len(lookup.study.models) > 1 else [])]
 
 
 def _pooled(effects: Effects) -> TextTable:
@@ -62,7 +71,7 @@ def _by_model(effects: Effects) -> TextTable:
 
     def interest(place: tuple[str, str]) -> tuple[bool, float]:
         model, name = place
-        is_hidden = lookup.reading(name, model) in {HARMS, HELPS} - {lookup.reading(name)}
+        is_hidden = lookup.reading(name, model) in set(lookup.result.rule.ways) - {lookup.reading(name)}
         return is_hidden, abs(lookup.damage(name, model))
 
     shown = set(sorted(places, key=interest)[-_MOST_BY_MODEL:])

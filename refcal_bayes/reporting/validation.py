@@ -5,9 +5,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from refcal_bayes.outcomes.units import NO_VALUE
+from refcal_bayes.outcomes.words import VERDICT_WORDS
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.figures.style import BLUE, GREY, INK, PAGE_WIDTH, PALE, VERMILION, legend, style
-from refcal_bayes.reporting.wording import NO_VALUE, measure_name, points
+from refcal_bayes.reporting.wording import points
 
 _LOOKS = {"posterior": (BLUE, "o", -0.15), "bootstrap": (VERMILION, "D", 0.15)}
 _LEVELS = ("cell", "model", "overall")
@@ -52,7 +54,7 @@ def calibration_tables(summary: pd.DataFrame, failed_fits: pd.DataFrame, claims:
             "Posterior / bootstrap, with Monte Carlo errors. Bias and width are in percentage points. "
             "The error ratio is the observed rates' squared error over the posterior's."
         )
-        tables.append(TextTable(measure_name(measure), header, rows, range(2, 7), note))
+        tables.append(TextTable(VERDICT_WORDS.label(measure), header, rows, range(2, 7), note))
     rows = [[name, f"{failed} of {studies}"] for name, studies, failed in failed_fits.to_numpy()]
     made = [[name, claim, f"{points(rate)}±{points(error)}"] for name, claim, _, rate, error in claims.to_numpy()]
     tables.append(TextTable("Conclusions", ["Scenario", "Claim", "Share (%)"], made, (2,), "Of pooled estimates."))
@@ -81,7 +83,7 @@ def calibration_figure(summary: pd.DataFrame) -> Figure:
                 axes.axvline(1 if is_ratio else 95, color=INK, linewidth=0.6)
                 axes.grid(axis="y", color=PALE, linewidth=0.4)
                 axes.set(
-                    title=f"{measure_name(measure)}\n{level}",
+                    title=f"{VERDICT_WORDS.label(measure)}\n{level}",
                     xlabel="Squared error ratio" if is_ratio else "Coverage (%)",
                 )
             lowest = min(88, *(axes.get_xlim()[0] for axes in panels[:-1]))

@@ -3,48 +3,15 @@
 import re
 from collections.abc import Sequence
 
-import pandas as pd
-
 from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.units import POINTS
 
-MEASURE_NAMES = {
-    "accuracy": "Accuracy",
-    "new_failure": "New failures",
-    "recovery": "Recoveries",
-    "net_change": "Net change",
-    "masked_share": "Masked share",
-    "beyond_repeat": "Beyond repeats",
-    "beyond_format": "Beyond formatting",
-    "beyond_new_format": "Beyond a new format",
-    "net_beyond_repeat": "Net against repeats",
-    "net_beyond_format": "Net against formats",
-    "net_beyond_new_format": "Net against a new format",
-    "net_loss": "Net loss",
-    "attributable_share": "Attributable share",
-    "step_change": "Change from last step",
-}
-NO_VALUE = "–"
-
-
-def points(value: float, signed: bool = False) -> str:
-    """A proportion in percentage points."""
-    if pd.isna(value):
-        return NO_VALUE
-    text = f"{100 * value:z.1f}"
-    return ("+" * (signed and float(text) > 0) + text).replace("-", "−")
-
-
-def with_interval(values: Sequence[float], signed: bool = False) -> str:
-    point, lower, upper = values
-    return NO_VALUE if pd.isna(point) else f"{points(point, signed)} [{points(lower)}, {points(upper)}]"
-
-
-def measure_name(measure: str) -> str:
-    return MEASURE_NAMES.get(measure, measure.replace("_", " ").capitalize())
+points, with_interval = POINTS.text, POINTS.with_interval
 
 
 def condition_name(condition: str) -> str:
     pools = {"(baseline)": "Baseline", "(repeat)": "Repeats", "(format)": "Formats", "(adapt)": "Edits that matter"}
+    pools |= {"(prompts)": "Mean over prompts", "(baseline runs)": "Further baseline runs"}
     return pools.get(condition) or re.sub(r"^\((.*) track\)$", r"\1, mean of steps", condition)
 
 

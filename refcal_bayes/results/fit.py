@@ -21,6 +21,7 @@ from refcal_bayes.measures.contrasts import level_differences
 from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import COLUMNS, describe_draws, summarise_posterior
+from refcal_bayes.measures.prompts import OverPrompts
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.readings import readings
 from refcal_bayes.measures.roles import in_the_data
@@ -90,12 +91,17 @@ class Fit(Report):
     @cached_property
     def masking(self) -> pd.DataFrame:
         """One row: the observed count, and the posterior predictive count in a study of the same size."""
-        if not self.study.outcome.has_accuracy:
+        if not self.study.design.has_masking:
             return pd.DataFrame()
         flips = off_grid(self.study, self.tree["posterior_predictive"].dataset["flips"])
         counts = self._fully_masked(flips.swapaxes(0, 1))[0]
         lower, upper = np.quantile(counts, INTERVAL, method="inverted_cdf")
         return Report(self.study, self.spec).masking.assign(mean=counts.mean(), lower=lower, upper=upper)
+
+    @cached_property
+    def _prompts(self) -> OverPrompts | None:
+        found = () if self.study.design.has_baseline else self._measures(self.rates)
+        return next((measure for measure in found if isinstance(measure, OverPrompts)), None)
 
     @property
     def _samples(self) -> Rates:
@@ -109,14 +115,14 @@ class Fit(Report):
         sources = (self.rates, observed_rates(self.study), self.resampled_rates)
         totals = family_totals(self.study, *map(self._measures, sources))
         return [
-            convergence.r_hat(self.summary),
+            convergence.r_hat(self.summary, self.spec.sampler.chains),
             convergence.ess(self.summary),
             convergence.ess_tail(self.summary),
             convergence.divergences(self.provenance),
             agreement.location(compared, totals, self.study),
             agreement.width(compared, totals, self.study),
             predictive.flips(self.study, self.tree),
-            predictive.flips_per_item(self.tree),
+            predictive.flips_per_item(self.study, self.tree),
             predictive.overlap(self.study, self.tree),
             *super()._checks(),
         ]
@@ -132,6 +138,8 @@ def load(
     if isinstance(source, Fit):
         spec = load_spec(source.spec, rope=rope, applied_only=applied_only, margin=margin)
         return source if spec == source.spec else Fit(source.study, spec, source.tree)
+    if not isinstance(source, str | PathLike):
+        raise InputError("Pass a Fit or the path of a saved one. `from_pymc` makes one of a PyMC trace.")
     tree = read_tree(Path(source))
     try:
         tree = migrated(tree)

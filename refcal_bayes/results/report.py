@@ -18,15 +18,19 @@ from refcal_bayes.checks.lost import lost_evidence
 from refcal_bayes.checks.missing import missing_calls, missing_table
 from refcal_bayes.errors import unknown_name
 from refcal_bayes.measures.contrasts import level_differences
-from refcal_bayes.measures.definitions import Measure, fully_masked, measures
+from refcal_bayes.measures.definitions import fully_masked, measures
 from refcal_bayes.measures.descriptions import flip_predictors, model_agreement, score_spreads
 from refcal_bayes.measures.doses import describe_doses, dose_rows, first_doses, split_by_level
 from refcal_bayes.measures.groups import group_by
+from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
+from refcal_bayes.measures.prompt_tables import best_prompts, disagreement, model_wins, prompt_quantiles
+from refcal_bayes.measures.prompts import OverPrompts
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.readings import data_intervals, readings
 from refcal_bayes.measures.roles import companions
 from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples, summarise_data
+from refcal_bayes.measures.trials import Trials, trials
 from refcal_bayes.measures.verdicts import Rule
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE
@@ -43,6 +47,7 @@ TABLES = (
         "score_spreads",
         "missing_calls",
     ),
+    *("consistency", "consistency_any", "prompt_quantiles", "best_prompts", "model_wins", "disagreement"),
 )
 
 
@@ -105,7 +110,7 @@ class Report:
     @cached_property
     def masking(self) -> pd.DataFrame:
         """One row: the number of comparisons, and how many of them are fully masked."""
-        if not self.study.outcome.has_accuracy:
+        if not self.study.design.has_masking:
             return pd.DataFrame()
         count, comparisons = self._fully_masked(self.study.totals(self.study.flips)[..., None])
         return pd.DataFrame({"comparisons": [comparisons], "observed": count})
@@ -150,11 +155,50 @@ class Report:
     def score_spreads(self) -> pd.DataFrame:
         """The mean and SD of a score, as papers print them."""
         table, name = self.study.table, self.study.outcome.column
-        if self.study.outcome.is_binary:
+        if self.study.outcome.is_binary or not self.study.design.has_baseline:
             return pd.DataFrame()
         calls = table[(table["family"] != BASELINE) | (self.study.outcome.has_accuracy)]
         calls = calls.sort_values(["model", "family", "condition"])
-        return score_spreads(calls, ["value"]).assign(metric=name)
+        return score_spreads(calls.assign(value=self.study.outcome.shown(calls["value"])), ["value"]).assign(
+            metric=name
+        )
+
+    @property
+    def consistency(self) -> pd.DataFrame:
+        """The chance that all of k runs on an item pass."""
+        return self._trials.all_of_k
+
+    @property
+    def consistency_any(self) -> pd.DataFrame:
+        return self._trials.any_of_k
+
+    @cached_property
+    def disagreement(self) -> pd.DataFrame:
+        """Without a baseline: how often two prompts give an item different outcomes."""
+        return pd.DataFrame() if self.study.design.has_baseline else disagreement(self.study, self.spec.analysis)
+
+    @cached_property
+    def prompt_quantiles(self) -> pd.DataFrame:
+        """Like the next two, it needs a fit without a baseline."""
+        return prompt_quantiles(self.study, self._prompts) if self._prompts else pd.DataFrame()
+
+    @cached_property
+    def best_prompts(self) -> pd.DataFrame:
+        return best_prompts(self.study, self._prompts) if self._prompts else pd.DataFrame()
+
+    @cached_property
+    def model_wins(self) -> pd.DataFrame:
+        if not self._prompts:
+            return pd.DataFrame()
+        return model_wins(self.study, self._prompts.levels(np.eye(self.study.n_cells)))
+
+    @property
+    def _prompts(self) -> OverPrompts | None:
+        return None
+
+    @cached_property
+    def _trials(self) -> Trials:
+        return trials(self.study)
 
     @cached_property
     def checks(self) -> pd.DataFrame:
@@ -225,5 +269,5 @@ class Report:
         study = self.study
         return (
             f"<{type(self).__name__}: {len(study.models)} models, {len(study.benchmarks)} benchmarks, "
-            f"{len(study.item_ids):,} items, {len(study.design.conditions) + 1} conditions>"
+            f"{len(study.item_ids):,} items, {len(study.design.conditions) + study.design.has_baseline} conditions>"
         )

@@ -25,7 +25,7 @@ _COLUMNS = [
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
     table: pd.DataFrame  # one row for each variant, model and perturbation
-    rope: float
+    rule: Rule
     failed_checks: Sequence[str] = ()  # of the fit
 
     @classmethod
@@ -38,7 +38,11 @@ class Sensitivity:
         words = {name: column.where(table["converged"]) for name, column in words.items()}
         if "net_mean" not in rows:  # a file from before there were readings cannot give them
             words["reading"] = words["reading"].mask(table["converged"])
-        return cls(table.assign(**words, rope_turns_at=turn.where(attributed)), rule.rope, failed_checks)
+        return cls(table.assign(**words, rope_turns_at=turn.where(attributed)), rule, failed_checks)
+
+    @property
+    def rope(self) -> float:
+        return self.rule.rope
 
     @property
     def variants(self) -> list[str]:

@@ -14,6 +14,7 @@ from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT
 DRAW = ("chain", "draw")
 LOG_LIKELIHOOD = "total_log_likelihood"  # in `sample_stats`
 EDITED_BACKGROUNDS = ("edited_background", "edited_recovery_background")
+_SIZES = "size_"  # before the names of what `Rates.sizes` holds
 _POOLING = {
     "answers": ("direction", "condition"),
     "edited_share": ("direction", "partial_edit"),
@@ -25,6 +26,11 @@ type Variables = Mapping[str, tuple[tuple[str, ...], Array]]
 
 def cell_dims(study: Study) -> tuple[str, str]:
     return "model", study.stratum_dim
+
+
+def baseline_name(study: Study) -> str:
+    outcome = study.outcome
+    return f"baseline_{outcome.named('accuracy') if outcome.event or outcome.is_rating else 'accuracy'}"
 
 
 def judged_against(reference: str) -> tuple[str, tuple[str, ...]]:
@@ -75,58 +81,78 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
     def variable(values: Floats, *dims: str) -> tuple[tuple[str, ...], Floats]:
         return (*DRAW, *cell_dims(study), *dims), on_grid(study, values, chains)
 
-    if rates.identical is not None:
+    outcome = study.outcome
+    if not study.design.has_baseline:
+        shown = {outcome.named("accuracy"): variable(outcome.shown(1 - rates.flip_rate[FAILURE]), "condition")}
+    elif rates.identical is not None:
         shown = {"drift": variable(rates.flip_rate[FAILURE], "condition")}
         shown["identical"] = variable(rates.identical, "condition")
     else:
-        shown = {"baseline_accuracy": variable(rates.baseline_accuracy)}
+        shown = {baseline_name(study): variable(outcome.shown(rates.baseline_accuracy))}
         for name, flip_rate in zip(DIRECTIONS, rates.flip_rate, strict=True):
-            shown[study.outcome.named(name)] = variable(flip_rate, "condition")
+            shown[outcome.named(name)] = variable(flip_rate, "condition")
     for reference, added in excess(study, rates).items():
         dim, families = judged_against(reference)
         shown[f"beyond_{reference}"] = variable(added[FAILURE][:, study.design.in_family(*families)], dim)
-    rest = {name: variable(getattr(rates, name).swapaxes(0, 1), *dims) for name, dims in _POOLING.items()}
-    for direction, name in enumerate(EDITED_BACKGROUNDS):
-        rest[name] = variable(rates.edited_background[:, direction].swapaxes(0, 1), "reference", "partial_edit")
-    if rates.new_format_rate is not None:
-        rest[NEW_FORMAT] = variable(rates.new_format_rate.swapaxes(0, 1), "direction")
-    rest["items"] = variable(rates.items)
+    rest = {"items": variable(rates.items)}
+    for prefix, part in {"": rates, _SIZES: rates.sizes}.items():
+        if part is None:
+            continue
+        for name, dims in (_POOLING | ({"flip_rate": ("direction", "condition")} if prefix else {})).items():
+            rest[prefix + name] = variable(getattr(part, name).swapaxes(0, 1), *dims)
+        for side, name in enumerate(EDITED_BACKGROUNDS):
+            rest[prefix + name] = variable(part.edited_background[:, side].swapaxes(0, 1), "reference", "partial_edit")
+        if part.new_format_rate is not None:
+            rest[prefix + NEW_FORMAT] = variable(part.new_format_rate.swapaxes(0, 1), "direction")
     return labelled(shown, coordinates(study)), labelled(rest, coordinates(study))
 
 
 def stored_flip_rate(study: Study, posterior: xr.Dataset) -> Floats:
     """What can only be lost has recoveries of zero."""
-    stored = [off_grid(study, posterior[study.outcome.named(name)]) for name in study.outcome.directions]
-    return np.stack(stored if study.outcome.has_accuracy else [*stored, np.where(np.isnan(stored[0]), np.nan, 0)])
+    outcome = study.outcome
+    if study.design.has_baseline:
+        stored = [off_grid(study, posterior[outcome.named(name)]) for name in study.design.directions]
+    else:
+        stored = [1 - outcome.inner(off_grid(study, posterior[outcome.named("accuracy")]))]
+    return np.stack(stored if study.design.has_recoveries else [*stored, np.where(np.isnan(stored[0]), np.nan, 0)])
 
 
 def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
     posterior, pooling = tree["posterior"].to_dataset(), tree["pooling"].to_dataset()
     items = off_grid(study, pooling["items"])
-    has_accuracy = study.outcome.has_accuracy
+    accuracy = np.ones_like(items)
+    if study.design.has_recoveries:
+        accuracy = study.outcome.inner(off_grid(study, posterior[baseline_name(study)]))
 
     def by_direction(name: str) -> Floats:
         if name not in pooling:  # there is no partial edit
             return np.empty((2, study.n_cells, 0, items.shape[-1]))
         return off_grid(study, pooling[name]).swapaxes(0, 1)
 
-    return Rates(
-        items=items,
-        baseline_accuracy=off_grid(study, posterior["baseline_accuracy"]) if has_accuracy else np.ones_like(items),
-        flip_rate=stored_flip_rate(study, posterior),
-        edited_background=np.stack(list(map(by_direction, EDITED_BACKGROUNDS)), axis=1),
-        identical=None if has_accuracy else off_grid(study, posterior["identical"]),
-        new_format_rate=by_direction(NEW_FORMAT) if NEW_FORMAT in pooling else None,
-        **{name: by_direction(name) for name in _POOLING},
-    )
+    def part(prefix: str, flip_rate: Floats, sizes: Rates | None) -> Rates:
+        return Rates(
+            items=items,
+            baseline_accuracy=accuracy,
+            flip_rate=flip_rate,
+            edited_background=np.stack([by_direction(prefix + name) for name in EDITED_BACKGROUNDS], axis=1),
+            identical=None if study.outcome.has_accuracy else off_grid(study, posterior["identical"]),
+            new_format_rate=by_direction(prefix + NEW_FORMAT) if NEW_FORMAT in pooling else None,
+            sizes=sizes,
+            **{name: by_direction(prefix + name) for name in _POOLING},
+        )
+
+    has_sizes = study.outcome.is_rating and study.design.has_baseline
+    sizes = part(_SIZES, by_direction(_SIZES + "flip_rate"), None) if has_sizes else None
+    return part("", stored_flip_rate(study, posterior), sizes)
 
 
 def check_layout(study: Study, tree: xr.DataTree) -> None:
     """Raises LookupError if a group is lacking, or was cut down to other labels than the outcomes have."""
     groups = ["posterior", "pooling", "sample_stats", "posterior_predictive", "observed_data"]
-    if lacking := [name for name in groups + ["item_effects"] * study.outcome.is_binary if name not in tree.children]:
+    has_items = study.outcome.is_binary and study.design.has_baseline
+    if lacking := [name for name in groups + ["item_effects"] * has_items if name not in tree.children]:
         raise LookupError(f"no {lacking[0]}")
-    rates = tree["posterior"].dataset[study.outcome.named("new_failure")]
+    rates = tree["posterior"].dataset[study.outcome.named("new_failure" if study.design.has_baseline else "accuracy")]
     for dim in (*cell_dims(study), "condition"):
         if rates[dim].to_numpy().tolist() != coordinates(study)[dim]:
             raise LookupError(f"other {dim}s")

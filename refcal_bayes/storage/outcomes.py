@@ -18,7 +18,9 @@ _DESIGN = "design"
 def outcomes_dataset(study: Study) -> xr.Dataset:
     """Text columns are stored as codes into their levels, verdicts as 1, 0 or -1 for none, and numbers as such."""
     dataset = xr.Dataset(attrs={_DESIGN: msgspec.json.encode(study.design).decode()})
-    for name, column in study.table.rename(columns={"value": study.outcome.words.stored_as}).items():
+    shown = study.outcome.shown(study.table["value"])
+    table = study.table.assign(value=shown.round(12) if study.outcome.is_rating else shown)
+    for name, column in table.rename(columns={"value": study.outcome.words.stored_as}).items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             dataset[name] = "call", column.cat.codes.to_numpy()
             dataset[f"{name}_levels"] = f"{name}_level", column.cat.categories.to_numpy(object)
@@ -43,4 +45,5 @@ def stored_study(dataset: xr.Dataset) -> Study:
     """The design is read, and no rule settles it again."""
     design = msgspec.json.decode(dataset.attrs[_DESIGN], type=Design)
     table = outcomes_table(dataset).rename(columns={design.outcome.words.stored_as: "value"})
+    table["value"] = design.outcome.inner(table["value"])
     return replace(pair_calls(table, design), stored_left_out=dataset["left_out"].to_numpy())

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.measures.readings import CHURNS, HARMS, HELPS
+from refcal_bayes.measures.readings import CHURNS
+from refcal_bayes.measures.verdicts import HARMS, HELPS
 from refcal_bayes.outcomes.table import ALL
 
 DIFFERENCE = "model_difference"

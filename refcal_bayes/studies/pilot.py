@@ -25,7 +25,7 @@ def pilot_rates(fit: Fit) -> dict[str, float]:
         for family in (REPEAT, FORMAT)
         if family in study.design.families
     }
-    known |= {"accuracy": pooled("accuracy", study.design.baseline), "models": len(study.models)}
+    known |= {"accuracy": study.outcome.inner(pooled("accuracy", study.design.baseline)), "models": len(study.models)}
     known["perturbations"] = max(len(study.design.names_in(PERTURBATION)), 1)
     return known | (_dependence(study) | _clustering(study) if study.design.reference else {})
 

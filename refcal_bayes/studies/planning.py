@@ -53,6 +53,8 @@ def plan(
     given), interval `width`, or both. `check` simulates and fits the recommended design that often.
     """
     fit = None if pilot is None else load(pilot)
+    if fit and not fit.study.design.has_baseline:
+        raise InputError("A plan is for the effect of a perturbation, so its pilot needs a baseline.")
     if fit and not fit.study.outcome.is_binary:
         raise InputError("A plan is for right or wrong answers, and this pilot is of a score.")
     if fit and not fit.study.totals(fit.study.calls)[FAILURE].any():

@@ -19,7 +19,7 @@ from refcal_bayes.measures.roles import headline, main_measure
 from refcal_bayes.outcomes.design import BASELINE_RUNS, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong
 from refcal_bayes.outcomes.pairing import make_study
-from refcal_bayes.outcomes.table import BASELINE, FORMAT, REPEAT, tidied
+from refcal_bayes.outcomes.table import BASELINE, FORMAT, PERTURBATION, PROMPT, REPEAT, family_of_name, tidied
 from refcal_bayes.results.fit import Fit, load
 from refcal_bayes.spec import READY_PRIORS, Priors, Spec, load_spec
 from refcal_bayes.storage.layout import LOG_LIKELIHOOD
@@ -27,6 +27,7 @@ from refcal_bayes.studies.runner import Table, task_seed
 
 KINDS = ("prior", "reference", "baseline", "data")
 POWERS = (0.8, 1.25)
+_MANY_PROMPTS = 5
 _MOST_PARETO_K = 0.7
 _LEAST_WEIGHTED_DRAWS = 400
 
@@ -130,8 +131,10 @@ def _against_worst(fit: Fit, formats: list[str]) -> pd.DataFrame:
 
 def _baselines(fit: Fit) -> Iterator[Variant]:
     table = fit.study.table
-    if not fit.study.outcome.has_accuracy:  # similarities to another response would need the texts
+    if not fit.study.design.has_recoveries:  # similarities to another response would need the texts
         return
+    for name in _other_baselines(fit):
+        yield Variant(f"{name} as baseline", "baseline", table=partial(_swapped, table, name))
     for name in fit.study.design.names_in(REPEAT):
         if name != BASELINE_RUNS:
             yield Variant(f"{name} as baseline", "baseline", table=partial(_rebased, table, table["condition"] == name))
@@ -140,6 +143,28 @@ def _baselines(fit: Fit) -> Iterator[Variant]:
         chosen = is_baseline & (table["run"] == run)
         if BASELINE_RUNS in fit.study.design.conditions:
             yield Variant(f"run {run} as baseline", "baseline", table=partial(_rebased, table, chosen))
+
+
+def _other_baselines(fit: Fit) -> list[str]:
+    """Where the baseline is one of many like prompts: the lowest of the others, the median one and the highest."""
+    design = fit.study.design
+    tested = design.names_in(PERTURBATION)
+    # Several perturbations, none of them a known edit and none with a reference, are most likely just prompts.
+    are_prompts = len(tested) >= _MANY_PROMPTS and not (design.reference or design.tracks or design.expectations)
+    are_prompts &= design.tested == PERTURBATION and not any(map(family_of_name, tested))
+    alike = tested if are_prompts or design.tested == PROMPT else [] if tested else design.names_in(FORMAT)
+    is_complete = dict(zip(design.conditions, fit.study.was_run.all(axis=0), strict=True))
+    if not (alike := [name for name in alike if is_complete[name] and name not in design.rotated]):
+        return []
+    level = fit.measure("accuracy").of(alike).pooled(np.ones((1, fit.study.n_cells)))[0].mean(axis=-1)
+    return list(dict.fromkeys(alike[np.argsort(level)[place]] for place in (0, len(alike) // 2, -1)))
+
+
+def _swapped(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """This prompt and the baseline change places. Resends of the old baseline say nothing of the new one."""
+    is_chosen = table["condition"] == name
+    family = table["family"].mask(table["family"] == BASELINE, table["family"][is_chosen].iloc[0])
+    return table.assign(family=family.mask(is_chosen, BASELINE), applied=np.nan)[table["family"] != REPEAT]
 
 
 def _rebased(table: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:
@@ -163,7 +188,7 @@ def _data(fit: Fit) -> Iterator[Variant]:
             "applied rows only" if only else "all rows", "data", partial(repooled, load(fit, applied_only=only))
         )
     if len(fit.missing_calls):
-        worst = study.outcome.words.worst_value
+        worst = study.words.worst_value
         yield Variant(f"missing calls as {worst}", "data", table=partial(missing_as_wrong, study.table, study.design))
 
 

@@ -76,6 +76,8 @@ def test_a_changed_prior_is_sampled_drawn_from_and_handed_back(small, tmp_path):
     assert "accuracy_intercept" in (tmp_path / "methods.md").read_text("utf-8").replace("\\", "")
     flips = replicated["posterior_predictive"]["flips"].sum("pair").mean(["chain", "draw"])
     assert flips.to_numpy() == pytest.approx(trace["observed_data"]["flips"].sum("pair").to_numpy(), rel=0.15)
+    with pytest.raises(rb.InputError, match="other priors"):
+        rb.from_pymc(rb.pymc_model(small), trace)
     with pytest.raises(rb.InputError, match="other outcomes"):
         rb.from_pymc(rb.pymc_model(small.assign(correct=1 - small["correct"])), trace)
 
@@ -102,10 +104,12 @@ def test_the_graph_shows_only_real_dependence(small):
 def test_leave_one_out_is_by_item_and_prefers_the_terms_that_the_data_need(example):
     with pytest.raises(TypeError, match="log likelihood"):
         az.loo(example.tree)
-    without = rb.fit(example.study, drop_terms=["family_effect", "perturbation_effect", "*_condition", "*_family"])
+    without = rb.fit(example.study, drop_terms=["perturbation_effect", "*_condition"])
     full, reduced = (az.loo(rb.compute_log_likelihood(fit)) for fit in (example, without))
     assert full.n_data_points == len(example.study.items)
     assert full.elpd > reduced.elpd + 10
+    effects = without.estimates.query("measure == 'beyond_format' and model == '(all)' and benchmark == '(all)'")
+    assert np.ptp(effects["mean"]) < 0.003
 
 
 def test_scores_refuse_leave_one_out_and_predictive_draws(uncompiled):

@@ -6,6 +6,7 @@ from helpers import row
 import refcal_bayes as rb
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.model.shared_items import model_families
+from refcal_bayes.model.terms import usual_terms
 from refcal_bayes.spec import Priors
 
 
@@ -39,6 +40,7 @@ EFFECTS = {
     "perturbation_scale": {"perturbation_effect"},
     "interaction_scale": {f"{place}_{term}" for place in PLACES for term in ("family", "condition")}
     | {"baseline_slope_condition"},
+    "prompt_scale": set(),  # it needs a study without a baseline
     "scale_spread": {"spread"},
     "tail_df": {"tail_df"},
     "shared_items": {"item_sample"},
@@ -57,6 +59,13 @@ def test_each_prior_setting_changes_what_it_names_and_nothing_else(study, settin
     assert changed == EFFECTS[setting]
     if len(changed) == 1 and (name := changed.pop()).endswith(("_effect", "_slope", "_intercept")):
         assert after[name] == pytest.approx(value)
+
+
+def test_every_usual_term_has_real_dimensions():
+    """A misspelled one would make the term drop out in silence."""
+    model = prepare_model(rb.read_outcomes(rb.simulate("doses-walk", models=2, items=20).outcomes), rb.Spec())
+    for term in usual_terms(model.likelihoods, Priors()):
+        assert {*term.dims, *(term.scale_dims or ())} <= set(model.labels), term.name
 
 
 def test_a_terms_prior_does_not_depend_on_the_order_of_its_dimensions(study):
@@ -99,6 +108,8 @@ def test_an_added_term_is_sampled_and_stored_and_a_dropped_one_is_gone(study, tm
         ({"drop_terms": ["model_efect"]}, "Did you mean 'model_effect'"),
         ({"add_terms": [rb.Term("x", ("modl",), 1)]}, "Did you mean 'model'"),
         ({"add_terms": [rb.Term("x", ("prompt",), 1, target="accuracy")]}, "act on nothing"),
+        ({"add_terms": [rb.Term("x", (), 1)] * 2}, "same name"),
+        ({"add_terms": [rb.Term("x", (), 1, covariate={"model": {"nobody": 1}})]}, "no model 'nobody'"),
         ({"add_terms": [rb.Term("new_failure", (), 1)]}, "needs that name"),
         ({"add_terms": [rb.Term("x", ("prompt",), 1, ("model",))]}, "scale for each model"),
     ],

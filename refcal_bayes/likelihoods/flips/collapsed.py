@@ -30,7 +30,7 @@ class Collapsed:
     def curves(self, rows: Floats) -> Curves:
         patterns = self.patterns
         return Curves(
-            *flip_curves(rows, len(self.prompts.names), patterns.nodes, patterns.group_start, patterns.subgroups)
+            *flip_curves(rows, patterns.orientation, patterns.nodes, patterns.group_start, patterns.subgroups)
         )
 
     def risks(self, curves: Curves) -> Floats:

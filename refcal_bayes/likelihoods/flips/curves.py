@@ -84,9 +84,10 @@ def fill_curve(
     for k in range(n_nodes - _LANES):
         odds[k + _LANES] = odds[k] * leap
 
-    low, high = target - loading * nodes[0, n_nodes - 1], target - loading * nodes[0, 0]
+    first, last = target - loading * nodes[0, 0], target - loading * nodes[0, n_nodes - 1]
+    low, high, size = min(first, last), max(first, last), abs(loading)
     guess = target * math.sqrt(1.0 + 0.29 * loading**2)
-    intercept = min(max(guess + guess_errors[prompt] * loading, low), high)
+    intercept = min(max(guess + guess_errors[prompt] * size, low), high)
     for _ in range(60):
         base = math.exp(intercept)
         flips = stays = slope = curvature = 0.0
@@ -104,12 +105,12 @@ def fill_curve(
         bend = curvature / slope - derivative * (stays - flips)
         step = gap / (derivative * max(0.5, 1.0 - 0.5 * gap / derivative * bend))
         intercept -= step
-        if abs(step) < 0.015 * max(loading, 1.0):  # the error left is of the order of the step cubed
+        if abs(step) < 0.015 * max(size, 1.0):  # the error left is of the order of the step cubed
             break
         if not low < intercept < high:
             intercept = 0.5 * (low + high)
 
-    base, guess_errors[prompt] = math.exp(intercept), (intercept - guess) / max(loading, 1.0)
+    base, guess_errors[prompt] = math.exp(intercept), (intercept - guess) / max(size, 1.0)
     for k in range(n_nodes):
         stay = 1.0 / (1.0 + base * odds[k])
         chance[prompt, STEADY, k] = stay
@@ -128,10 +129,10 @@ def fill_overdispersion(row: Floats, nodes: Floats, subgroups: Floats, overdispe
 
 @kernel
 def flip_curves(
-    rows: Floats, n_prompts: int, nodes: Floats, group_start: Ints, subgroups: Floats
+    rows: Floats, orientation: Floats, nodes: Floats, group_start: Ints, subgroups: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The fields of `Curves`, for one draw."""
-    n_nodes = nodes.shape[1]
+    n_nodes, n_prompts = nodes.shape[1], orientation.shape[1]
     weights, chances = np.zeros((len(subgroups), n_nodes)), np.ones((len(rows), n_prompts, 3, n_nodes))
     mixture, scratch, overdispersion = np.empty(n_nodes), np.empty(n_nodes), np.zeros((len(rows), n_prompts))
     guess_errors = np.zeros(n_prompts)
@@ -143,7 +144,6 @@ def flip_curves(
         fill_overdispersion(row, nodes, subgroups, overdispersion[group])
         chance = chances[group]
         for prompt in range(n_prompts):
-            fill_curve(
-                row[prompt], loading_of(row[n_prompts + prompt]), nodes, mixture, scratch, chance, prompt, guess_errors
-            )
+            loading = orientation[group, prompt] * loading_of(row[n_prompts + prompt])
+            fill_curve(row[prompt], loading, nodes, mixture, scratch, chance, prompt, guess_errors)
     return weights, chances, overdispersion

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.arrays import Bools, Floats, Ints
 from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.likelihoods.flips.curves import (
     MOST_LOADING,
@@ -18,7 +18,7 @@ from refcal_bayes.likelihoods.flips.curves import (
     loading_of,
     mix_subgroups,
 )
-from refcal_bayes.likelihoods.flips.patterns import ABSENCES, ABSENT, FIRST_OPERATION, FLIP, PAIRS, STEADY
+from refcal_bayes.likelihoods.flips.patterns import ABSENT, FIRST_OPERATION, FLIP, PAIRS, STEADY, UNUSUAL_CALLS
 from refcal_bayes.likelihoods.flips.products import fill_steady, multiply_out, workspace
 
 
@@ -28,6 +28,7 @@ def _discount_calls(
     calls: Ints,
     outcomes: Ints,
     earlier_matches: Ints,
+    is_usual: Bools,
     chance: Floats,
     overdispersion: Floats,
     posterior: Floats,
@@ -35,13 +36,14 @@ def _discount_calls(
     score: Floats,
     by_overdispersion: Floats,
 ) -> None:
-    """Correct the score for calls that were counted as independent, but are absent or depend on an earlier run."""
+    """Correct the score for usual calls that are absent, others that are present, and runs that follow another."""
     for call in range(len(calls)):
         prompt, outcome = calls[call, 0], outcomes[pattern, call]
-        if outcome == ABSENT:
+        if is_usual[call] == (outcome == ABSENT):
+            signed_share = share if outcome == ABSENT else -share
             for k in range(len(posterior)):
-                score[prompt, k] += share * posterior[k] * chance[prompt, FLIP, k]
-        elif calls[call, 1] and overdispersion[prompt]:
+                score[prompt, k] += signed_share * posterior[k] * chance[prompt, FLIP, k]
+        if outcome != ABSENT and calls[call, 1] and overdispersion[prompt]:
             earlier = calls[call, 1] * overdispersion[prompt]
             extra, total = earlier_matches[pattern, call] * overdispersion[prompt], 0.0
             for k in range(len(posterior)):
@@ -121,6 +123,8 @@ def flip_likelihood(
     counts: Ints,
     group_calls: Floats,
     group_flips: Floats,
+    is_usual: Bools,
+    orientation: Floats,
 ) -> tuple[Floats, Floats]:
     """The log-probability of the pairs of each pattern, and its gradient with respect to `rows`.
 
@@ -147,7 +151,7 @@ def flip_likelihood(
             if group_calls[group, prompt]:
                 fill_curve(
                     row[prompt],
-                    loading_of(row[n_prompts + prompt]),
+                    orientation[group, prompt] * loading_of(row[n_prompts + prompt]),
                     nodes,
                     mixture,
                     scratch,
@@ -155,7 +159,7 @@ def flip_likelihood(
                     prompt,
                     guess_errors,
                 )
-        fill_steady(calls, group_calls[group], chance, overdispersion, steady, inverse_steady)
+        fill_steady(calls, is_usual[group], chance, overdispersion, steady, inverse_steady)
 
         for subgroup in range(first, last):
             for k in range(n_nodes):
@@ -188,12 +192,13 @@ def flip_likelihood(
                         call_fragility[operations[operation]] += (outcomes[pattern, operations[operation]] & FLIP) * (
                             share * moment
                         )
-                if is_overdispersed or counts[pattern, ABSENCES]:
+                if is_overdispersed or counts[pattern, UNUSUAL_CALLS]:
                     _discount_calls(
                         pattern,
                         calls,
                         outcomes,
                         earlier_matches,
+                        is_usual[group],
                         chance,
                         overdispersion,
                         product[end],
@@ -203,7 +208,7 @@ def flip_likelihood(
                     )
             for call in range(n_calls):
                 prompt = calls[call, 0]
-                for k in range(n_nodes):
+                for k in range(n_nodes * is_usual[group, call]):
                     score[prompt, k] -= mass[subgroup, k] * chance[prompt, FLIP, k]
         for call in range(n_calls):
             flip_fragility[calls[call, 0]] += call_fragility[call]
@@ -215,6 +220,7 @@ def flip_likelihood(
                     by_intercept += score[prompt, k]
                     by_loading += score[prompt, k] * nodes[0, k]
                 _through_intercept(prompt, by_intercept, by_loading, row, nodes, mixture, chance, by_weight, gradient)
+                gradient[n_prompts + prompt] *= orientation[group, prompt]
         for subgroup in range(first, last):
             _through_weights(subgroup, nodes, subgroups, weights, mass, by_weight, scratch, gradient)
     return value, gradients

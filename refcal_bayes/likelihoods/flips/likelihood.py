@@ -16,9 +16,9 @@ from refcal_bayes.likelihoods.flips.items import recover_items
 from refcal_bayes.likelihoods.flips.kernel import flip_likelihood
 from refcal_bayes.likelihoods.flips.patterns import BUMP_CENTRES, collapse, has_several_runs
 from refcal_bayes.likelihoods.interface import Algebra, Likelihood, Named, equal_shares
-from refcal_bayes.likelihoods.layout import Layout, block
+from refcal_bayes.likelihoods.layout import Layout, block, out_of_reach
 from refcal_bayes.likelihoods.tallies import Tallies, binary_tallies, by_direction
-from refcal_bayes.outcomes.outcome import DIRECTIONS
+from refcal_bayes.outcomes.outcome import DIRECTIONS, RECOVERY
 from refcal_bayes.term import Term
 
 _TYPICAL_LOADING = -1.3  # before `loading_of`, which makes it about 2.6
@@ -51,6 +51,8 @@ class Flips(Likelihood):
             blocks["overdispersion"] = block(by_prompt, 0.0, overdispersion=1)
         blocks["shape"] = block([*group, axes.plain_axis("bump", len(BUMP_CENTRES))], 0.0, shape=1)
         blocks["tilt"] = block([*group, axes.plain_axis("partial_edit", len(study.partial))], 0.0, tilt=is_tilted)
+        if not study.design.has_baseline:
+            blocks = {name: out_of_reach(each, each["direction"] == RECOVERY) for name, each in blocks.items()}
         return Layout(("direction", "cell"), blocks)
 
     def terms(self) -> list[Term]:
@@ -127,11 +129,16 @@ class Flips(Likelihood):
         return simulation.statistics(self.collapsed, replicates)
 
     def item_effects(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
-        return recover_items(self.collapsed, rows, rng)
+        return recover_items(self.collapsed, rows, rng) if self.study.design.has_baseline else xr.Dataset()
 
     def words(self, terms: set[str]) -> str:
         runs = " Several runs of one prompt are beta-binomial." if "overdispersion_intercept" in terms else ""
-        return (
-            "The flips in each direction are Bernoulli for each call, given a latent fragility of each model-item "
-            f"pair, which has a learned distribution and was integrated out by quadrature.{runs}"
+        what, trait = "The flips in each direction", "fragility"
+        if not self.study.design.has_baseline:
+            what, trait = "The outcomes", "difficulty"
+        text = (
+            f"{what} are Bernoulli for each call, given a latent {trait} of each model-item pair, which has a learned "
+            f"distribution and was integrated out by quadrature.{runs}"
         )
+        is_opposed = (self.collapsed.patterns.orientation < 0).any()
+        return text + " Prompts whose outcomes clearly oppose the others' load negatively on it." * bool(is_opposed)

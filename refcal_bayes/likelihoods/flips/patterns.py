@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refcal_bayes.arrays import Array, Bools, Floats, Ints, sum_by
+from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import REPEAT
 
 STEADY, FLIP, ABSENT = 0, 1, 2
 # The columns of `Patterns.counts`. The shared operations are the leading ones that equal the previous pattern's.
-PAIRS, ABSENCES, FIRST_OPERATION, N_OPERATIONS, SHARED_OPERATIONS = range(5)
+PAIRS, UNUSUAL_CALLS, FIRST_OPERATION, N_OPERATIONS, SHARED_OPERATIONS = range(5)
 
 LOWEST_NODE, HIGHEST_NODE = -4.0, 4.5
 BUMP_CENTRES = np.array([-0.5, 0.5, 1.5, 2.5])
 BUMP_WIDTH = 0.6
+_CLEARLY = 3.0  # standard errors
 BATCH = 12  # calls whose chances are multiplied together, few enough not to underflow
 
 
@@ -26,6 +27,7 @@ class Patterns(NamedTuple):
 
     A pattern's chance is a product over its calls. Most calls are steady, so the product is built by *operations*: one
     multiplies by the chance that a whole batch of calls is steady, and further ones correct the calls that are not.
+    Calls that most of the group's pairs lack are in no batch, and each is an operation of the pairs that have it.
     """
 
     nodes: Floats  # (2 + bumps, node): fragility, its log normal density, then the shape basis
@@ -39,6 +41,8 @@ class Patterns(NamedTuple):
     counts: Ints  # (pattern, 5): see PAIRS and the names beside it
     group_calls: Floats  # (group, prompt)
     group_flips: Floats
+    is_usual: Bools  # (group, call): most pairs have it
+    orientation: Floats  # (group, prompt): the sign of its loading
 
 
 class Membership(NamedTuple):
@@ -87,11 +91,14 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
     is_asked = (group_calls > 0)[pattern_group][:, call_prompt]  # a prompt that a group never got is left out
     flips_so_far = np.cumsum(outcomes == FLIP, axis=1) - (outcomes == FLIP)
     earlier_flips = flips_so_far - flips_so_far[:, np.arange(len(call_run)) - call_run]
-    needs_correction = (outcomes != STEADY) | (has_several_runs(prompts) & (earlier_flips > 0))
+    present = sum_by(pattern_group, pattern_size[:, None] * (outcomes != ABSENT), n_groups)
+    is_usual = 2 * present > np.bincount(pattern_group, pattern_size, n_groups)[:, None]
+    is_unusual = is_usual[pattern_group] == (outcomes == ABSENT)
+    follows_flip = has_several_runs(prompts) & (earlier_flips > 0) & (outcomes != ABSENT)
+    needs_correction = (outcomes == FLIP) | is_unusual | follows_flip
     shared_calls = np.cumprod(outcomes == np.roll(outcomes, 1, axis=0), axis=1).sum(axis=1)
     shared_calls[subgroup_start[:-1]] = 0
-    operations, operation_counts = _operations(is_asked, is_asked & needs_correction, shared_calls)
-    absences = (is_asked & (outcomes == ABSENT)).sum(axis=1)
+    operations, operation_counts = _operations(is_asked, needs_correction, shared_calls)
 
     patterns = Patterns(
         nodes=quadrature_nodes(int(prompts.calls.sum(axis=1).max())),
@@ -102,11 +109,36 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
         outcomes=np.ascontiguousarray(outcomes),
         earlier_matches=np.ascontiguousarray(call_run - (outcomes == STEADY) * earlier_flips, np.int32),
         operations=operations,
-        counts=np.column_stack([pattern_size, absences, operation_counts]),
+        counts=np.column_stack([pattern_size, is_unusual.sum(axis=1), operation_counts]),
         group_calls=group_calls,
         group_flips=study.totals(prompts.flips).reshape(n_groups, -1),
+        is_usual=is_usual,
+        orientation=orientations(study, prompts),
     )
     return patterns, membership
+
+
+def orientations(study: Study, prompts: Prompts) -> Floats:
+    """-1 for a prompt that clearly flips the items which the others leave steady, as one with inverted labels does.
+
+    A positive loading cannot express that. It would take the prompt for independent of the rest, and understate the
+    error of every difference from it.
+    """
+    signs = np.ones((2 * study.n_cells, len(prompts.names)))
+    order = np.argsort(study.pair_group, kind="stable")
+    for group, pairs in enumerate(np.split(order, np.searchsorted(study.pair_group[order], np.arange(1, len(signs))))):
+        calls, flips, sign = prompts.calls[pairs], prompts.flips[pairs], signs[group]
+        residuals = filled(ratio(flips, calls) - ratio(flips.sum(axis=0), calls.sum(axis=0)))
+        for _ in sign:
+            signed = residuals * sign
+            others = signed.sum(axis=1, keepdims=True) - signed
+            products = signed * others
+            by_chance = np.square(signed).sum(axis=0) * np.square(others).sum(axis=0) / max(len(pairs), 1)
+            z = filled(ratio(products.sum(axis=0), np.sqrt(np.maximum(np.square(products).sum(axis=0), by_chance))))
+            if z.min() > -_CLEARLY:
+                break
+            sign[z.argmin()] *= -1
+    return signs
 
 
 def _subgroups(membership: Membership, size: Ints, n_groups: int) -> Floats:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.arrays import Bools, Floats, Ints
 from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.likelihoods.flips.patterns import (
     ABSENT,
@@ -32,7 +32,7 @@ def workspace(n_calls: int, n_nodes: int) -> tuple[Floats, Floats, Floats, Float
 
 @inlined
 def fill_steady(
-    calls: Ints, asked: Floats, chance: Floats, overdispersion: Floats, steady: Floats, inverse_steady: Floats
+    calls: Ints, is_usual: Bools, chance: Floats, overdispersion: Floats, steady: Floats, inverse_steady: Floats
 ) -> None:
     """The chance that all calls of a batch are steady, and for each call the inverse of its factor in that."""
     for call in range(len(calls)):
@@ -40,12 +40,15 @@ def fill_steady(
         if call % BATCH == 0:
             for k in range(steady.shape[1]):
                 steady[batch, k] = 1.0
-        if asked[prompt]:
+        if is_usual[call]:
             earlier = calls[call, 1] * overdispersion[prompt]
             for k in range(steady.shape[1]):
                 factor = (chance[prompt, STEADY, k] + earlier) / (1.0 + earlier)
                 steady[batch, k] *= factor
                 inverse_steady[call, k] = 1.0 / factor
+        else:
+            for k in range(steady.shape[1]):
+                inverse_steady[call, k] = 1.0
 
 
 @inlined
@@ -90,13 +93,15 @@ def multiply_out(
 @kernel
 def node_posteriors(weights: Floats, chances: Floats, overdispersion: Floats, patterns: Patterns) -> Floats:
     """(pattern, node): the posterior of fragility, for the groups that `chances` covers."""
-    _, group_start, subgroup_start, _, calls, outcomes, earlier_matches, operations, counts, group_calls, _ = patterns
+    _, group_start, subgroup_start, _, calls, outcomes, earlier_matches, operations, counts, _, _, is_usual, _ = (
+        patterns
+    )
     n_nodes = weights.shape[1]
     posterior = np.empty((subgroup_start[group_start[len(chances)]], n_nodes))
     steady, inverse_steady, product, log_scale = workspace(len(calls), n_nodes)
     for group in range(len(chances)):
         chance, theta = chances[group], overdispersion[group]
-        fill_steady(calls, group_calls[group], chance, theta, steady, inverse_steady)
+        fill_steady(calls, is_usual[group], chance, theta, steady, inverse_steady)
         for subgroup in range(group_start[group], group_start[group + 1]):
             for k in range(n_nodes):
                 product[0, k] = weights[subgroup, k]

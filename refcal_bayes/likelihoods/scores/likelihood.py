@@ -18,11 +18,11 @@ from refcal_bayes.likelihoods import axes
 from refcal_bayes.likelihoods.interface import WITH_XARRAY, Algebra, Likelihood, Named
 from refcal_bayes.likelihoods.layout import Layout, block
 from refcal_bayes.likelihoods.scores.kernel import score_likelihood
-from refcal_bayes.likelihoods.scores.summaries import PARTS, Summaries, summarise_scores, tally_scores
+from refcal_bayes.likelihoods.scores.summaries import Summaries, parts_of, summarise_scores, tally_scores
 from refcal_bayes.likelihoods.tallies import Tallies
 from refcal_bayes.outcomes.outcome import FAILURE
 
-_TYPICAL_PARTS = (0.0, -1.5, -1.0)
+_TYPICAL = {"any": 0.0, "total": -1.5, "partial": -1.0, "mean": -1.0, "moved": -1.0}
 
 
 class Scores(Likelihood):
@@ -31,14 +31,16 @@ class Scores(Likelihood):
 
     @property
     def labels(self) -> dict[str, list[str]]:
-        outcome = self.study.outcome
-        return {"direction": [f"{outcome.named(side)}: {part}" for side in outcome.directions for part in PARTS]}
+        sides = map(self.study.outcome.named, self.study.design.directions)
+        return {"direction": [f"{side}: {part}" for side in sides for part in parts_of(self.study)]}
 
     @cached_property
     def layout(self) -> Layout:
         """In the order of the tallies' statistics."""
         study, prompts, cell = self.study, self.prompts, axes.cell_axis(self.study)
-        typical = xr.DataArray(np.tile(_TYPICAL_PARTS, len(study.outcome.directions)), dims="direction")
+        typical = xr.DataArray(
+            [_TYPICAL[part] for _ in study.design.directions for part in parts_of(study)], dims="direction"
+        )
 
         def over_all_cells(counts: Array) -> Floats:
             return np.asarray(counts.sum(axis=0)[: len(typical) * len(prompts.names)].reshape(len(typical), -1))
@@ -47,7 +49,7 @@ class Scores(Likelihood):
         weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, events, trials))
         by_prompt = [cell, axes.plain_axis("direction", len(typical)), axes.prompt_axis(study, prompts)]
         blocks = {"log_odds": block(by_prompt, typical, **weights)}
-        if study.outcome.has_accuracy:
+        if study.design.has_recoveries:
             blocks["accuracy"] = block([cell], self.priors.accuracy_mean, accuracy=1)
         return Layout(("cell",), blocks)
 
@@ -57,7 +59,7 @@ class Scores(Likelihood):
 
     @cached_property
     def _summaries(self) -> Summaries:
-        return summarise_scores(self.tallies)
+        return summarise_scores(self.tallies, are_alike=not self.study.design.has_baseline)
 
     @cached_property
     def kernel(self) -> BoundKernel:
@@ -69,14 +71,20 @@ class Scores(Likelihood):
 
     def rates(self, parameters: Mapping[str, Named], algebra: Algebra) -> dict[str, Named]:
         chance = algebra.logistic(parameters["log_odds"])
-        first_parts = len(PARTS) * np.arange(len(self.study.outcome.directions))
-        any_change, is_total, partial_size = (chance.isel(direction=first_parts + part) for part in range(len(PARTS)))
-        rate = any_change * (is_total + (1 - is_total) * partial_size)
-        rates = {"prompt_flip_rate": rate}
-        rates["flip_rate"] = rate.isel(prompt=self.prompts.of_condition).rename(prompt="condition")
+        names = parts_of(self.study)
+        first = len(names) * np.arange(len(self.study.design.directions))
+        part = {name: chance.isel(direction=first + place) for place, name in enumerate(names)}
+        mean = part["mean"] if "mean" in part else part["any"] * (part["total"] + (1 - part["total"]) * part["partial"])
+        by_prompt = {"flip_rate": part["moved"], "size_rate": mean} if "moved" in part else {"flip_rate": mean}
+        rates = {}
+        for name, rate in by_prompt.items():
+            rates[f"prompt_{name}"] = rate
+            rates[name] = rate.isel(prompt=self.prompts.of_condition).rename(prompt="condition")
         if "accuracy" in parameters:
-            return rates | {"baseline_accuracy": algebra.logistic(parameters["accuracy"])}
-        return rates | {"prompt_change_rate": any_change.isel(direction=FAILURE)}
+            rates["baseline_accuracy"] = algebra.logistic(parameters["accuracy"])
+        if not self.study.outcome.has_accuracy:
+            rates["prompt_change_rate"] = part["any"].isel(direction=FAILURE)
+        return rates
 
     @property
     def observed(self) -> xr.DataArray:
@@ -103,11 +111,12 @@ class Scores(Likelihood):
         squares = study.totals((study.flips - study.calls * seen[study.pair_direction, study.pair_cell]) ** 2)
         beta_size = np.maximum(calls * (changes * (1 - seen) + 0.25) / (squares + 0.25) - 1, 0.1)
 
-        n_sides = len(study.outcome.directions)
+        n_sides = len(study.design.directions)
         rates = self.rates(self.layout.named(rows), WITH_XARRAY)
         unedited_share = filled(ratio(study.totals(study.unedited_calls), calls))[:n_sides]
         unedited = xr.DataArray(unedited_share, dims=("direction", "cell", "condition"))
-        expected = (1 - unedited) * rates["flip_rate"] + unedited * rates["prompt_flip_rate"].isel(prompt=-1)
+        name = "size_rate" if "size_rate" in rates else "flip_rate"
+        expected = (1 - unedited) * rates[name] + unedited * rates[f"prompt_{name}"].isel(prompt=-1)
         mean = np.zeros((len(rows), *calls.shape))
         mean[:, :n_sides] = expected.transpose("sample", "direction", "cell", "condition")
         mean = mean.clip(1e-9, 1 - 1e-9)
@@ -115,8 +124,14 @@ class Scores(Likelihood):
         return xr.Dataset({"flips": (("sample", "direction", "cell", "condition"), flips)})
 
     def words(self, terms: set[str]) -> str:
+        parts = {
+            "any": "A change of score is none, total or partial. The chance of any change, the chance that it is total "
+            "and the mean partial change each have",
+            "mean": "In each direction, the share of ratings that move and their mean movement each have"
+            if self.study.design.has_baseline
+            else "Each prompt's mean has",
+        }
         return (
-            "A change of score is none, total or partial. The chance of any change, the chance that it is total and "
-            "the mean partial change each have a quasi-binomial likelihood. These are joined by a normal copula, with "
+            f"{parts[parts_of(self.study)[0]]} a quasi-binomial likelihood. These are joined by a normal copula, with "
             "dispersions and correlations estimated from the items."
         )

@@ -12,7 +12,6 @@ from refcal_bayes.likelihoods.tallies import Tallies
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
 
-PARTS = ("any", "total", "partial")  # the chance of a change, that a change is total, and the mean of a partial one
 _POOLED_ITEMS = 8  # the weight of all cells' dispersion against that of one cell
 _WIDEST_ITEMS = 1  # and the weight of the greatest possible dispersion against theirs
 _LEAST_DISPERSION = 1e-4
@@ -26,15 +25,34 @@ class Summaries(NamedTuple):
     precision: Floats  # (cell × statistic, statistic): each cell's inverse correlation matrix
 
 
+def parts_of(study: Study) -> tuple[str, ...]:
+    """What is modelled of a change in each direction.
+
+    A score has the chance of `any` change, that a change is `total`, and the mean of a `partial` one. A rating has its
+    `mean` change and the share that `moved`. Without a baseline, only the mean distance from the best value matters.
+    """
+    if not study.design.has_baseline:
+        return ("mean",)
+    return ("mean", "moved") if study.outcome.is_rating else ("any", "total", "partial")
+
+
 def tally_scores(study: Study, prompts: Prompts) -> Tallies:
     """The statistics are each part under each prompt in each direction, and last the baseline's mean, if it has one."""
     assert study.changes is not None
     changed = by_prompt(prompts.of_condition, len(prompts.names), *study.changes.at_all)
     wholly = by_prompt(prompts.of_condition, len(prompts.names), *study.changes.wholly)
-    parts = [(prompts.calls, changed), (changed, wholly), (changed - wholly, prompts.flips - wholly)]
-    sides = [(study.pair_direction == side)[:, None] for side in range(len(study.outcome.directions))]
-    columns = [(trials * side, events * side) for side in sides for trials, events in parts]
-    if study.outcome.has_accuracy:
+    sides = [(study.pair_direction == side)[:, None] for side in range(len(study.design.directions))]
+    columns = []
+    for side in sides:
+        parts = {
+            "any": (prompts.calls * side, changed * side),
+            "total": (changed * side, wholly * side),
+            "partial": ((changed - wholly) * side, (prompts.flips - wholly) * side),
+            "mean": (prompts.calls * side, prompts.flips * side),
+            "moved": (prompts.calls, changed * side / study.pair_weight[:, None]),
+        }
+        columns += [parts[name] for name in parts_of(study)]
+    if study.design.has_recoveries:
         columns.append((study.pair_weight[:, None], study.pair_weight[:, None] * sides[FAILURE]))
 
     # The two sides of one baseline are one observation.
@@ -64,15 +82,23 @@ def _dispersions(tallies: Tallies) -> Floats:
     return np.asarray(np.maximum(blend, _LEAST_DISPERSION * greatest))
 
 
-def summarise_scores(tallies: Tallies) -> Summaries:
+def summarise_scores(tallies: Tallies, are_alike: bool) -> Summaries:
+    """If the statistics `are_alike`, their correlations are drawn towards their mean, and not towards zero."""
     trials, identity = tallies.by_cell(tallies.trials), np.eye(tallies.trials.shape[1])
-    pooled = _correlation(tallies.residuals, identity)
+    pooled = _correlation(tallies.residuals, _equal_correlations(tallies.residuals) if are_alike else identity)
     precisions = []
     for residuals, has_data in zip(tallies.split(tallies.residuals), trials > 0, strict=True):
         blend = (1 - _LEAST_INDEPENDENCE) * _correlation(residuals, pooled) + _LEAST_INDEPENDENCE * identity
         precisions.append(np.linalg.inv(np.where(np.outer(has_data, has_data), blend, identity)))
     mean = filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1)
     return Summaries(mean, trials / tallies.dispersion, np.vstack(precisions))
+
+
+def _equal_correlations(residuals: Floats) -> Floats:
+    width = residuals.shape[1]
+    scaled = residuals * filled(ratio(1, np.sqrt(np.square(residuals).sum(axis=0))))
+    mean = (np.square(scaled.sum(axis=1)).sum() - np.square(scaled).sum()) / (width * (width - 1))
+    return np.where(np.eye(width), 1, max(mean, 0))
 
 
 def _correlation(residuals: Floats, target: Floats) -> Floats:

@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.transforms import Transform
+from pymc.pytensorf import rvs_in_graph
 from scipy import sparse
 
 from refcal_bayes.errors import InputError
@@ -40,7 +41,9 @@ def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[list[Effects
     variables, spread = variables_of(model), model.scale_spread
 
     def add(name: str, usual: Any, **options: Any) -> Any:
-        return _add(variables[name], replaced.get(name, usual), **({} if name in replaced else options))
+        return _add(
+            variables[name], replaced.get(name, usual), name in replaced, **({} if name in replaced else options)
+        )
 
     if model.n_prompt_factors:
         prompt_factor = add(PROMPT_FACTOR, pm.LogNormal.dist(0, PROMPT_FACTOR_SPREAD * spread))
@@ -49,7 +52,8 @@ def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[list[Effects
         term = placed.term
         scale: Any = term.scale
         if placed.scales:
-            scale = add(f"{term.name}_scale", pm.LogNormal.dist(np.log(term.scale), spread))[placed.scale_of_effect]
+            usual_scale = pm.LogNormal.dist(np.log(term.scale), term.spread_factor * spread)
+            scale = add(f"{term.name}_scale", usual_scale)[placed.scale_of_effect]
         if term.prompt_scaled:
             scale = scale * prompt_factor[placed.prompt_factor_of_effect]
         options = {}
@@ -69,7 +73,7 @@ def _shape(variable: Variable) -> tuple[int, ...]:
     return variable.shape if variable.is_complete else (len(variable.positions),)
 
 
-def _add(variable: Variable, distribution: Any, **options: Any) -> Any:
+def _add(variable: Variable, distribution: Any, is_replaced: bool, **options: Any) -> Any:
     """Gives it flattened."""
     graph = pm.modelcontext(None)
     coords = variable.coords if variable.is_complete else {variable.level_dim: variable.level_labels}
@@ -77,6 +81,7 @@ def _add(variable: Variable, distribution: Any, **options: Any) -> Any:
     try:
         sized = change_dist_size(distribution, _shape(variable))
         fits = sized.type.shape == _shape(variable) and sized.dtype.startswith("float")
+        fits &= not (is_replaced and list(rvs_in_graph(sized.owner.inputs)))
     except (AttributeError, NotImplementedError, TypeError, ValueError):
         fits = False
     if not fits:

@@ -13,7 +13,7 @@ from refcal_bayes.measures.rates import REFERENCES
 from refcal_bayes.model.model import Model
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.storage.layout import cell_dims, coordinates, judged_against
+from refcal_bayes.storage.layout import baseline_name, cell_dims, coordinates, judged_against
 
 type Blocks = dict[str, Any]  # the parameters of one likelihood, as its layout names them
 
@@ -22,7 +22,7 @@ _WITH_PYTENSOR = Algebra(px.math.sigmoid, px.concat)
 
 def add_rates(model: Model, parameters: list[Blocks]) -> None:
     """The model does not say which items an edit applies to, so a partial edit is labelled "if applied to all"."""
-    study, design = model.study, model.study.design
+    study, design, outcome = model.study, model.study.design, model.study.outcome
     named = [
         {name: _named(block, likelihood.layout.positions[name].dims) for name, block in blocks.items()}
         for likelihood, blocks in zip(model.likelihoods, parameters, strict=True)
@@ -30,10 +30,15 @@ def add_rates(model: Model, parameters: list[Blocks]) -> None:
     rates = model.rates(named, _WITH_PYTENSOR)
     flip_rate = rates["flip_rate"].transpose("direction", "cell", "condition").values
 
+    if not design.has_baseline:
+        _add(study, outcome.named("accuracy"), outcome.shown(1 - flip_rate[FAILURE]), study.was_run, "condition")
+        return
     if "baseline_accuracy" in rates:
-        _add(study, "baseline_accuracy", rates["baseline_accuracy"].values, np.ones(study.n_cells, bool))
-    for side, direction in enumerate(study.outcome.directions):
-        _add(study, study.outcome.named(direction), flip_rate[side], study.was_run, "condition")
+        _add(
+            study, baseline_name(study), outcome.shown(rates["baseline_accuracy"].values), np.ones(study.n_cells, bool)
+        )
+    for side, direction in enumerate(design.directions):
+        _add(study, outcome.named(direction), flip_rate[side], study.was_run, "condition")
     for reference in (family for family in REFERENCES if family in design.families):
         dim, families = judged_against(reference)
         is_reference, judged = study.was_run & design.in_family(reference), np.flatnonzero(design.in_family(*families))

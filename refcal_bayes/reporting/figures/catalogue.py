@@ -1,6 +1,7 @@
 """The figures by name: which a result can have, their captions, and how to draw them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.measures.roles import headline, main_conditions, main_measure, net_measure, without_reference
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION
-from refcal_bayes.reporting.figures import checks, doses, effects, overview
+from refcal_bayes.reporting.figures import checks, doses, effects, overview, prompts
 from refcal_bayes.reporting.figures.heatmap import heatmap
 from refcal_bayes.reporting.figures.style import stamp, style
 from refcal_bayes.reporting.figures.view import View
@@ -17,7 +18,8 @@ from refcal_bayes.results.fit import Fit, FitSource, load
 from refcal_bayes.results.report import Report
 
 CAPTIONS = {
-    "forest": "Each edit's effect, worst first, marked by its reading.",
+    "prompts": "The distribution over prompts. Observed values scatter more widely, since they include sampling noise.",
+    "forest": "Each condition's effect, in order and marked by its reading.",
     "accuracy": "The level under each condition. Rows share items, so their differences are surer than they look.",
     "beyond_format": "The main estimate for each model. To test a difference between two, use the compare command.",
     "decomposition": "Each rate as a staircase: the background first, then what the perturbation adds.",
@@ -30,6 +32,7 @@ CAPTIONS = {
     "ranks": "Rank plots of the estimates that mixed worst. Chains that agree stay near zero.",
 }
 BY_LEVEL = {
+    "prompts": prompts.distribution,
     "forest": overview.forest,
     "accuracy": overview.accuracy,
     "beyond_format": effects.densities,
@@ -46,7 +49,9 @@ def available_figures(result: Report) -> list[str]:
     study = result.study
     lacking = {
         "decomposition": not headline(study),
-        "masking": not study.design.conditions or not study.outcome.has_accuracy,
+        "masking": not study.design.conditions or not study.design.has_masking,
+        "prompts": study.design.has_baseline,
+        "beyond_format": not study.design.has_baseline,
     }
     lacking |= {
         "forest": not study.design.conditions,
@@ -63,7 +68,7 @@ def available_figures(result: Report) -> list[str]:
 
 def plot(
     result: Report | FitSource,
-    figure: str = "beyond_format",
+    figure: str | None = None,
     *,
     by: str = "model",
     models: Sequence[str] | None = None,
@@ -77,7 +82,8 @@ def plot(
     `forest`, `beyond_format` and `heatmap` can show any `measure` of the estimates.
     """
     lookup = Lookup(result if isinstance(result, Report) else load(result))
-    return draw(lookup, figure, by, models, benchmarks, conditions, measure)
+    usual = "beyond_format" if lookup.study.design.has_baseline else "prompts"
+    return draw(lookup, figure or usual, by, models, benchmarks, conditions, measure)
 
 
 def draw(
@@ -126,7 +132,9 @@ def draw(
         if isinstance(result, Fit) and figure in _OF_THE_FIT:
             return stamp(_OF_THE_FIT[figure](result), result.failed_checks)
         by_net = figure == "forest" and not measure
+        by_net |= not (study.design.has_baseline or measure)
         view = _trimmed(full, figure == "heatmap", net_measure(study) if by_net else full.measure)
+        view = replace(view, conditions=full.conditions) if figure == "prompts" else view
         drawn = (BY_LEVEL | {"heatmap": heatmap, "flip_predictors": doses.predictors})[figure](view)
         if (view.models, view.benchmarks, view.conditions) != (full.models, full.benchmarks, full.conditions):
             drawn.text(0, 0, " Largest effects only", va="bottom", fontstyle="italic", fontsize=6)

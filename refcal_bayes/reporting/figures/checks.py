@@ -15,6 +15,7 @@ from refcal_bayes.checks.agreement import compared_rows
 from refcal_bayes.measures.groups import reported_groups
 from refcal_bayes.measures.summary import INTERVAL, quantiles
 from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.units import POINTS
 from refcal_bayes.reporting.figures.style import (
     BLUE,
     GREEN,
@@ -27,7 +28,7 @@ from refcal_bayes.reporting.figures.style import (
     labels,
     legend,
 )
-from refcal_bayes.reporting.wording import condition_name, group_name, measure_name
+from refcal_bayes.reporting.wording import condition_name, group_name
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.storage.layout import DRAW
 
@@ -56,8 +57,13 @@ def agreement(fit: Fit) -> Figure:
             "markeredgewidth": 0,
             "markersize": 3.5,
         }
-        (entries[measure_name(str(name)).lower()],) = location.plot(100 * rows["observed"], 100 * rows["mean"], **look)
-        width.plot(100 * rows["boot_sd"], 100 * rows["sd"], **look)
+        unit = fit.study.outcome.unit(str(name))
+        start = fit.study.outcome.scale[0] * (name == fit.study.outcome.named("accuracy"))
+        label = fit.study.words.label(str(name)).lower() + ", as a share of the scale" * (unit != POINTS)
+        (entries[label],) = location.plot(
+            *(100 * (rows[of] - start) / unit.span for of in ("observed", "mean")), **look
+        )
+        width.plot(*(100 * rows[of] / unit.span for of in ("boot_sd", "sd")), **look)
     location.set(title="Location", xlabel="Observed (percentage points)", ylabel="Posterior mean (percentage points)")
     width.set(title="Width", xlabel="Bootstrap SD (percentage points)", ylabel="Posterior SD (percentage points)")
     for axes in (location, width):
@@ -70,12 +76,12 @@ def predictive(fit: Fit) -> Figure:
     """Observed counts against those of replicated studies."""
     observed, replicated = fit.tree["observed_data"].dataset, fit.tree["posterior_predictive"].dataset
     outcome = fit.study.outcome
-    directions = outcome.directions
-    titles = {"flips": f"{outcome.words.flips} in each cell\nand condition"}
+    directions = fit.study.design.directions
+    titles = {"flips": f"{fit.study.words.flips} in each cell\nand condition"}
     if "items_by_flips" in observed:
-        titles["items_by_flips"] = "Items with each\nnumber of flips"
+        titles["items_by_flips"] = f"Items with each number\nof {fit.study.words.flips.lower()}"
     if fit.study.design.reference and "overlap" in observed:
-        titles["overlap"] = "Perturbation failures that\nalso fail in the background"
+        titles["overlap"] = f"Flips under a {fit.study.words.perturbation} that\nthe background also has"
     figure = Figure(figsize=(PAGE_WIDTH if len(titles) > 1 else 0.7 * PAGE_WIDTH, 2.8))
     for axes, (name, title) in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True):
         for direction, (colour, marker) in zip(directions[: 1 if name == "overlap" else 2], _MARKS, strict=False):
@@ -96,7 +102,10 @@ def predictive(fit: Fit) -> Figure:
                 axis.set_minor_locator(NullLocator())
             axes.set(xlim=(-0.4, None), ylim=(-0.4, 1.3 * axes.dataLim.y1))
         _diagonal(axes)
-    names = [f"{measure_name(outcome.named(direction)).lower()}, 95% predictive interval" for direction in directions]
+    names = [
+        f"{fit.study.words.label(outcome.named(direction)).lower()}, 95% predictive interval"
+        for direction in directions
+    ]
     legend(
         figure,
         {
@@ -148,7 +157,8 @@ def ranks(fit: Fit) -> Figure:
             mark.remove()
         names = condition_name(condition), group_name(model, "model"), group_name(benchmark, "benchmark")
         axes.set_title(
-            f"{measure_name(measure)}, R-hat {r_hat:.3f}\n{labels([', '.join(names)], 48)[0]}", fontweight="normal"
+            f"{fit.study.words.label(measure)}, R-hat {r_hat:.3f}\n{labels([', '.join(names)], 48)[0]}",
+            fontweight="normal",
         )
         axes.set(xlabel="Fractional rank", ylabel="ECDF less uniform")
         axes.yaxis.set_major_locator(MaxNLocator(4))

@@ -13,7 +13,7 @@ from refcal_bayes.outcomes.table import ADAPT, ALL, FACTOR
 from refcal_bayes.outcomes.tracks import Track
 from refcal_bayes.reporting.figures import style
 from refcal_bayes.reporting.figures.view import View
-from refcal_bayes.reporting.wording import group_name, measure_name
+from refcal_bayes.reporting.wording import group_name
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import Report
 
@@ -52,7 +52,7 @@ def trajectories(view: View) -> Figure:
         bottom.xaxis.set_major_locator(MaxNLocator(6, integer=all(dose.is_integer() for dose in track.doses)))
     grid[0, 0].set_ylim(0, None)
     figure.supxlabel("Dose")
-    figure.supylabel(f"{measure_name(rate)} (%)")
+    figure.supylabel(f"{study.words.label(rate)} (%)")
 
     method = "posterior" if isinstance(result, Fit) else "bootstrap"
     entries: dict[str, object] = {

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from refcal_bayes.arrays import Floats, ratio
-from refcal_bayes.measures.roles import is_signed, main_measure
+from refcal_bayes.measures.roles import main_measure
 from refcal_bayes.outcomes.outcome import DIRECTIONS
-from refcal_bayes.outcomes.table import FORMAT, REPEAT
+from refcal_bayes.outcomes.table import CHANGE, FORMAT, REPEAT
 from refcal_bayes.reporting.figures.style import (
     BLUE,
     GREY,
@@ -26,7 +26,6 @@ from refcal_bayes.reporting.figures.style import (
 )
 from refcal_bayes.reporting.figures.view import View, intervals, layout
 from refcal_bayes.reporting.tables import level_name, shown_conditions
-from refcal_bayes.reporting.wording import measure_name
 from refcal_bayes.results.fit import Fit
 
 
@@ -50,18 +49,19 @@ def densities(view: View) -> Figure:
     lookup = view.lookup
     result = view.lookup.result
     name = view.measure or main_measure(view.lookup.study)
-    figure, panels = layout(view, 0.3, f"{measure_name(name)} (percentage points)", view.conditions)
+    unit = lookup.study.outcome.unit(name)
+    figure, panels = layout(view, 0.3, f"{lookup.study.words.label(name)} ({unit.name})", view.conditions)
     measure = result.measure(name)
-    rope = 100 * result.spec.analysis.rope * is_signed(name)
+    rope = lookup.rope(name)
     members, position = view.members()
-    draws = 100 * measure.pooled(members)
+    draws = unit.factor * measure.pooled(members)
     entries: dict[str, object] = {}
     extent = [-rope, rope]
     for axes, slots in panels.items():
         rows = [lookup.row(condition, name, *view.place(level)) for condition, level in slots]
 
         def columns(*names: str, rows: list[dict[str, float]] = rows) -> Floats:
-            return 100 * np.array([[row[name] if row.get("n") else np.nan for name in names] for row in rows])
+            return unit.factor * np.array([[row[name] if row.get("n") else np.nan for name in names] for row in rows])
 
         _mark_empty(axes, [not row.get("n") for row in rows])
         resampled = columns("observed", "boot_lower", "boot_upper")
@@ -98,12 +98,14 @@ def decomposition(view: View) -> Figure:
     """A staircase from zero to each new-failure rate. A part that steps back is hatched."""
     lookup = view.lookup
     references = [family for family in (REPEAT, FORMAT) if family in lookup.study.design.families]
+    is_change = lookup.study.design.tested == CHANGE
+    references = [REPEAT] if is_change else references
     parts = {
         (REPEAT, FORMAT): {"resend": GREY, "formatting": SKY, "perturbation": ORANGE},
-        (REPEAT,): {"resend": GREY, "perturbation and formatting": ORANGE},
+        (REPEAT,): {"resend": GREY, "change" if is_change else "perturbation and formatting": ORANGE},
         (FORMAT,): {"resend and formatting": SKY, "perturbation": ORANGE},
     }[tuple(references)]
-    figure, panels = layout(view, 0.34, lookup.study.outcome.words.rate_axis, view.conditions)
+    figure, panels = layout(view, 0.34, lookup.study.words.rate_axis, view.conditions)
     entries: dict[str, object] = {label: Patch(color=colour) for label, colour in parts.items()}
     extent = [0.0]
     names = ["new_failure", *(f"beyond_{family}" for family in references)]
@@ -157,7 +159,7 @@ def masking(view: View) -> Figure:
     members, position = view.members()
     shares = [
         100 * ratio(np.tensordot(members, counts, 1), np.tensordot(members, answers, 1)).mean(axis=-1)
-        for counts in (-flips.denominator, flips.numerator)
+        for counts in (-outcome.sign * flips.denominator, outcome.sign * flips.numerator)
     ]
     extent = [0.0]
     for axes, slots in panels.items():
@@ -172,7 +174,7 @@ def masking(view: View) -> Figure:
     legend(
         figure,
         {
-            measure_name(outcome.named(name)).lower(): Patch(color=colour)
+            lookup.study.words.label(outcome.named(name)).lower(): Patch(color=colour)
             for name, colour in zip(DIRECTIONS, (ORANGE, SKY), strict=True)
         }
         | {"net change, 95% interval": marker},

@@ -12,10 +12,12 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from refcal_bayes.arrays import Floats
-from refcal_bayes.measures.roles import is_signed, main_measure
+from refcal_bayes.measures.roles import failing_way, is_signed, main_measure
+from refcal_bayes.outcomes.outcome import NEITHER
+from refcal_bayes.outcomes.units import NO_VALUE, Unit
 from refcal_bayes.reporting.figures.style import COLUMN_WIDTH, INK, PAGE_WIDTH, PALE, labels
 from refcal_bayes.reporting.figures.view import View
-from refcal_bayes.reporting.wording import NO_VALUE, condition_name, group_name, measure_name, points
+from refcal_bayes.reporting.wording import condition_name, group_name
 
 _MOST_COLUMNS = 10
 _ROW_HEIGHT = 0.3
@@ -23,7 +25,9 @@ _ROW_HEIGHT = 0.3
 
 def heatmap(view: View) -> Figure:
     """With one benchmark, the conditions take the columns."""
-    name = view.measure or main_measure(view.lookup.study)
+    study = view.lookup.study
+    name = view.measure or main_measure(study)
+    unit = study.outcome.unit(name)
     models = view.levels("model")
     benchmarks = view.levels("benchmark")
     if len(benchmarks) > 1:
@@ -52,8 +56,10 @@ def heatmap(view: View) -> Figure:
     most = max(0.01, *(np.nan_to_num(np.abs(grid[..., 0])).max() for grid in grids))
     signed = is_signed(name)
     # Red is the bad side.
-    colours = ("RdBu" if name.startswith(("net_", "recovery", "gain")) else "RdBu_r") if signed else "Oranges"
-    scale = ScalarMappable(Normalize(-100 * most * signed, 100 * most), colormaps[colours])
+    diverging = "PuOr_r" if study.outcome.better == NEITHER else "RdBu_r" if failing_way(study, name) > 0 else "RdBu"
+    colours = diverging if signed else "Oranges" if failing_way(study, name) > 0 else "Blues"
+    least = -most if signed else min(0, *(np.nan_to_num(grid[..., 0]).min() for grid in grids))
+    scale = ScalarMappable(Normalize(unit.factor * least, unit.factor * most), colormaps[colours])
 
     rows = labels([group_name(model, "model") for model in models], 20)
     figure_width = float(np.clip(1.6 + 0.8 * width, COLUMN_WIDTH, PAGE_WIDTH))
@@ -63,7 +69,7 @@ def heatmap(view: View) -> Figure:
     figure = Figure(figsize=(figure_width, len(panels) * (len(models) * _ROW_HEIGHT + 0.55 + 0.4 * slanted) + 0.75))
     stack = figure.subplots(len(panels), squeeze=False)[:, 0]
     for axes, (title, _), grid, head in zip(stack, panels, grids, heads, strict=True):
-        _tiles(axes, grid, scale, signed)
+        _tiles(axes, grid, scale, signed, unit)
         axes.set(title=labels([title], 45)[0], xlim=(-0.5, width - 0.5), ylim=(len(models) - 0.5, -0.5))
         axes.set_yticks(range(len(rows)), rows)
         slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
@@ -72,17 +78,17 @@ def heatmap(view: View) -> Figure:
         axes.spines[:].set_visible(False)
     figure.colorbar(scale, ax=stack[-1], location="bottom", fraction=0.5, shrink=0.6, aspect=30, pad=0.25 / len(models))
     key = "Small print: 95% interval" + ". White: it includes 0" * signed
-    figure.supxlabel(f"{measure_name(name)} (percentage points)\n{key}")
+    figure.supxlabel(f"{study.words.label(name)} ({unit.name})\n{key}")
     return figure
 
 
-def _tiles(axes: Axes, grid: Floats, scale: ScalarMappable, signed: bool) -> None:
+def _tiles(axes: Axes, grid: Floats, scale: ScalarMappable, signed: bool, unit: Unit) -> None:
     """A tile stays white unless the sign of its estimate is clear."""
     boxes, colours = [], []
     for (row, column), point in np.ndenumerate(grid[..., 0]):
         _, lower, upper = grid[row, column]
         left, right, top, bottom = column - 0.48, column + 0.48, row - 0.47, row + 0.47
-        colour = scale.to_rgba(np.array(100 * point))
+        colour = scale.to_rgba(np.array(unit.factor * point))
         doubtful = np.isnan(point) or (signed and lower <= 0 <= upper)
         boxes.append([(left, top), (right, top), (right, bottom), (left, bottom)])
         colours.append((1, 1, 1, 1) if doubtful else colour)
@@ -94,10 +100,10 @@ def _tiles(axes: Axes, grid: Floats, scale: ScalarMappable, signed: bool) -> Non
         axes.text(
             column,
             row - 0.17,
-            points(float(point), signed),
+            unit.text(float(point), signed),
             fontsize=7,
             fontweight="normal" if doubtful else "bold",
             **text,
         )
-        axes.text(column, row + 0.24, f"{points(lower)}, {points(upper)}", fontsize=5.5, **text)
+        axes.text(column, row + 0.24, f"{unit.text(lower)}, {unit.text(upper)}", fontsize=5.5, **text)
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors=PALE, linewidths=0.5), autolim=False)

@@ -17,7 +17,7 @@ from refcal_bayes.reporting.figures.style import (
     stamp,
     style,
 )
-from refcal_bayes.reporting.wording import condition_name, measure_name
+from refcal_bayes.reporting.wording import condition_name
 from refcal_bayes.results.sensitivity import AS_FITTED, Sensitivity
 
 CAPTION = "Pooled estimates under each variant of the analysis, sorted by the size of the first panel's."
@@ -45,19 +45,20 @@ def specification_curve(analysis: Sensitivity) -> Figure:
         ["not converged", AS_FITTED, "turns a conclusion"],
         "agrees",
     )
+    unit = analysis.rule.outcome.unit(fitted["measure"].iloc[0])
     band = 100 * analysis.rope * pooled["rope_turns_at"].notna().any()
 
     with style([*order, *shown]):
-        x_label = f"{measure_name(fitted['measure'].iloc[0])} (percentage points)"
+        x_label = f"{analysis.rule.design.words.label(fitted['measure'].iloc[0])} ({unit.name})"
         figure, panels = row_panels(list(map(condition_name, shown)), order, 0.15, x_label, label_width=36)
         for axes, condition in zip(panels, shown, strict=True):
             shade = axes.axvspan(-band, band, color=PALE, linewidth=0, zorder=0)
             for name, (colour, marker) in _LOOKS.items():
                 rows = pooled[(pooled["condition"] == condition) & (look == name)]
                 place = [order.index(variant) for variant in rows["variant"]]
-                axes.hlines(place, 100 * rows["lower"], 100 * rows["upper"], color=colour)
-                axes.plot(100 * rows["mean"], place, marker, color=colour)
-        share_x(panels, min(-band, 100 * pooled["lower"].min()), max(band, 100 * pooled["upper"].max()))
+                axes.hlines(place, unit.factor * rows["lower"], unit.factor * rows["upper"], color=colour)
+                axes.plot(unit.factor * rows["mean"], place, marker, color=colour)
+        share_x(panels, min(-band, unit.factor * pooled["lower"].min()), max(band, unit.factor * pooled["upper"].max()))
         entries = {
             name: Line2D([], [], color=colour, marker=marker)
             for name, (colour, marker) in _LOOKS.items()

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from refcal_bayes.arrays import Floats
 from refcal_bayes.measures.groups import group_by
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.reporting.directions import place_of
 from refcal_bayes.reporting.figures.style import row_panels
@@ -56,6 +57,12 @@ def layout(
         names, slots = names[::-1], [list(row) for row in zip(*slots, strict=True)]
     figure, panels = row_panels(*names, row_height, x_label)
     return figure, dict(zip(panels, slots, strict=True))
+
+
+def level_axis(study: Study) -> str:
+    outcome = study.outcome
+    unit = "{:g} to {:g}".format(*outcome.scale) if outcome.is_rating else "%"
+    return f"{study.words.label(outcome.named('accuracy'))} ({unit})"
 
 
 def intervals(axes: Axes, values: Floats, offset: float, colour: str, marker: str) -> Line2D:

@@ -1,0 +1,46 @@
+"""A measure is a ratio of two sums over cells, which is also how it pools."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from refcal_bayes.arrays import Array, Bools, Floats, ratio
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    name: str
+    conditions: list[str]
+    numerator: Floats  # (cell, condition, sample)
+    denominator: Floats
+    defined: Bools  # (cell, condition): the design has what the measure needs
+    most: float = np.inf
+    answers: Floats | None = None  # behind it, if the denominator is only a weight
+
+    has_bootstrap: ClassVar[bool] = True
+
+    def pooled(self, members: Array) -> Floats:
+        """(group, condition, sample), from the (group, cell) matrix of who belongs where."""
+        return np.minimum(ratio(add_up(members, self.numerator), self.pooled_denominator(members)), self.most)
+
+    def pooled_denominator(self, members: Array) -> Floats:
+        return add_up(members, self.denominator)
+
+    def pooled_answers(self, members: Array) -> Floats:
+        return add_up(members, self.denominator if self.answers is None else self.answers)
+
+    def of(self, conditions: list[str]) -> "Measure":
+        index = [self.conditions.index(name) for name in conditions]
+        return replace(
+            self,
+            conditions=conditions,
+            numerator=self.numerator[:, index],
+            denominator=self.denominator[:, index],
+            defined=self.defined[:, index],
+            answers=None if self.answers is None else self.answers[:, index],
+        )
+
+
+def add_up(members: Array, values: Floats) -> Floats:
+    return np.asarray(members @ values.reshape(len(values), -1)).reshape(len(members), *values.shape[1:])
