@@ -34,7 +34,7 @@ class Priors(_Section, frozen=True):
     format_scale: Scale = 0.3
     perturbation_scale: Scale = 1.0
     interaction_scale: Scale = 0.15
-    prompt_scale: Scale = 0.15
+    prompt_scale: Scale = 0.2
     scale_spread: Annotated[float, msgspec.Meta(ge=0.001, le=2)] = 0.8
     tail_df: Annotated[float, msgspec.Meta(ge=2, le=1000)] = 4.0
     shared_items: bool = True
@@ -94,7 +94,7 @@ READY_PRIORS = {
         perturbation_scale=0.2,
         format_scale=0.2,
         interaction_scale=0.08,
-        prompt_scale=0.08,
+        prompt_scale=0.1,
         scale_spread=0.5,
     ),
     "wide": Priors(
@@ -105,7 +105,7 @@ READY_PRIORS = {
         format_scale=0.6,
         perturbation_scale=2,
         interaction_scale=0.3,
-        prompt_scale=0.3,
+        prompt_scale=0.4,
         scale_spread=1,
     ),
     "no-pooling": Priors(

@@ -9,6 +9,7 @@ type Target = Literal[
     "flip",  # the log-odds of a flip
     "background",  # the same, but weighted down under a perturbation that adds much
     "slope",  # the same, times the cell's centred log-odds of baseline accuracy
+    "discrimination",  # the same, times how closely the prompt follows the items' difficulty
     "accuracy",  # the log-odds of a right answer at baseline
     "loading",  # how far flips gather on fragile items
     "overdispersion",  # how alike the runs of one prompt are
@@ -34,7 +35,7 @@ class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     target: Target = "flip"
     spread_factor: Annotated[float, msgspec.Meta(gt=0, le=10)] = 1.0  # on `scale_spread`, for its learned scales
     heavy_tailed: bool = False  # Student-t, and not normal
-    prompt_scaled: bool = False  # the scale is multiplied by the prompt's `condition_scale_factor`
+    has_scale_factor: bool = False  # the scale is multiplied by its prompt's factor, or its model's
     cumulative: bool = False  # an effect also acts on all later steps of its track
     covariate: dict[str, dict[str, float]] = {}  # makes it a slope, as on {"model": {"small": -1, "large": 1}}
 
@@ -47,7 +48,5 @@ class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
             raise ValueError(f"The term {self.name} names a dimension twice")
         if self.cumulative and "step" not in self.dims:
             raise ValueError(f"The term {self.name} is cumulative, so it needs the dimension step")
-        if self.prompt_scaled and not {"direction", "prompt"} <= set(self.dims):
-            raise ValueError(f"The term {self.name} is scaled by prompt, so it needs the dims direction and prompt")
         if not all(math.isfinite(value) for values in self.covariate.values() for value in dict(values).values()):
             raise ValueError(f"The covariate of the term {self.name} has a value that is not a finite number")

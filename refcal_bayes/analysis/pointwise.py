@@ -5,6 +5,7 @@ import xarray as xr
 from scipy import sparse
 
 from refcal_bayes.errors import InputError
+from refcal_bayes.likelihoods.choice import likelihoods_of
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.model.variables import flat_draws
 from refcal_bayes.outcomes.study import Study
@@ -25,10 +26,10 @@ def compute_log_likelihood(fit: FitSource) -> xr.DataTree:
     """
     fit = load_with_warning(fit)
     study, tree = fit.study, fit.tree.copy()
-    if not study.outcome.is_binary:
+    if not all(likelihood.is_of_calls for likelihood in likelihoods_of(study, fit.spec.priors)):
         raise InputError(
-            "The likelihood of scores describes each cell's summaries and not single items, so there is nothing "
-            "to leave out."
+            "The likelihood of scores, and of a full grid of prompts, describes each cell's summaries and not single "
+            "items, so there is nothing to leave out."
         )
     posterior = tree["posterior"].to_dataset()
     unscaled = [name for name in map(str, posterior) if f"{name}_scale" not in posterior]

@@ -28,7 +28,9 @@ def compared_rows(summary: pd.DataFrame, study: Study) -> pd.DataFrame:
     is_rate = summary["measure"].isin([*map(study.outcome.named, DIRECTIONS), "identical"])
     is_level = summary["measure"] == study.outcome.named("accuracy")
     is_rate |= is_level & ((summary["condition"] == study.design.baseline) | (not study.design.has_baseline))
-    basic = (is_rate | summary["measure"].isin([*BEYOND, FROM_MEAN])) & ~summary["condition"].isin(
+    # The bootstrap of a few calls can have no spread, and only for rates does the binomial stand in for it.
+    differences = [*BEYOND, *[FROM_MEAN] * (not study.design.sampled)]
+    basic = (is_rate | summary["measure"].isin(differences)) & ~summary["condition"].isin(
         [track.mean_name for track in study.design.tracks]
     )
     is_move = ~is_level & study.outcome.is_rating

@@ -13,14 +13,14 @@ _WIDE = 64  # parameters in a group, past which their many weak links would fill
 _WEAK_LINK = 0.15
 
 
-def derivatives(kernel: BoundKernel, rows: Floats) -> tuple[Floats, Floats]:
-    """The gradient, and the negative Hessian made positive. Groups are independent, so all are probed at once."""
+def group_hessians(kernel: BoundKernel, rows: Floats) -> Floats:
+    """The negative Hessian of each group, made positive. Groups are independent, so all are probed at once."""
     gradient = kernel(rows)[1]
     changes = [gradient - kernel(rows + _NUDGE * unit)[1] for unit in np.eye(rows.shape[1])]
     hessian = np.stack(changes, axis=1) / _NUDGE
     values, vectors = np.linalg.eigh(0.5 * (hessian + hessian.mT))
     positive = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
-    return gradient, np.where(np.abs(positive) < 1e-8, 0, positive)
+    return np.where(np.abs(positive) < 1e-8, 0, positive)
 
 
 def by_effects(hessians: Sequence[Floats], matrix: sparse.csr_array) -> sparse.csr_array:

@@ -14,13 +14,14 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.engine.curvature import by_effects, derivatives
+from refcal_bayes.engine.curvature import by_effects, group_hessians
 from refcal_bayes.engine.posterior import BoundKernel, Posterior, Prior, split_rows
 from refcal_bayes.engine.sparse import Csr, as_csr, substitute
 
 _ROUNDS = 10
 _ROUNDS_AT_PRIOR_SCALES = 2
 _PROBES = 32
+_STALE = 0.08  # the typical move, in log-odds, after which the curvature is probed again
 _WEAK_LINK = 0.03
 _LONGEST_STEP = 2.0  # in log-odds
 _MOST_HALVINGS = 12
@@ -63,12 +64,15 @@ def whiten(posterior: Posterior) -> Whitening:
     effects: Floats = np.zeros(len(prior.log_median))
     variance: Floats = np.zeros(len(effects))
     log_multipliers: Floats = np.zeros(len(prior.spread))
+    probed_at, curvature = effects, _curvature(effects, posterior)
     for finished in range(_ROUNDS):
+        if np.std(posterior.matrix @ (effects - probed_at)) > _STALE:
+            probed_at, curvature = effects, _curvature(effects, posterior)
         inverse_variance = prior.scales(log_multipliers) ** -2
         expected_square = inverse_variance * (effects**2 + variance)
         prior_weight = np.where(prior.is_heavy_tailed, (prior.tail_df + 1) / (prior.tail_df + expected_square), 1.0)
         precision = prior_weight * inverse_variance
-        normal = _newton_step(effects, precision, posterior)
+        normal = _newton_step(effects, precision, curvature, posterior)
         effects, variance = normal.mean, normal.variance(rng)
         if _ROUNDS_AT_PRIOR_SCALES <= finished < _ROUNDS - 1:
             log_multipliers = _scale_step(log_multipliers, precision * effects**2, 1 - precision * variance, prior)
@@ -85,20 +89,29 @@ def whiten(posterior: Posterior) -> Whitening:
     )
 
 
-def _newton_step(effects: Floats, prior_precision: Floats, posterior: Posterior) -> _Normal:
+def _kernels_at(effects: Floats, posterior: Posterior) -> list[tuple[BoundKernel, Floats]]:
+    rows = split_rows(posterior.offset + posterior.matrix @ effects, posterior.kernels)
+    return list(zip(posterior.kernels, rows, strict=True))
+
+
+def _curvature(effects: Floats, posterior: Posterior) -> sparse.csr_array:
+    """The likelihood's, which is most of the cost of whitening."""
+    hessians = [group_hessians(kernel, rows) for kernel, rows in _kernels_at(effects, posterior)]
+    return posterior.likelihood_power * by_effects(hessians, posterior.matrix)
+
+
+def _newton_step(
+    effects: Floats, prior_precision: Floats, curvature: sparse.csr_array, posterior: Posterior
+) -> _Normal:
     matrix, power = posterior.matrix, posterior.likelihood_power
 
-    def kernels_at(point: Floats) -> list[tuple[BoundKernel, Floats]]:
-        rows = split_rows(posterior.offset + matrix @ point, posterior.kernels)
-        return list(zip(posterior.kernels, rows, strict=True))
-
     def log_density(point: Floats) -> float:
-        log_likelihood = sum(kernel(rows)[0].sum() for kernel, rows in kernels_at(point))
+        log_likelihood = sum(kernel(rows)[0].sum() for kernel, rows in _kernels_at(point, posterior))
         return float(power * log_likelihood - 0.5 * prior_precision @ point**2)
 
-    gradients, hessians = zip(*(derivatives(kernel, rows) for kernel, rows in kernels_at(effects)), strict=True)
+    gradients = [kernel(rows)[1] for kernel, rows in _kernels_at(effects, posterior)]
     gradient = power * (matrix.T @ np.concatenate(gradients, axis=None)) - prior_precision * effects
-    precision = sparse.csc_array(power * by_effects(hessians, matrix) + sparse.diags_array(prior_precision))
+    precision = sparse.csc_array(curvature + sparse.diags_array(prior_precision))
     factored = splu(precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     step = factored.solve(gradient)
     # Far from the mode a full step can land where the likelihood is flat, and never find its way back.

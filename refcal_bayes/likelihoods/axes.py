@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from refcal_bayes.arrays import Floats, smoothed_log_odds
+from refcal_bayes.arrays import Floats, filled, logistic, ratio, smoothed_log_odds
 from refcal_bayes.likelihoods.layout import NO_LEVEL
-from refcal_bayes.likelihoods.prompts import UNEDITED, Prompts
+from refcal_bayes.likelihoods.prompts import MANY_PROMPTS, UNEDITED, Prompts
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FACTOR, FORMAT, PERTURBATION, REPEAT
@@ -13,6 +13,7 @@ from refcal_bayes.spec import Priors
 
 _FAMILY_OF_DIM = {"resend": REPEAT, "format": FORMAT, "perturbation": PERTURBATION}
 _LEAST_BACKGROUND_SHARE = 0.25
+_MANY_ITEMS = 50
 
 
 def factor_dims(study: Study) -> dict[str, str]:
@@ -29,6 +30,10 @@ def shared_labels(study: Study, prompts: Prompts) -> dict[str, list[str]]:
     names = np.array(prompts.names, object)
     return {
         "model": list(study.models),
+        "cell": [
+            f"{study.models[m]}, {study.strata['name'].iloc[s]}"
+            for m, s in zip(study.cell_model, study.cell_stratum, strict=True)
+        ],
         study.stratum_dim: list(study.strata["name"]),
         **{dim: list(study.strata[column].unique()) for column, dim in factor_dims(study).items()},
         "prompt": list(prompts.names),
@@ -43,7 +48,7 @@ def plain_axis(dim: str, size: int) -> xr.Dataset:
 
 
 def cell_axis(study: Study) -> xr.Dataset:
-    levels = {"model": study.cell_model, study.stratum_dim: study.cell_stratum}
+    levels = {"cell": np.arange(study.n_cells), "model": study.cell_model, study.stratum_dim: study.cell_stratum}
     for column, dim in factor_dims(study).items():
         levels[dim] = study.strata[column].factorize()[0][study.cell_stratum]
     return xr.Dataset(coords={dim: ("cell", level) for dim, level in levels.items()})
@@ -74,6 +79,24 @@ def flip_weights(
         centred = accuracy - accuracy.mean() + np.finfo(float).tiny  # a weight of zero would mean out of reach
         weights["slope"] = is_flip * xr.DataArray(centred, dims="cell")
     return weights
+
+
+def discriminations(study: Study, prompts: Prompts) -> xr.DataArray:
+    """(direction, cell, prompt): how far a harder draw of items would move each log-odds, less the mean of that.
+
+    Prompts with high rates often discriminate more, or less. It is zero unless there are many, which most items got.
+    """
+    slopes = np.zeros((2 * study.n_cells, len(prompts.names)))
+    for group, pairs in enumerate(study.pairs_by_group):
+        is_usual = 2 * (prompts.calls[pairs] > 0).sum(axis=0) > len(pairs)
+        if is_usual.sum() < MANY_PROMPTS or len(pairs) < _MANY_ITEMS:
+            continue
+        calls, flips = (counts[pairs][:, is_usual] for counts in (prompts.calls, prompts.flips))
+        rate = logistic(smoothed_log_odds(flips.sum(axis=0), calls.sum(axis=0)))
+        residuals = flips - calls * rate
+        slope = residuals.sum(axis=1) @ residuals / (calls.sum(axis=0) * rate * (1 - rate))
+        slopes[group, is_usual] = filled(ratio(slope - slope.mean(), np.abs(slope).mean()))
+    return xr.DataArray(slopes.reshape(2, study.n_cells, -1), dims=("direction", "cell", "prompt"))
 
 
 def background_shares(study: Study, prompts: Prompts, priors: Priors, events: Floats, trials: Floats) -> xr.DataArray:

@@ -12,7 +12,9 @@ from refcal_bayes.spec import Priors
 
 def likelihoods_of(study: Study, priors: Priors) -> tuple[Likelihood, ...]:
     """They share one set of prompts. Making them costs little, since each works out its parts on first use."""
-    if not study.outcome.is_binary:
+    # Where every item met every prompt, the prompts' means hold all that is asked, and need no model of the items.
+    is_full_grid = not (study.design.has_baseline or study.design.sampled)
+    if is_full_grid or not study.outcome.is_binary:
         return (Scores(study, gather_prompts(study, in_chains=[]), priors),)
     prompts = gather_prompts(study, in_chains=study.design.steps)
     is_needed: dict[type[Likelihood], bool] = {

@@ -41,6 +41,7 @@ class Likelihood(ABC):
     priors: Priors
 
     name: ClassVar[str]  # of its observed variable
+    is_of_calls: ClassVar[bool] = True  # and not of their summaries
     tree_depth: ClassVar[int] = 4  # that NUTS needs on the whitened posterior
     family_sd_factor: ClassVar[float] = 1.0
 
@@ -70,6 +71,10 @@ class Likelihood(ABC):
 
     def item_covariances(self) -> list[Covariance]:
         """What else the items that were drawn do to several of its parameters at once."""
+        return []
+
+    def later_covariances(self) -> list[Covariance]:
+        """Errors that its kernel leaves out, and that are added to the draws."""
         return []
 
     @property

@@ -8,6 +8,7 @@ from refcal_bayes.arrays import Array, Bools, Ints
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import REPEAT
 
+MANY_PROMPTS = 9  # from here on, an item's calls say much of it, and a misjudged model of the items would show
 UNEDITED = "(unedited)"
 _ALL_REPEATS = (f"({REPEAT})", REPEAT)
 
@@ -29,6 +30,10 @@ class Prompts:
     @property
     def is_chained(self) -> Bools:
         return self.of_condition < 0
+
+    @property
+    def are_many(self) -> bool:
+        return bool((self.calls > 0).sum(axis=1).mean() >= MANY_PROMPTS)
 
     def in_family(self, family: str | None) -> Bools:
         return np.array([member == family for member in self.families])

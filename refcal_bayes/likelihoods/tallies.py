@@ -12,7 +12,6 @@ from refcal_bayes.outcomes.outcome import FAILURE, RECOVERY
 from refcal_bayes.outcomes.study import Study
 
 NEGLIGIBLE_VARIANCE = 0.05  # as a share of a pooled rate's variance: a component that adds less is dropped
-_WIDE = 1000
 
 
 class Covariance(NamedTuple):
@@ -78,10 +77,17 @@ def joined(parts: Sequence[Tallies], starts: Sequence[int]) -> Tallies:
 def leading_components(covariance: Floats) -> Floats:
     """A root of the covariance without its negligible components. Their signs are the same on every machine."""
     variances, vectors = np.linalg.eigh(covariance)
-    if len(covariance) > _WIDE:
-        variances = without_noise(variances, float(variances.sum()))
     kept = variances > NEGLIGIBLE_VARIANCE
     return with_fixed_signs(vectors[:, kept]) * np.sqrt(variances[kept])
+
+
+def level_and_contrasts(covariance: Floats, level: Floats) -> Floats:
+    """A root of the covariance in which the shift along `level` is independent of the rest, which is denoised."""
+    unit = level / np.linalg.norm(level)
+    away = np.eye(len(unit)) - np.outer(unit, unit)
+    variances, vectors = np.linalg.eigh(away @ covariance @ away)
+    contrasts = (vectors * without_noise(variances, float(variances.sum()))) @ vectors.T
+    return np.column_stack([np.sqrt(max(unit @ covariance @ unit, 0)) * unit, leading_components(contrasts)])
 
 
 def without_noise(variances: Floats, total: float) -> Floats:

@@ -7,7 +7,7 @@ from refcal_bayes.likelihoods.layout import NO_LEVEL
 from refcal_bayes.model.model import Model
 from refcal_bayes.model.predictor import PlacedTerm
 from refcal_bayes.model.terms import usual_terms
-from refcal_bayes.model.variables import CLUSTER_SHIFT, ITEM_SAMPLE, PROMPT_FACTOR
+from refcal_bayes.model.variables import CLUSTER_SHIFT, ITEM_SAMPLE
 from refcal_bayes.outcomes.outcome import DIRECTIONS
 from refcal_bayes.outcomes.table import matches
 from refcal_bayes.storage.layout import DRAW, baseline_name, coordinates
@@ -36,8 +36,12 @@ def refuse_idle_changes(model: Model) -> None:
 def _refuse_taken_name(model: Model, name: str) -> None:
     rates = {baseline_name(model.study), "identical", *map(model.study.outcome.named, ("accuracy", *DIRECTIONS))}
     axes = {*DRAW, *model.labels, *coordinates(model.study), "pair", "cell", "summary", "lone_perturbation"}
-    others = {PROMPT_FACTOR, ITEM_SAMPLE, CLUSTER_SHIFT, *(likelihood.name for likelihood in model.likelihoods)}
-    if name in rates | axes | others or name.startswith("beyond_") or name.endswith(("_scale", "_level", "_component")):
+    others = {ITEM_SAMPLE, CLUSTER_SHIFT, *(likelihood.name for likelihood in model.likelihoods)}
+    if (
+        name in rates | axes | others
+        or name.startswith("beyond_")
+        or name.endswith(("_scale", "_scale_factor", "_level", "_component"))
+    ):
         raise InputError(f"A term cannot be called {name}, since the model needs that name. Choose another.")
 
 

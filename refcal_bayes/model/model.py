@@ -18,13 +18,13 @@ from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.likelihoods.tallies import Covariance, joined
 from refcal_bayes.model.clusters import cluster_covariances
 from refcal_bayes.model.parameters import Parameters
-from refcal_bayes.model.predictor import PROMPT_FACTOR_DIMS, PlacedTerm, place_terms
+from refcal_bayes.model.predictor import PlacedTerm, place_terms
 from refcal_bayes.model.shared_items import shared_item_covariances
 from refcal_bayes.model.terms import specified_terms
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.spec import Spec
 
-PROMPT_FACTOR_SPREAD = 0.75  # of `scale_spread`
+SCALE_FACTOR_SPREAD = 0.75  # of `scale_spread`
 
 
 class Slices(NamedTuple):
@@ -38,7 +38,7 @@ class Slices(NamedTuple):
 class Model:
     """The effects are those of each term, and then the standard normal ones of the item sample.
 
-    The multipliers of the scales are the prompts' factors, if a term has them, and then each term's.
+    The multipliers of the scales are the shared factors, if a term has them, and then each term's.
     """
 
     study: Study
@@ -46,7 +46,7 @@ class Model:
     parameters: Parameters
     terms: tuple[PlacedTerm, ...]
     item_sample: sparse.csr_array  # (parameter, effect): the mean effect of the items that happened to be drawn
-    cluster_shift: sparse.csr_array  # (parameter, component): the distance from these clusters to all
+    cluster_shift: sparse.csr_array  # (parameter, component): from these clusters to all. It is added after sampling
 
     @property
     def likelihoods(self) -> tuple[Likelihood, ...]:
@@ -61,12 +61,12 @@ class Model:
         return self.parameters.labels
 
     @cached_property
-    def n_prompt_factors(self) -> int:
-        are_used = any(placed.term.prompt_scaled for placed in self.terms)
-        return are_used * int(np.prod([len(self.labels[dim]) for dim in PROMPT_FACTOR_DIMS]))
+    def n_scale_factors(self) -> int:
+        are_used = any(placed.term.has_scale_factor for placed in self.terms)
+        return are_used * int(np.prod([len(self.labels[dim]) for dim in self.parameters.scale_factor_dims]))
 
     def sliced_terms(self) -> Iterator[tuple[PlacedTerm, Slices]]:
-        effects, multipliers = slice(0), slice(self.n_prompt_factors)
+        effects, multipliers = slice(0), slice(self.n_scale_factors)
         for placed in self.terms:
             effects = slice(effects.stop, effects.stop + len(placed.effects.codes))
             multipliers = slice(multipliers.stop, multipliers.stop + (len(placed.scales.codes) if placed.scales else 0))
@@ -87,20 +87,20 @@ class Model:
     def prior(self) -> Prior:
         n_effects = self.term_matrix.shape[1] + self.item_sample.shape[1]
         log_median, is_heavy_tailed = np.zeros(n_effects), np.zeros(n_effects, bool)
-        links, n_multipliers = [np.empty((2, 0), int)], self.n_prompt_factors
+        links, n_multipliers = [np.empty((2, 0), int)], self.n_scale_factors
         for placed, (effects, multipliers) in self.sliced_terms():
             log_median[effects] = np.log(placed.term.scale)
             is_heavy_tailed[effects] = placed.term.heavy_tailed
             effect = np.arange(effects.start, effects.stop)
             if placed.scales:
                 links.append(np.array([effect, multipliers.start + placed.scale_of_effect]))
-            if placed.prompt_factor_of_effect is not None:
-                links.append(np.array([effect, placed.prompt_factor_of_effect]))
+            if placed.scale_factor_of_effect is not None:
+                links.append(np.array([effect, placed.scale_factor_of_effect]))
             n_multipliers = multipliers.stop
         effect, multiplier = np.hstack(links)
         scale_map = sparse.csr_array((np.ones(len(effect)), (effect, multiplier)), shape=(n_effects, n_multipliers))
         spread = np.full(n_multipliers, self.scale_spread)
-        spread[: self.n_prompt_factors] *= PROMPT_FACTOR_SPREAD
+        spread[: self.n_scale_factors] *= SCALE_FACTOR_SPREAD
         for placed, slices in self.sliced_terms():
             spread[slices.multipliers] *= placed.term.spread_factor
         return Prior(log_median, is_heavy_tailed, self.spec.priors.tail_df, scale_map, spread)
@@ -149,17 +149,19 @@ def prepare_model(study: Study, spec: Spec, without_scales: Collection[str] = ()
     likelihoods = likelihoods_of(study, spec.priors_in_force)
     parameters = Parameters(likelihoods)
     terms = [
-        replace(term, scale_dims=None, prompt_scaled=False) if term.name in without_scales else term
+        replace(term, scale_dims=None, has_scale_factor=False) if term.name in without_scales else term
         for term in specified_terms(likelihoods, spec)
     ]
     if not (placed := place_terms(terms, parameters)):
         raise InputError("The specification drops every term, so there is nothing to estimate.")
 
     tallies = joined([likelihood.tallies for likelihood in likelihoods], parameters.starts)
-    of_items = shared_item_covariances(study, tallies) if spec.priors.shared_items else []
+    has_level = not likelihoods[0].later_covariances()
+    of_items = shared_item_covariances(study, tallies, has_level) if spec.priors.shared_items else []
+    of_clusters = cluster_covariances(study, tallies) if study.is_clustered else []
     for likelihood, start in zip(likelihoods, parameters.starts, strict=True):
         of_items += [Covariance(start + positions, root) for positions, root in likelihood.item_covariances()]
-    of_clusters = cluster_covariances(study, tallies) if study.is_clustered else []
+        of_clusters += [Covariance(start + positions, root) for positions, root in likelihood.later_covariances()]
     size = len(parameters.offset)
     return Model(study, spec, parameters, placed, _roots(of_items, size), _roots(of_clusters, size))
 

@@ -43,7 +43,7 @@ def unrelated_to_formats(model: Model) -> set[str]:
 def _with_fresh_effects(model: Model, draws: Draws, prompt: int, rng: np.random.Generator) -> Floats:
     prior, effects = model.prior, draws.spaced_effects().copy()
     log_multipliers = draws.log_multipliers.reshape(len(effects), -1).copy()
-    factors = np.arange(prompt, model.n_prompt_factors, len(model.prompts.names))  # one for each direction
+    factors = np.arange(prompt, model.n_scale_factors, len(model.prompts.names))  # one for each direction
     log_multipliers[:, factors] = rng.normal(0, prior.spread[factors], (len(effects), len(factors)))
     level_of = dict(zip(_FORMAT_DIMS, (prompt, 0), strict=True))
     for placed, slices in model.sliced_terms():

@@ -25,6 +25,11 @@ class Parameters:
             labels |= likelihood.labels
         return labels
 
+    @property
+    def scale_factor_dims(self) -> tuple[str, ...]:
+        """Several terms' scales share a factor for each prompt. Without a baseline, it is for each model."""
+        return ("direction", "prompt") if self.likelihoods[0].study.design.has_baseline else ("model",)
+
     @cached_property
     def starts(self) -> list[int]:
         """Where each likelihood's parameters begin."""

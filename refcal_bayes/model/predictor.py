@@ -13,7 +13,6 @@ from refcal_bayes.likelihoods.layout import NO_LEVEL
 from refcal_bayes.model.parameters import Parameters
 from refcal_bayes.term import Term
 
-PROMPT_FACTOR_DIMS = ("direction", "prompt")
 # A term over the only level of one of these would repeat a coarser term.
 _NEED_TWO_LEVELS = ("model", "benchmark", "stratum", "resend", "format", "perturbation", "factor_")
 
@@ -37,7 +36,7 @@ class PlacedTerm:
     matrix: sparse.csr_array  # (parameter, effect)
     scales: Levels | None  # if they are learned
     scale_of_effect: Ints
-    prompt_factor_of_effect: Ints | None  # positions in the grid of PROMPT_FACTOR_DIMS
+    scale_factor_of_effect: Ints | None  # positions in the grid of `Parameters.scale_factor_dims`
 
 
 def place_terms(terms: Iterable[Term], parameters: Parameters) -> tuple[PlacedTerm, ...]:
@@ -64,13 +63,13 @@ def _placed(term: Term, parameters: Parameters) -> PlacedTerm | None:
         matrix = matrix @ _running_sums(_combinations(parameters, walk_dims, example)[1], effects.of("step"))
 
     scales, scale_of_effect, _ = _combinations(parameters, term.scale_dims or (), example)
-    prompt_factor = None
-    if term.prompt_scaled:
-        grid = [len(labels[dim]) for dim in PROMPT_FACTOR_DIMS]
-        prompt_factor = np.ravel_multi_index([effects.of(dim) for dim in PROMPT_FACTOR_DIMS], grid)
-    return PlacedTerm(
-        term, effects, matrix, None if term.scale_dims is None else scales, scale_of_effect, prompt_factor
-    )
+    scale_factor = None
+    if term.has_scale_factor:
+        if not set(parameters.scale_factor_dims) <= set(term.dims):
+            raise InputError(f"For a scale factor, {term.name} needs the dims {listed(parameters.scale_factor_dims)}.")
+        grid = [len(labels[dim]) for dim in parameters.scale_factor_dims]
+        scale_factor = np.ravel_multi_index([effects.of(dim) for dim in parameters.scale_factor_dims], grid)
+    return PlacedTerm(term, effects, matrix, None if term.scale_dims is None else scales, scale_of_effect, scale_factor)
 
 
 def _combinations(parameters: Parameters, dims: tuple[str, ...], among: Ints) -> tuple[Levels, Ints, Ints]:

@@ -3,12 +3,21 @@
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints, filled, ratio, sum_by
-from refcal_bayes.likelihoods.tallies import Covariance, Tallies, leading_components, with_fixed_signs
+from refcal_bayes.likelihoods.tallies import (
+    Covariance,
+    Tallies,
+    leading_components,
+    level_and_contrasts,
+    with_fixed_signs,
+)
 from refcal_bayes.outcomes.study import Study
 
 
-def shared_item_covariances(study: Study, tallies: Tallies) -> list[Covariance]:
-    """Those between different cells' residuals on the same item: of all cells, of a model's arms, and of kin models."""
+def shared_item_covariances(study: Study, tallies: Tallies, has_level: bool) -> list[Covariance]:
+    """Those between different cells' residuals on the same item: of all cells, of a model's arms, and of kin models.
+
+    Unless it `has_level`, a shift that all prompts share is left out.
+    """
     same_items = study.strata.columns.drop(["name", *study.design.arms]).tolist()
     item_set = study.strata.groupby(same_items, sort=False).ngroup().to_numpy()[study.cell_stratum]
 
@@ -27,7 +36,11 @@ def shared_item_covariances(study: Study, tallies: Tallies) -> list[Covariance]:
             inverse_sd = filled(ratio(1, np.sqrt(loading**2 @ (tallies.information * tallies.dispersion)[cells])))
             by_pair = residuals * loading[cell, None] * inverse_sd
             by_item = sum_by(item, by_pair, item.max() + 1)
-            components = leading_components(by_item.T @ by_item - by_pair.T @ by_pair)
+            covariance = by_item.T @ by_item - by_pair.T @ by_pair
+            if study.design.has_baseline or not information.any():
+                components = leading_components(covariance)
+            else:  # the prompts' many differences must not be taken for news of their common level
+                components = level_and_contrasts(covariance, inverse_sd * information)[:, 1 - has_level :]
             in_log_odds = filled(ratio(1, inverse_sd * information))[:, None] * components
             covariances.append(Covariance(tallies.positions[cells].ravel(), np.kron(loading[:, None], in_log_odds)))
     return covariances

@@ -29,6 +29,8 @@ def usual_terms(likelihoods: Sequence[Likelihood], priors: Priors) -> list[Term]
             terms += _factor_terms(dim, priors)
     else:
         terms = _terms_without_baseline(study, priors)
+    # Else many prompts' differences would be read as a lucky draw of items, and move the level of them all.
+    terms.append(Term("discrimination_slope", ("direction", "cell"), 1.0, target="discrimination"))
     return terms + [term for likelihood in likelihoods for term in likelihood.terms()]
 
 
@@ -74,7 +76,7 @@ def _place_terms(place: str, dims: tuple[str, ...], priors: Priors) -> list[Term
             interaction,
             _FAMILY,
             heavy_tailed=True,
-            prompt_scaled=True,
+            has_scale_factor=True,
         ),
         Term(f"{place}_accuracy", dims, 2 * main, (), target="accuracy", heavy_tailed=place == "cell"),
     ]
@@ -92,13 +94,13 @@ def _factor_terms(dim: str, priors: Priors) -> list[Term]:
             priors.interaction_scale,
             _FAMILY,
             heavy_tailed=True,
-            prompt_scaled=True,
+            has_scale_factor=True,
         ),
     ]
 
 
 def _terms_without_baseline(study: Study, priors: Priors) -> list[Term]:
-    """A level for each cell, and how prompts depart from it. Each model and benchmark has a spread of its own."""
+    """A level for each cell, and how prompts depart from it. Each model has a spread of its own."""
     terms = [Term("intercept", _DIRECTION, priors.family_sd)]
     for place, dims in places(study).items():
         terms.append(Term(f"{place}_effect", dims, 2 * priors.main_scale / len(dims), (), heavy_tailed=place == "cell"))
@@ -109,7 +111,7 @@ def _terms_without_baseline(study: Study, priors: Priors) -> list[Term]:
     vague = partial(Term, scale=priors.prompt_scale / n_terms**0.5, spread_factor=1.5, heavy_tailed=True)
     terms.append(vague("prompt_effect", ("prompt",), scale_dims=()))
     for place, dims in places(study).items():
-        terms.append(vague(f"{place}_prompt", (*dims, "prompt"), scale_dims=dims[:1]))
+        terms.append(vague(f"{place}_prompt", (*dims, "prompt"), scale_dims=(), has_scale_factor="model" in dims))
     return terms
 
 

@@ -9,10 +9,9 @@ import xarray as xr
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.engine.posterior import Draws
 from refcal_bayes.model.model import Model
-from refcal_bayes.model.predictor import PROMPT_FACTOR_DIMS, Levels
+from refcal_bayes.model.predictor import Levels
 from refcal_bayes.storage.layout import DRAW, labelled
 
-PROMPT_FACTOR = "condition_scale_factor"
 ITEM_SAMPLE = "item_sample_effect"
 CLUSTER_SHIFT = "cluster_shift"
 
@@ -46,14 +45,20 @@ class Variable(NamedTuple):
         return [", ".join(labels) for labels in zip(*by_dim, strict=True)]
 
 
+def scale_factor_name(model: Model) -> str:
+    return "condition_scale_factor" if model.study.design.has_baseline else "model_scale_factor"
+
+
 def variables_of(model: Model) -> dict[str, Variable]:
     return {variable.name: variable for variable in _variables(model)}
 
 
 def _variables(model: Model) -> Iterator[Variable]:
-    if model.n_prompt_factors:
-        coords = {dim: model.labels[dim] for dim in PROMPT_FACTOR_DIMS}
-        yield Variable(PROMPT_FACTOR, coords, np.arange(model.n_prompt_factors), slice(model.n_prompt_factors), 1.0)
+    if model.n_scale_factors:
+        coords = {dim: model.labels[dim] for dim in model.parameters.scale_factor_dims}
+        yield Variable(
+            scale_factor_name(model), coords, np.arange(model.n_scale_factors), slice(model.n_scale_factors), 1.0
+        )
     for placed, slices in model.sliced_terms():
         name = placed.term.name
         if placed.scales:

@@ -174,6 +174,11 @@ class Study:
         return np.asarray(self.pair_direction * self.n_cells + self.pair_cell)
 
     @cached_property
+    def pairs_by_group(self) -> list[Ints]:
+        order = np.argsort(self.pair_group, kind="stable")
+        return np.split(order, np.searchsorted(self.pair_group[order], np.arange(1, 2 * self.n_cells)))
+
+    @cached_property
     def baseline_counts(self) -> Floats:
         """(direction, cell): the numbers of items right and wrong at baseline."""
         return self.totals(self.pair_weight[:, None])[..., 0]

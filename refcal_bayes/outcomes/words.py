@@ -189,7 +189,7 @@ def rating_words(column: str, scale: tuple[float, float], up_is_failure: bool) -
         measures={"accuracy": "mean_rating", "new_failure": f"moved_{main}", "recovery": f"moved_{other}"},
         labels=labels,
         stored_as="rating",
-        description=f"{column}, a rating {extent}",
+        description=f"{column}, a rating {extent}".removeprefix("rating, "),
         definition=f"A rating ({column}, {extent}) moves down or up if it is lower or higher than the baseline's.",
         subject="mean rating",
         harm=f"moves {main}",

@@ -106,9 +106,8 @@ def pooled_title(lookup: Lookup) -> str:
     pooled = [noun for noun, levels in (("models", study.models), ("benchmarks", study.benchmarks)) if len(levels) > 1]
     what = study.words.subject
     whose = f" of {study.models[0]}" if len(study.models) == 1 and study.models[0] != "model" else ""
-    return f"What each {study.words.edit} does to the {what}{whose}" + f", over all {' and '.join(pooled)}" * bool(
-        pooled
-    )
+    subject = "a resend" if set(study.design.families) == {REPEAT} else f"each {study.words.edit}"
+    return f"What {subject} does to the {what}{whose}" + f", over all {' and '.join(pooled)}" * bool(pooled)
 
 
 def effects_table(lookup: Lookup) -> TextTable:

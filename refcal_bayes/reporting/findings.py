@@ -36,6 +36,8 @@ def findings(lookup: Lookup) -> list[str]:
         return prompt_sentences(lookup) + trial_sentences(lookup)
     lone = study.design.names_of(study.design.is_lone_perturbation)
     sentences = opposite_sentences(lookup)
+    if set(study.design.families) == {REPEAT} and study.outcome.is_binary:
+        return trial_sentences(lookup) + _background(lookup)
     if len(lone) > _MOST_ONE_BY_ONE or PERTURBATION not in study.design.families:
         sentences += summary_sentences(lookup, lone or None)
         sentences += filter(None, (_without_reading(lookup, name) for name in lone))

@@ -2,7 +2,7 @@
 
 from refcal_bayes.measures.roles import main_conditions
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import FORMAT
+from refcal_bayes.outcomes.table import FORMAT, REPEAT
 from refcal_bayes.reporting.console import TextTable, say, show_list, show_tables
 from refcal_bayes.reporting.design import design_lines
 from refcal_bayes.reporting.design_tables import design_tables
@@ -44,7 +44,9 @@ def show_result(result: Report) -> None:
 
 
 def _of_edits(lookup: Lookup) -> tuple[list[str], list[TextTable]]:
-    sentences = [*opposite_sentences(lookup), *summary_sentences(lookup)] or trial_sentences(lookup)
+    sentences = [*opposite_sentences(lookup), *summary_sentences(lookup)]
+    if set(lookup.study.design.families) == {REPEAT}:
+        sentences = trial_sentences(lookup) or sentences
     effects = Effects(lookup, is_brief=True)
     return sentences, [_pooled(effects), *([_by_model(effects)] if len(lookup.study.models) > 1 else [])]
 
@@ -75,9 +77,12 @@ def _by_model(effects: Effects) -> TextTable:
         return is_hidden, abs(lookup.damage(name, model))
 
     shown = set(sorted(places, key=interest)[-_MOST_BY_MODEL:])
-    rows = [
-        [model, *row] for model, name in places if (model, name) in shown for row in effects.rows([name], model)[:1]
-    ]
+    has_room = len(places) + len(lookup.study.models) <= _MOST_BY_MODEL
+    rows = []
+    for model in lookup.study.models:
+        names = [name for of_model, name in places if of_model == model and (model, name) in shown]
+        for name in dict.fromkeys([lookup.study.design.baseline] * has_room + names):
+            rows += [[model, *row] for row in effects.rows([name], model)[:1]]
     title = "By model" + f" ({len(shown)} of {len(places)}, the most notable)" * (len(shown) < len(places))
     return effects.table(title, ["Model"], rows)
 

@@ -70,7 +70,7 @@ def test_every_usual_term_has_real_dimensions():
 
 def test_a_terms_prior_does_not_depend_on_the_order_of_its_dimensions(study):
     def variances(dims):
-        term = rb.Term("extra", dims, 0.2, ("direction", "family"), prompt_scaled=True)
+        term = rb.Term("extra", dims, 0.2, ("direction", "family"), has_scale_factor=True)
         model = prepare_model(study, rb.load_spec(add_terms=[term]))
         log_multipliers = np.random.default_rng(0).normal(size=len(model.prior.spread))
         return model.posterior.matrix.power(2) @ model.prior.scales(log_multipliers) ** 2

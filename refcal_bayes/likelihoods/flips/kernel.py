@@ -25,6 +25,7 @@ from refcal_bayes.likelihoods.flips.products import fill_steady, multiply_out, w
 @inlined
 def _discount_calls(
     pattern: int,
+    visited: Ints,
     calls: Ints,
     outcomes: Ints,
     earlier_matches: Ints,
@@ -37,7 +38,9 @@ def _discount_calls(
     by_overdispersion: Floats,
 ) -> None:
     """Correct the score for usual calls that are absent, others that are present, and runs that follow another."""
-    for call in range(len(calls)):
+    for call in visited:
+        if call < 0:
+            continue
         prompt, outcome = calls[call, 0], outcomes[pattern, call]
         if is_usual[call] == (outcome == ABSENT):
             signed_share = share if outcome == ABSENT else -share
@@ -138,7 +141,7 @@ def flip_likelihood(
     chance, score = np.ones((n_prompts, 3, n_nodes)), np.empty((n_prompts, n_nodes))
     steady, inverse_steady, product, log_scale = workspace(n_calls, n_nodes)
     call_fragility, flip_fragility, overdispersion = np.empty(n_calls), np.empty(n_prompts), np.empty(n_prompts)
-    guess_errors = np.zeros(n_prompts)
+    guess_errors, every_call = np.zeros(n_prompts), np.arange(n_calls, dtype=np.int32)
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
@@ -193,8 +196,10 @@ def flip_likelihood(
                             share * moment
                         )
                 if is_overdispersed or counts[pattern, UNUSUAL_CALLS]:
+                    start = counts[pattern, FIRST_OPERATION]
                     _discount_calls(
                         pattern,
+                        every_call if is_overdispersed else operations[start : start + end],
                         calls,
                         outcomes,
                         earlier_matches,

@@ -43,6 +43,7 @@ class Flips(Likelihood):
         by_prompt = [*group, axes.prompt_axis(study, prompts)]
         flips, calls = study.totals(prompts.flips).sum(axis=1), study.totals(prompts.calls).sum(axis=1)
         weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, flips, calls))
+        weights["discrimination"] = axes.discriminations(study, prompts)
         is_tilted = xr.DataArray(~prompts.is_chained[study.partial], dims="partial_edit")
 
         blocks = {"log_odds": block(by_prompt, axes.family_means(self.priors), **weights)}
@@ -57,16 +58,10 @@ class Flips(Likelihood):
 
     def terms(self) -> list[Term]:
         places = axes.places(self.study)
-        loading_scales = {"model": 0.2, "benchmark": 0.2, "cell": 0.15}
         tilt_scales = {"model": 0.15, "benchmark": 0.5, "cell": 0.15}
         return [
             Term("loading_intercept", ("direction",), 0.7, target="loading"),
-            Term("loading_condition", ("direction", "prompt"), 0.4, ("direction",), "loading"),
-            *(
-                Term(f"loading_{place}", ("direction", *dims), loading_scales[place], (), "loading")
-                for place, dims in places.items()
-            ),
-            Term("loading_model_family", ("direction", "model", "family"), 0.15, (), "loading"),
+            *self._loading_terms(),
             Term("overdispersion_intercept", ("direction",), 2.0, target="overdispersion"),
             Term("overdispersion_condition", ("direction", "prompt"), 0.7, (), "overdispersion"),
             Term("overdispersion_model", ("model",), 1.0, (), "overdispersion"),
@@ -76,6 +71,25 @@ class Flips(Likelihood):
                 Term(f"{place}_tilt", ("direction", *dims, "partial_edit"), tilt_scales[place], (), "tilt")
                 for place, dims in places.items()
             ),
+        ]
+
+    def _loading_terms(self) -> list[Term]:
+        if self.prompts.are_many:
+            # Cells then differ clearly in how their flips gather. Terms that all cells share would set them against
+            # each other, and learned scales would drive loadings to their bounds. Both make several modes.
+            return [
+                Term("loading_cell", ("direction", "cell"), 0.3, target="loading"),
+                Term("loading_cell_condition", ("direction", "cell", "prompt"), 0.4, target="loading"),
+                Term("cell_shape", ("direction", "cell", "bump"), 0.3, target="shape"),
+            ]
+        scales = {"model": 0.2, "benchmark": 0.2, "cell": 0.15}
+        return [
+            Term("loading_condition", ("direction", "prompt"), 0.4, ("direction",), "loading"),
+            *(
+                Term(f"loading_{place}", ("direction", *dims), scales[place], (), "loading")
+                for place, dims in axes.places(self.study).items()
+            ),
+            Term("loading_model_family", ("direction", "model", "family"), 0.15, (), "loading"),
         ]
 
     @cached_property

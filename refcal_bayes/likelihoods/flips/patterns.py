@@ -59,9 +59,9 @@ def shape_basis(fragility: Floats) -> Floats:
     return np.exp(-0.5 * distance**2)
 
 
-def quadrature_nodes(most_calls: int) -> Floats:
+def quadrature_nodes(calls_an_item: int) -> Floats:
     """An even grid. More calls pin an item's fragility more tightly, and too coarse a grid then makes false modes."""
-    vectors = 1 if most_calls <= 16 else np.clip(np.ceil(np.sqrt(most_calls) / 4), 4, 6)
+    vectors = 1 if calls_an_item <= 16 else np.clip(np.ceil(np.sqrt(calls_an_item) / 4), 4, 6)
     fragility = np.linspace(LOWEST_NODE, HIGHEST_NODE, 32 * int(vectors))  # whole SIMD loops
     return np.vstack([fragility, -0.5 * fragility**2, shape_basis(fragility)])
 
@@ -88,7 +88,6 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
 
     n_groups = 2 * study.n_cells
     group_calls = study.totals(prompts.calls).reshape(n_groups, -1)
-    is_asked = (group_calls > 0)[pattern_group][:, call_prompt]  # a prompt that a group never got is left out
     flips_so_far = np.cumsum(outcomes == FLIP, axis=1) - (outcomes == FLIP)
     earlier_flips = flips_so_far - flips_so_far[:, np.arange(len(call_run)) - call_run]
     present = sum_by(pattern_group, pattern_size[:, None] * (outcomes != ABSENT), n_groups)
@@ -98,10 +97,10 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
     needs_correction = (outcomes == FLIP) | is_unusual | follows_flip
     shared_calls = np.cumprod(outcomes == np.roll(outcomes, 1, axis=0), axis=1).sum(axis=1)
     shared_calls[subgroup_start[:-1]] = 0
-    operations, operation_counts = _operations(is_asked, needs_correction, shared_calls)
+    operations, operation_counts = _operations(is_usual[pattern_group], needs_correction, shared_calls)
 
     patterns = Patterns(
-        nodes=quadrature_nodes(int(prompts.calls.sum(axis=1).max())),
+        nodes=quadrature_nodes(int(np.quantile(prompts.calls.sum(axis=1), 0.75))),
         group_start=np.searchsorted(membership.subgroup_group, np.arange(n_groups + 1)),
         subgroup_start=subgroup_start,
         subgroups=_subgroups(membership, subgroup_size, n_groups),
@@ -125,8 +124,7 @@ def orientations(study: Study, prompts: Prompts) -> Floats:
     error of every difference from it.
     """
     signs = np.ones((2 * study.n_cells, len(prompts.names)))
-    order = np.argsort(study.pair_group, kind="stable")
-    for group, pairs in enumerate(np.split(order, np.searchsorted(study.pair_group[order], np.arange(1, len(signs))))):
+    for group, pairs in enumerate(study.pairs_by_group):
         calls, flips, sign = prompts.calls[pairs], prompts.flips[pairs], signs[group]
         residuals = filled(ratio(flips, calls) - ratio(flips.sum(axis=0), calls.sum(axis=0)))
         for _ in sign:
@@ -148,15 +146,15 @@ def _subgroups(membership: Membership, size: Ints, n_groups: int) -> Floats:
     return np.ascontiguousarray(np.column_stack([share, edited - mean_edited[group]]))
 
 
-def _operations(is_asked: Bools, needs_correction: Bools, shared_calls: Ints) -> tuple[Ints, Ints]:
+def _operations(is_usual: Bools, needs_correction: Bools, shared_calls: Ints) -> tuple[Ints, Ints]:
     """All operations, and each pattern's FIRST_OPERATION, N_OPERATIONS and SHARED_OPERATIONS."""
-    call = np.arange(is_asked.shape[1])
+    call = np.arange(is_usual.shape[1])
     batch_start = call[::BATCH]
     # Every possible operation, in order: each batch stands before its calls.
     code = np.insert(call, batch_start, ~(batch_start // BATCH)).astype(np.int32)
     first_call = np.insert(call, batch_start, batch_start)
-    batch_is_asked = np.logical_or.reduceat(is_asked, batch_start, axis=1)
-    is_needed = np.insert(needs_correction, batch_start, batch_is_asked, axis=1)
+    batch_is_usual = np.logical_or.reduceat(is_usual, batch_start, axis=1)
+    is_needed = np.insert(needs_correction, batch_start, batch_is_usual, axis=1)
     n_operations = is_needed.sum(axis=1)
     n_shared = (is_needed & (first_call < shared_calls[:, None])).sum(axis=1)
     counts = np.column_stack([np.cumsum(n_operations) - n_operations, n_operations, n_shared])

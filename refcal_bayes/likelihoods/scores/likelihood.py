@@ -17,9 +17,10 @@ from refcal_bayes.errors import InputError
 from refcal_bayes.likelihoods import axes
 from refcal_bayes.likelihoods.interface import WITH_XARRAY, Algebra, Likelihood, Named
 from refcal_bayes.likelihoods.layout import Layout, block
+from refcal_bayes.likelihoods.scores.common_level import common_level_covariances, without_common_level
 from refcal_bayes.likelihoods.scores.kernel import score_likelihood
 from refcal_bayes.likelihoods.scores.summaries import Summaries, parts_of, summarise_scores, tally_scores
-from refcal_bayes.likelihoods.tallies import Tallies
+from refcal_bayes.likelihoods.tallies import Covariance, Tallies
 from refcal_bayes.outcomes.outcome import FAILURE
 
 _TYPICAL = {"any": 0.0, "total": -1.5, "partial": -1.0, "mean": -1.0, "moved": -1.0}
@@ -27,6 +28,7 @@ _TYPICAL = {"any": 0.0, "total": -1.5, "partial": -1.0, "mean": -1.0, "moved": -
 
 class Scores(Likelihood):
     name = "score_summaries"
+    is_of_calls = False
     family_sd_factor = 5 / 3  # since all responses may change, or none
 
     @property
@@ -63,7 +65,12 @@ class Scores(Likelihood):
 
     @cached_property
     def kernel(self) -> BoundKernel:
-        return BoundKernel(score_likelihood, self.layout.shape, self._summaries)
+        summaries = self._summaries if self.study.design.has_baseline else without_common_level(self._summaries)
+        return BoundKernel(score_likelihood, self.layout.shape, summaries)
+
+    def later_covariances(self) -> list[Covariance]:
+        has_baseline = self.study.design.has_baseline
+        return [] if has_baseline else common_level_covariances(self.study, self.tallies, self._summaries)
 
     @property
     def conditions(self) -> Ints:
@@ -96,7 +103,7 @@ class Scores(Likelihood):
 
     def simulate(self, rows: Floats, rng: np.random.Generator) -> Array:
         raise InputError(
-            "The likelihood of scores describes each cell's summaries and not single calls, so there are no calls "
+            "This study's likelihood describes each cell's summaries and not single calls, so there are no calls "
             "to draw. To draw the rates alone, name them in `var_names`."
         )
 
@@ -134,4 +141,6 @@ class Scores(Likelihood):
         return (
             f"{parts[parts_of(self.study)[0]]} a quasi-binomial likelihood. These are joined by a normal copula, with "
             "dispersions and correlations estimated from the items."
+        ) + " The error of their common level was added to the draws after sampling." * (
+            not self.study.design.has_baseline
         )

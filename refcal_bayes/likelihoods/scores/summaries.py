@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refcal_bayes.arrays import Floats, filled, ratio, sum_by
+from refcal_bayes.arrays import Array, Bools, Floats, filled, ratio, sum_by
 from refcal_bayes.errors import InputError
 from refcal_bayes.likelihoods.prompts import Prompts, by_prompt
 from refcal_bayes.likelihoods.tallies import Tallies
@@ -38,20 +38,9 @@ def parts_of(study: Study) -> tuple[str, ...]:
 
 def tally_scores(study: Study, prompts: Prompts) -> Tallies:
     """The statistics are each part under each prompt in each direction, and last the baseline's mean, if it has one."""
-    assert study.changes is not None
-    changed = by_prompt(prompts.of_condition, len(prompts.names), *study.changes.at_all)
-    wholly = by_prompt(prompts.of_condition, len(prompts.names), *study.changes.wholly)
     sides = [(study.pair_direction == side)[:, None] for side in range(len(study.design.directions))]
-    columns = []
-    for side in sides:
-        parts = {
-            "any": (prompts.calls * side, changed * side),
-            "total": (changed * side, wholly * side),
-            "partial": ((changed - wholly) * side, (prompts.flips - wholly) * side),
-            "mean": (prompts.calls * side, prompts.flips * side),
-            "moved": (prompts.calls, changed * side / study.pair_weight[:, None]),
-        }
-        columns += [parts[name] for name in parts_of(study)]
+    by_side = [_parts(study, prompts, side) for side in sides]
+    columns = [parts[name] for parts in by_side for name in parts_of(study)]
     if study.design.has_recoveries:
         columns.append((study.pair_weight[:, None], study.pair_weight[:, None] * sides[FAILURE]))
 
@@ -66,6 +55,21 @@ def tally_scores(study: Study, prompts: Prompts) -> Tallies:
     cell, item = study.pair_cell[is_first], study.pair_item[is_first]
     binomial = Tallies(cell, item, trials, events.clip(0, trials), positions, np.ones(positions.shape))
     return replace(binomial, dispersion=_dispersions(binomial))
+
+
+def _parts(study: Study, prompts: Prompts, side: Bools) -> dict[str, tuple[Array, Array]]:
+    """The trials and the events of each part, among the pairs of one direction."""
+    parts = {"mean": (prompts.calls * side, prompts.flips * side)}
+    if study.changes is None:
+        return parts
+    changed = side * by_prompt(prompts.of_condition, len(prompts.names), *study.changes.at_all)
+    wholly = side * by_prompt(prompts.of_condition, len(prompts.names), *study.changes.wholly)
+    return parts | {
+        "any": (prompts.calls * side, changed),
+        "total": (changed, wholly),
+        "partial": (changed - wholly, prompts.flips * side - wholly),
+        "moved": (prompts.calls, changed / study.pair_weight[:, None]),
+    }
 
 
 def _dispersions(tallies: Tallies) -> Floats:
@@ -87,7 +91,8 @@ def summarise_scores(tallies: Tallies, are_alike: bool) -> Summaries:
     trials, identity = tallies.by_cell(tallies.trials), np.eye(tallies.trials.shape[1])
     pooled = _correlation(tallies.residuals, _equal_correlations(tallies.residuals) if are_alike else identity)
     precisions = []
-    for residuals, has_data in zip(tallies.split(tallies.residuals), trials > 0, strict=True):
+    is_correlated = tallies.by_cell(tallies.residuals**2) > 1e-12 if are_alike else trials > 0
+    for residuals, has_data in zip(tallies.split(tallies.residuals), is_correlated, strict=True):
         blend = (1 - _LEAST_INDEPENDENCE) * _correlation(residuals, pooled) + _LEAST_INDEPENDENCE * identity
         precisions.append(np.linalg.inv(np.where(np.outer(has_data, has_data), blend, identity)))
     mean = filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1)

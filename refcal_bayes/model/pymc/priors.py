@@ -12,8 +12,8 @@ from pymc.pytensorf import rvs_in_graph
 from scipy import sparse
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.model.model import PROMPT_FACTOR_SPREAD, Model
-from refcal_bayes.model.variables import ITEM_SAMPLE, PROMPT_FACTOR, Variable, variables_of
+from refcal_bayes.model.model import SCALE_FACTOR_SPREAD, Model
+from refcal_bayes.model.variables import ITEM_SAMPLE, Variable, scale_factor_name, variables_of
 
 
 class NonCentred(Transform):
@@ -45,8 +45,8 @@ def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[list[Effects
             variables[name], replaced.get(name, usual), name in replaced, **({} if name in replaced else options)
         )
 
-    if model.n_prompt_factors:
-        prompt_factor = add(PROMPT_FACTOR, pm.LogNormal.dist(0, PROMPT_FACTOR_SPREAD * spread))
+    if model.n_scale_factors:
+        scale_factor = add(scale_factor_name(model), pm.LogNormal.dist(0, SCALE_FACTOR_SPREAD * spread))
     effects = []
     for placed in model.terms:
         term = placed.term
@@ -54,10 +54,10 @@ def add_effects(model: Model, replaced: Mapping[str, Any]) -> tuple[list[Effects
         if placed.scales:
             usual_scale = pm.LogNormal.dist(np.log(term.scale), term.spread_factor * spread)
             scale = add(f"{term.name}_scale", usual_scale)[placed.scale_of_effect]
-        if term.prompt_scaled:
-            scale = scale * prompt_factor[placed.prompt_factor_of_effect]
+        if term.has_scale_factor:
+            scale = scale * scale_factor[placed.scale_factor_of_effect]
         options = {}
-        if placed.scales or term.prompt_scaled:
+        if placed.scales or term.has_scale_factor:
             scale, options = scale.reshape(_shape(variables[term.name])), {"default_transform": NonCentred()}
         if term.heavy_tailed:
             usual = pm.StudentT.dist(model.spec.priors.tail_df, 0, sigma=scale)

@@ -18,7 +18,9 @@ def distribution(view: View) -> Figure:
     lookup, study = view.lookup, view.lookup.study
     levels = [level for level in view.levels(view.by) if level != ALL]
     factor = study.outcome.unit("accuracy").factor
-    figure, (axes,) = row_panels([" "], [group_name(level, view.by) for level in levels], 0.7, level_axis(study))
+    figure, (axes,) = row_panels(
+        [f"{len(view.conditions)} prompts"], [group_name(level, view.by) for level in levels], 0.7, level_axis(study)
+    )
     figure.set_figwidth(PAGE_WIDTH)
     rows = [[lookup.row(name, "accuracy", *view.place(level)) for name in view.conditions] for level in levels]
     point = lookup.result.point_and_interval[0]
