@@ -38,6 +38,12 @@ def names_conditions(study: Study, groups: Mapping[str, Sequence[str]]) -> bool:
 
 
 def between_prompts(fit: Fit, groups: Mapping[str, Sequence[str]], measure: str | None) -> pd.DataFrame:
+    if (table := group_differences(fit, groups, measure)).empty:
+        raise InputError("Each group needs two conditions that were run. For single ones, use --perturbations.")
+    return table[table["measure"] == SPREAD].reset_index(drop=True) if measure == SPREAD else table
+
+
+def group_differences(fit: Fit, groups: Mapping[str, Sequence[str]], measure: str | None) -> pd.DataFrame:
     """The difference of the groups' means, and for the outcome's own level also that of their spreads."""
     study, places = fit.study, reported_places(fit.study)
     level = study.outcome.named("accuracy" if study.outcome.has_accuracy else "new_failure")
@@ -70,7 +76,4 @@ def between_prompts(fit: Fit, groups: Mapping[str, Sequence[str]], measure: str 
                 labels |= {"model": model, "benchmark": benchmark, "condition": ALL, "measure": name}
                 yield pd.DataFrame(labels | columns | {"prompts": sum(map(len, values[0]))})
 
-    if not (found := list(rows())):
-        raise InputError("Each group needs two conditions that were run. For single ones, use --perturbations.")
-    table = pd.concat(found, ignore_index=True)
-    return table[table["measure"] == SPREAD].reset_index(drop=True) if measure == SPREAD else table
+    return pd.concat(found, ignore_index=True) if (found := list(rows())) else pd.DataFrame()

@@ -15,7 +15,7 @@ _KEEP_OR_MISSING = click.Choice(["keep", "missing"])
 @click.argument("items", type=common.PATH)
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The JSONL file to write.")
 @common.names_option("--perturbations", "Built-in edits or tracks, FILE.py:FUNCTION, or none.")
-@click.option("--repeats", type=int, default=3, show_default=True, help="Verbatim repeats of the baseline.")
+@click.option("--repeats", type=int, help="Verbatim repeats of the baseline.  [default: 3]")
 @click.option("--formats", type=int, help="Give each item this many formats of the pool.  [default: the usual three]")
 @click.option("--stem-field", help="The field with the text to edit.  [default: stem or question]")
 @click.option("--id-field", help="The field with the id, or none for a hash.  [default: item_id, id or task_id]")
@@ -26,6 +26,10 @@ _KEEP_OR_MISSING = click.Choice(["keep", "missing"])
     metavar="FILE",
     help="A prompt with {stem}, {options} or any field.",
 )
+@click.option(
+    "--templates", metavar="DIR", type=common.PATH, help="A folder of templates, for a study of many prompts."
+)
+@click.option("--per-item", type=int, help="Give each item only this many of those templates.")
 @click.option(
     "--rate", default=0.1, show_default=True, help="The share of words for keyboard_typos, ocr_errors, synonyms."
 )

@@ -12,7 +12,7 @@ from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import text_hash
 from refcal_bayes.harness.sketches import distances
 from refcal_bayes.harness.verdicts import KEEP
-from refcal_bayes.outcomes.table import ARMS, BASELINE, PERTURBATION, REPEAT
+from refcal_bayes.outcomes.table import ARMS, BASELINE, CHANGE, PERTURBATION, REPEAT
 
 _ADVICE = (
     "A harness's own ids are often positions, so name a stable field with --id-field. "
@@ -78,8 +78,8 @@ def _are_the_same_items(first: pd.Series, second: pd.Series) -> bool:
 
 
 def of_one_model(calls: pd.DataFrame, other_models: str | None) -> pd.DataFrame:
-    """The model that is meant is the one that gave most of the baseline's answers."""
-    answered = (calls["model"] != "") & calls["correct"].notna()
+    """The model that is meant is the one that gave most of the baseline's answers. A change may be any other."""
+    answered = (calls["model"] != "") & calls["correct"].notna() & (calls["family"] != CHANGE)
     asked = calls[answered & ~calls["is_stand_in"]]
     baselines = asked[asked["family"] == BASELINE]
     models = (baselines if len(baselines) else asked)["model"]

@@ -62,4 +62,5 @@ class Baseline(Likelihood):
         return rng.binomial(1, logistic(rows[self.study.pair_cell, 0]))
 
     def words(self, terms: set[str]) -> str:
-        return f"Baseline accuracy has a separate {'hierarchical ' if self.study.n_cells > 1 else ''}logistic model."
+        kind = "hierarchical logistic" if self.study.n_cells > 1 else "logistic"
+        return f"The {self.study.words.subject} at baseline has a separate {kind} model."

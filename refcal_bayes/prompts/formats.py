@@ -1,7 +1,7 @@
 """Formats: ways to lay a prompt out that leave its content, and the letters of its options, as they are."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -77,19 +77,28 @@ _OF_OPTIONS = {
 MOST_FORMATS = len(_OF_ANY_PROMPT)
 
 
-class FormatSampler:
-    """Gives each item the formats that have been used least so far, among those that change its prompt."""
+class Rotation:
+    """Draws the names that have been used least so far, so that all are used equally often."""
 
-    def __init__(self, count: int | None, seed: int) -> None:
-        self._count = count
+    def __init__(self, seed: int) -> None:
         self._rng = Random(seed)
         self._used = Counter[str]()
+
+    def draw(self, names: Iterable[str], count: int) -> list[str]:
+        drawn = sorted(shuffled(list(names), self._rng), key=self._used.__getitem__)[:count]
+        self._used.update(drawn)
+        return sorted(drawn)
+
+
+class FormatSampler:
+    """Gives each item some of the formats that change its prompt."""
+
+    def __init__(self, count: int | None, seed: int) -> None:
+        self._count, self._rotation = count, Rotation(seed)
 
     def draw(self, prompt: str, options: Sequence[str]) -> dict[str, Format]:
         """By the names of their conditions. Without a count, the usual three."""
         if self._count is None:
             return {f"fmt_{name}": style for name, style in USUAL.items()}
         pool = _OF_ANY_PROMPT | (_OF_OPTIONS if options and lettered(options) in prompt else {})
-        drawn = sorted(shuffled(list(pool), self._rng), key=self._used.__getitem__)[: self._count]
-        self._used.update(drawn)
-        return {POOL + name: pool[name] for name in sorted(drawn)}
+        return {POOL + name: pool[name] for name in self._rotation.draw(pool, self._count)}

@@ -1,7 +1,7 @@
 """One row for each item and condition."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from refcal_bayes.prompts.published import (
     BY_CONTENT,
     ID_FIELDS,
     STEM_FIELDS,
+    Item,
     Items,
     item_id,
     numbered_items,
@@ -26,6 +27,7 @@ from refcal_bayes.prompts.published import (
 )
 from refcal_bayes.prompts.recipe import Recipe
 from refcal_bayes.prompts.saving import save_prompts
+from refcal_bayes.prompts.templates import Templates, template_design
 from refcal_bayes.prompts.tracks import Track, WordTable, built_in_tracks
 
 _MOST_REPEATS = _MOST_STEPS = 100
@@ -35,12 +37,14 @@ def make_references(
     items: Items,
     out: str | PathLike[str] | None = None,
     *,
-    perturbations: Sequence[str | Perturbation] = DEFAULTS,
-    repeats: int = 3,
+    perturbations: Sequence[str | Perturbation] | None = None,
+    repeats: int | None = None,
     formats: int | None = None,
     stem_field: str | None = None,
     id_field: str | None = None,
     template: str | None = None,
+    templates: Templates | None = None,
+    per_item: int | None = None,
     leave_out: Sequence[str] | None = None,
     rate: float = 0.1,
     steps: int = 10,
@@ -53,11 +57,18 @@ def make_references(
     seed: int = 0,
     replace: bool = False,
 ) -> pd.DataFrame:
-    """Each item under the baseline, the repeats, the formats and the perturbations.
+    """Each item under the baseline, the repeats, the formats and the perturbations, or else under `templates`.
 
     Without `out`, this returns the rows. With it, they are streamed to that JSONL file, and it
     returns the numbers of `prompts` and of `applied` edits for each condition, with the first prompt in `attrs`.
     """
+    if templates is not None:
+        if perturbations or repeats or formats or template or edits is not None or features:
+            raise InputError("With --templates no prompt is the baseline, so there are no edits, repeats or formats.")
+        perturbations, repeats, formats = (), 0, 0
+    elif per_item is not None:
+        raise InputError("--per-item has no effect without --templates.")
+    perturbations, repeats = DEFAULTS if perturbations is None else perturbations, 3 if repeats is None else repeats
     if not (0 < rate <= 1 and 1 <= steps <= _MOST_STEPS):
         raise InputError(f"The rate must be above 0 and at most 1, and the steps from 1 to {_MOST_STEPS}.")
     tracks = built_in_tracks(opposites, glossary)
@@ -88,7 +99,8 @@ def make_references(
         features=features,
         seed=seed,
     )
-    rows = _all_rows(items, id_field, recipe)
+    design = recipe if templates is None else template_design(recipe, templates, per_item)
+    rows = _all_rows(items, id_field, recipe, design.rows)
     if out is None:
         return _as_frame(rows)
     scripts = [edit.rpartition(":")[0] for edit in perturbations if isinstance(edit, str) and ".py:" in edit]
@@ -113,7 +125,9 @@ def _as_frame(rows: Iterator[dict[str, Any]]) -> pd.DataFrame:
         raise InputError(f"An item holds half of a character, in {listed([error.object])}.") from error
 
 
-def _all_rows(items: Items, id_field: str | None, recipe: Recipe) -> Iterator[dict[str, Any]]:
+def _all_rows(
+    items: Items, id_field: str | None, recipe: Recipe, rows_of: Callable[[str, Item], Iterator[dict[str, Any]]]
+) -> Iterator[dict[str, Any]]:
     seen: dict[str, str] = {}
     copies = Counter[str]()
     fields = set[str]()
@@ -131,7 +145,7 @@ def _all_rows(items: Items, id_field: str | None, recipe: Recipe) -> Iterator[di
             if first != place:
                 raise InputError(f"its id is also that of {first.rpartition(', ')[2].lower()}. Ids must differ.")
             fields.update(given, item)
-            yield from recipe.rows(name, item)
+            yield from rows_of(name, item)
         except InputError as error:
             where = f"{place} (id {name!r})" if name else place
             raise InputError(f"{where}: {error}") from error

@@ -9,7 +9,7 @@ from refcal_bayes.reporting.tables import accuracy_table, masking_table
 
 NAMES = (
     *("effects", "accuracy", "masking", "by_model", "by_benchmark"),
-    *("spread", "quantiles", "wins", "prompts"),
+    *("spread", "groups", "quantiles", "wins", "prompts"),
     *design_tables.NAMES,
 )
 

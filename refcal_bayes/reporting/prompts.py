@@ -1,10 +1,14 @@
 """A study without a baseline, in tables and sentences: how far the prompts differ, and which are best and worst."""
 
+import re
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
+from refcal_bayes.analysis.prompt_groups import group_differences
 from refcal_bayes.measures.prompt_tables import RESENDS
-from refcal_bayes.outcomes.outcome import FROM_MEAN, LOWER, NEITHER, NEW_PROMPT, SPREAD
+from refcal_bayes.outcomes.outcome import FROM_MEAN, LOWER, NEW_PROMPT, SPREAD
 from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS
 from refcal_bayes.outcomes.units import NO_VALUE, POINTS
 from refcal_bayes.reporting.console import TextTable
@@ -14,6 +18,8 @@ from refcal_bayes.reporting.wording import group_name, points, with_interval
 from refcal_bayes.results.fit import Fit
 
 _MOST_MODELS_TOLD = 6
+_LEAST_IN_A_GROUP = 3
+_LIMITS = ["mean", "lower", "upper"]
 _MOST_WINS_ACROSS = 8
 
 
@@ -38,7 +44,11 @@ def best_first(lookup: Lookup, model: str = ALL) -> list[str]:
 
 
 def _superlatives(lookup: Lookup) -> tuple[str, str]:
-    return ("highest", "lowest") if lookup.study.outcome.better == NEITHER else ("best", "worst")
+    """The best attack is the one that a defender would call the worst, so only accuracy has a best."""
+    outcome = lookup.study.outcome
+    if outcome.better == LOWER:
+        return "lowest", "highest"
+    return ("highest", "lowest") if outcome.event or outcome.is_rating else ("best", "worst")
 
 
 def _range_of_new_prompt(lookup: Lookup, model: str) -> str:
@@ -93,7 +103,7 @@ def quantiles_table(lookup: Lookup) -> TextTable:
     study, table = lookup.study, lookup.result.prompt_quantiles
     unit = study.outcome.unit("accuracy")
     rows = [
-        [model, *map(unit.with_interval, _at(table, model)[["mean", "lower", "upper"]].to_numpy().tolist())]
+        [model, *map(unit.with_interval, _at(table, model)[_LIMITS].to_numpy().tolist())]
         for model in (study.models if len(table) else ())
     ]
     header = ["Model", *(f"{quantile:.0%}" for quantile in table.get("quantile", pd.Series()).unique())]
@@ -107,7 +117,7 @@ def wins_table(lookup: Lookup) -> TextTable:
         (row["first"], row["second"]): row["probability"] for row in wins.to_dict("records") if row["benchmark"] == ALL
     }
     models = list(dict.fromkeys(first for first, _ in chance))
-    verb = "is above" if lookup.study.outcome.better == NEITHER else "beats"
+    verb = {"best": "beats", "highest": "is above", "lowest": "is below"}[_superlatives(lookup)[0]]
     title = f"The chance that one model {verb} another on a new prompt"
     if len(models) > _MOST_WINS_ACROSS:
         rows = [[*pair, f"{value:.2f}"] for pair, value in chance.items() if value >= 0.5]
@@ -118,8 +128,26 @@ def wins_table(lookup: Lookup) -> TextTable:
     return TextTable(f"{title} (row against column)", ["Model", *models], rows, range(1, 1 + len(models)))
 
 
+def groups_table(lookup: Lookup) -> TextTable:
+    """Where the names fall into two kinds, such as `human-3` and `llm-7`."""
+    groups: dict[str, list[str]] = {}
+    for name in lookup.study.design.conditions:
+        groups.setdefault(re.split(r"[-_ :/]", name)[0], []).append(name)
+    if not isinstance(lookup.result, Fit) or len(groups) != 2 or min(map(len, groups.values())) < _LEAST_IN_A_GROUP:
+        return TextTable("", [], [])
+    found, unit = group_differences(lookup.result, groups, None), lookup.study.outcome.unit(SPREAD)
+    rows = [
+        [model, *(unit.with_interval(values, signed=True) for values in of_model[_LIMITS].to_numpy().tolist())]
+        for model in lookup.study.models
+        if len(of_model := _at(found, model))
+    ]
+    title = "The prompts named “{}” less those named “{}”, each as a sample".format(*groups)
+    return TextTable(title, ["Model", "Mean", "Spread (SD)"], rows, (1, 2), interval_note(lookup.result))
+
+
 def prompt_tables(lookup: Lookup) -> dict[str, TextTable]:
-    makers = {"spread": spread_table, "quantiles": quantiles_table, "wins": wins_table, "prompts": prompts_table}
+    makers: dict[str, Callable[[Lookup], TextTable]] = {"spread": spread_table, "groups": groups_table}
+    makers |= {"quantiles": quantiles_table, "wins": wins_table, "prompts": prompts_table}
     return {name: make(lookup) for name, make in makers.items()}
 
 

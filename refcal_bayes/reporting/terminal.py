@@ -8,7 +8,7 @@ from refcal_bayes.reporting.design import design_lines
 from refcal_bayes.reporting.design_tables import design_tables
 from refcal_bayes.reporting.effects import Effects, background_of, pooled_title, worst_first
 from refcal_bayes.reporting.lookup import Lookup
-from refcal_bayes.reporting.prompts import prompts_table, spread_table, wins_table
+from refcal_bayes.reporting.prompts import groups_table, prompts_table, spread_table, wins_table
 from refcal_bayes.reporting.summary import opposite_sentences, summary_sentences
 from refcal_bayes.reporting.trials import trial_sentences
 from refcal_bayes.reporting.wording import failure_notice, series
@@ -31,7 +31,10 @@ def show_result(result: Report) -> None:
         sentences, tables = _of_edits(lookup)
     else:
         at_each_end = max(_MOST_PROMPT_ROWS // (2 * len(result.study.models)), 1)
-        sentences, tables = [], [spread_table(lookup), prompts_table(lookup, at_each_end), wins_table(lookup)]
+        sentences, tables = (
+            [],
+            [spread_table(lookup), groups_table(lookup), prompts_table(lookup, at_each_end), wins_table(lookup)],
+        )
     if sentences:
         say("\n".join(sentences) + "\n")
     further = list(design_tables(lookup).values())

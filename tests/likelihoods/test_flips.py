@@ -12,16 +12,20 @@ from refcal_bayes.likelihoods.flips.patterns import has_several_runs
 from refcal_bayes.spec import Priors
 
 
-def made_model(conditions, rate, items=12, runs=1, awkward=False):
+def made_model(conditions, rate, items=12, runs=1, awkward=False, lacking=0.2, inverted=False):
     rng = np.random.default_rng(conditions)
     right, risk = np.arange(items) % 4 > 0, rng.beta(1, 1 / rate - 1, items)
     unedited = {"edit_0": np.arange(items) % 3 == 0} if awkward else None
     names = ["fmt_a", *(f"edit_{n}" for n in range(conditions - 1))]
     outcomes = pd.concat(
-        flipped(right, unedited=unedited, **{name: rng.random(items) < risk for name in names}).assign(run=run)
+        flipped(
+            right,
+            unedited=unedited,
+            **{name: (rng.random(items) < risk) ^ (inverted and name == "edit_1") for name in names},
+        ).assign(run=run)
         for run in range(runs)
     )
-    outcomes = outcomes[(outcomes["family"] == "baseline") | (rng.random(len(outcomes)) > 0.2 * awkward)]
+    outcomes = outcomes[(outcomes["family"] == "baseline") | (rng.random(len(outcomes)) > lacking * awkward)]
     model = likelihoods_of(rb.read_outcomes(outcomes), Priors())[0]
     offset = model.layout.flat("offset", 0.0).reshape(model.layout.shape)
     rows = offset + rng.normal(0, 0.3, offset.shape)
@@ -39,7 +43,7 @@ class Exact:
     def __init__(self, model, rows, direction):
         self.model, row, width = model, rows[direction], len(model.prompts.names)
         self.pairs = np.flatnonzero(model.study.pair_direction == direction)
-        self.loading = 12 * special.expit(row[width : 2 * width])
+        self.loading = model.collapsed.patterns.orientation[direction] * 12 * special.expit(row[width : 2 * width])
         self.overdispersion = np.exp(row[2 * width : 3 * width]) if has_several_runs(model.prompts) else None
         self.shape, tilt = np.split(row[(2 + has_several_runs(model.prompts)) * width :], [4])
         edited = ~model.study.left_unedited
@@ -86,6 +90,9 @@ CASES = {
     "rates near zero": {"conditions": 4, "rate": 1e-4},
     "100 conditions": {"conditions": 100, "rate": 0.2, "items": 6},
     "missing calls and a partial edit": {"conditions": 3, "rate": 0.3, "awkward": True},
+    "most calls absent": {"conditions": 15, "rate": 0.3, "awkward": True, "lacking": 0.6, "runs": 2},
+    "sparse": {"conditions": 15, "rate": 0.3, "awkward": True, "lacking": 0.7},
+    "an inverted prompt": {"conditions": 12, "rate": 0.5, "items": 80, "inverted": True},
     "several runs": {"conditions": 3, "rate": 0.3, "runs": 4, "awkward": True},
 }
 
@@ -95,6 +102,7 @@ def test_the_value_matches_adaptive_quadrature(case):
     model, rows = made_model(**CASES[case])
     by_pair = model.unit_shares @ model.kernel(rows)[0]
     exact = Exact(model, rows, 0)
+    assert (exact.loading < 0).sum() == CASES[case].get("inverted", 0)
     assert by_pair[exact.pairs] == pytest.approx(exact.log_likelihoods(), rel=2e-3, abs=1e-4)
 
 

@@ -24,10 +24,17 @@ def outcomes_of(scenario):
 
 @pytest.mark.parametrize(
     ("scenario", "outcome"),
-    [("half-applied", "correct"), ("doses-walk", "correct"), ("graded", "grade"), ("clustered small", "correct")],
+    [
+        ("half-applied", "correct"),
+        ("doses-walk", "correct"),
+        ("graded", "grade"),
+        ("clustered small", "correct"),
+        ("small", "correct"),
+    ],
 )
 def test_its_log_density_is_the_engines(scenario, outcome, uncompiled):
-    graph = rb.pymc_model(outcomes_of(scenario), outcome=outcome, spec=rb.load_spec(likelihood_power=0.9))
+    layout = {"baseline": "none", "without": ["repeat_1", "repeat_2", "repeat_3"]} if scenario == "small" else {}
+    graph = rb.pymc_model(outcomes_of(scenario), outcome=outcome, **layout, spec=rb.load_spec(likelihood_power=0.9))
     model, rng = graph.source, np.random.default_rng(0)
     plain = pm.model.transform.conditioning.remove_value_transforms(graph)
     log_density = plain.compile_logp(vars=[each for each in plain.basic_RVs if each.name != CLUSTER_SHIFT], sum=False)
