@@ -21,13 +21,14 @@ def shared_item_covariances(study: Study, tallies: Tallies, has_level: bool) -> 
     same_items = study.strata.columns.drop(["name", *study.design.arms]).tolist()
     item_set = study.strata.groupby(same_items, sort=False).ngroup().to_numpy()[study.cell_stratum]
 
+    all_residuals = tallies.residuals if has_level else np.vstack([*map(_less_level, tallies.split(tallies.residuals))])
     covariances = []
     for shared in np.flatnonzero(np.bincount(item_set) > 1):
         cells = np.flatnonzero(item_set == shared)
         pairs = np.flatnonzero(item_set[tallies.cell] == shared)
         cell = np.searchsorted(cells, tallies.cell[pairs])
         item = np.unique(tallies.item[pairs], return_inverse=True)[1]
-        residuals, model = tallies.residuals[pairs], study.cell_model[cells]
+        residuals, model = all_residuals[pairs], study.cell_model[cells]
         in_several_arms = [model == each for each in np.flatnonzero(np.bincount(model) > 1)]
         across_arms = [1.0 * is_member for is_member in in_several_arms if not is_member.all()]
         families = model_families(residuals, model[cell], item)[:, model]
@@ -44,6 +45,12 @@ def shared_item_covariances(study: Study, tallies: Tallies, has_level: bool) -> 
             in_log_odds = filled(ratio(1, inverse_sd * information))[:, None] * components
             covariances.append(Covariance(tallies.positions[cells].ravel(), np.kron(loading[:, None], in_log_odds)))
     return covariances
+
+
+def _less_level(residuals: Floats) -> Floats:
+    """Of one cell: what each item's total does not explain."""
+    total = residuals.sum(axis=1)
+    return np.asarray(residuals - np.outer(total, filled(ratio(total @ residuals, total @ total))))
 
 
 def model_families(residuals: Floats, model: Ints, item: Ints) -> Floats:
