@@ -20,6 +20,7 @@ from .responses.scoring import score as score
 from .results.fit import Fit as Fit
 from .results.fit import load as load
 from .results.report import Report as Report
+from .run_api import run as run
 from .simulation.simulate import simulate as simulate
 from .spec import Spec as Spec
 from .spec import load_spec as load_spec

@@ -7,7 +7,7 @@ from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import listed
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import FORMAT, PERTURBATION, REPEAT, call_key, same_prompt_as_baseline
+from refcal_bayes.outcomes.table import CHANGE, FORMAT, PERTURBATION, REPEAT, call_key, same_prompt_as_baseline
 
 # Two real models can agree on a few items, or on items that nearly all go one way.
 _LEAST_TELLING_ITEMS = 20
@@ -21,7 +21,18 @@ def data_checks(study: Study) -> list[Check]:
         distinct_models(study),
         reference_run(study),
         repeats_vary(study),
+        *([one_version(study)] if "answered_by" in study.table else []),
     ]
+
+
+def one_version(study: Study) -> Check:
+    """A provider can point a name at another model at any time."""
+    table = study.table[(study.table["answered_by"] != "") & (study.table["family"] != CHANGE)]
+    for (model, *_), versions in table.groupby(["model", *study.design.arms], observed=True)["answered_by"]:
+        if versions.nunique() > 1:
+            detail = f"The calls to {listed([model])} were answered by {listed(versions.unique())}."
+            return Check("one_version", "fail", f"{detail} Name one fixed version, and run it in a new folder.")
+    return Check("one_version", "pass", "One version of each model answered throughout.")
 
 
 def edits_applied(study: Study) -> Check:

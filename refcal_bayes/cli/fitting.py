@@ -20,10 +20,10 @@ def _analyse(job: str, outcomes: tuple[Path, ...], out: Path, as_json: bool, opt
     terminal.show_design(study, stderr=as_json)
     with console.progress_display() as progress:
         result = getattr(rb, job)(study, out, progress=progress, **options)
-    _finish(result, out, as_json)
+    finish(result, out, as_json)
 
 
-def _finish(result: Any, out: Path, as_json: bool) -> None:
+def finish(result: Any, out: Path, as_json: bool) -> None:
     from refcal_bayes.reporting import console, terminal
     from refcal_bayes.results.report import TABLES
 
@@ -85,7 +85,7 @@ def report(sources: tuple[Path, ...], out: Path | None, as_json: bool, **options
         folder.refresh(result, out)
     else:
         rb.save(result, out)
-    _finish(result, out, as_json)
+    finish(result, out, as_json)
 
 
 @click.command()

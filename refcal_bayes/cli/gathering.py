@@ -9,38 +9,58 @@ import refcal_bayes as rb
 from refcal_bayes.cli import common
 
 _KEEP_OR_MISSING = click.Choice(["keep", "missing"])
+prompt_options = common.combined(
+    click.option(
+        "--design",
+        type=click.Choice(["lean", "full"]),
+        help="lean: two formats of the pool, and a repeat of a third of the items. full: three of each.",
+    ),
+    common.names_option("--perturbations", "Built-in edits or tracks, FILE.py:FUNCTION, or none."),
+    click.option("--repeats", type=int, help="Verbatim repeats of the baseline.  [default: 3]"),
+    click.option(
+        "--formats", type=int, help="Give each item this many formats of the pool.  [default: the usual three]"
+    ),
+    click.option("--stem-field", help="The field with the text to edit.  [default: stem or question]"),
+    click.option("--id-field", help="The field with the id, or none for a hash.  [default: item_id, id or task_id]"),
+    common.names_option("--leave-out", "Fields that look like part of the question, but that the model is not to see."),
+    click.option(
+        "--template",
+        type=click.File(encoding="utf-8-sig", errors="replace"),
+        metavar="FILE",
+        help="A prompt with {stem}, {options} or any field.",
+    ),
+    click.option(
+        "--templates", metavar="DIR", type=common.PATH, help="A folder of templates, for a study of many prompts."
+    ),
+    click.option("--per-item", type=int, help="Give each item only this many of those templates."),
+    click.option(
+        "--rate", default=0.1, show_default=True, help="The share of words for keyboard_typos, ocr_errors, synonyms."
+    ),
+    click.option("--steps", default=10, show_default=True, help="The most steps of a track."),
+    click.option("--opposites", metavar="FILE", type=common.PATH, help="More flips, in the columns word and opposite."),
+    click.option("--glossary", metavar="FILE", type=common.PATH, help="More jargon, in the columns word and jargon."),
+    click.option(
+        "--edits", metavar="FILE", type=common.PATH, help="Your own edits: item_id, condition, stem or prompt."
+    ),
+    click.option("--mask-name", is_flag=True, help="Add an arm in which the function is called `solved`."),
+    click.option("--strip-examples", is_flag=True, help="Remove worked examples and constraints first."),
+    click.option("--features", is_flag=True, help="Add numbers that describe each edit."),
+    click.option("--seed", type=int, default=0, show_default=True),
+)
+reference_options = common.combined(
+    click.option(
+        "--numbers", type=click.Choice(["index-from-0", "index-from-1", "value"]), help="What a numeric reference is."
+    ),
+    click.option(
+        "--lists", type=click.Choice(["any", "all"]), help="Whether a list of references is choices or parts."
+    ),
+)
 
 
 @click.command("make-references")
 @click.argument("items", type=common.PATH)
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The JSONL file to write.")
-@common.names_option("--perturbations", "Built-in edits or tracks, FILE.py:FUNCTION, or none.")
-@click.option("--repeats", type=int, help="Verbatim repeats of the baseline.  [default: 3]")
-@click.option("--formats", type=int, help="Give each item this many formats of the pool.  [default: the usual three]")
-@click.option("--stem-field", help="The field with the text to edit.  [default: stem or question]")
-@click.option("--id-field", help="The field with the id, or none for a hash.  [default: item_id, id or task_id]")
-@common.names_option("--leave-out", "Fields that look like part of the question, but that the model is not to see.")
-@click.option(
-    "--template",
-    type=click.File(encoding="utf-8-sig", errors="replace"),
-    metavar="FILE",
-    help="A prompt with {stem}, {options} or any field.",
-)
-@click.option(
-    "--templates", metavar="DIR", type=common.PATH, help="A folder of templates, for a study of many prompts."
-)
-@click.option("--per-item", type=int, help="Give each item only this many of those templates.")
-@click.option(
-    "--rate", default=0.1, show_default=True, help="The share of words for keyboard_typos, ocr_errors, synonyms."
-)
-@click.option("--steps", default=10, show_default=True, help="The most steps of a track.")
-@click.option("--opposites", metavar="FILE", type=common.PATH, help="More flips, in the columns word and opposite.")
-@click.option("--glossary", metavar="FILE", type=common.PATH, help="More jargon, in the columns word and jargon.")
-@click.option("--edits", metavar="FILE", type=common.PATH, help="Your own edits: item_id, condition, stem or prompt.")
-@click.option("--mask-name", is_flag=True, help="Add an arm in which the function is called `solved`.")
-@click.option("--strip-examples", is_flag=True, help="Remove worked examples and constraints first.")
-@click.option("--features", is_flag=True, help="Add numbers that describe each edit.")
-@click.option("--seed", type=int, default=0, show_default=True)
+@prompt_options
 @click.option("--replace", is_flag=True, help="Overwrite FILE even if it holds more than earlier prompts.")
 def make_references(items: Path, out: Path, perturbations: list[str] | None, template: Any, **options: Any) -> None:
     """Write each item under the baseline, repeats, formats and perturbations.
@@ -54,14 +74,18 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
 
     refuse_overwriting(out, [template and template.name])
     options |= {"perturbations": perturbations} if perturbations else {}
-    counts = rb.make_references(items, out, template=template and template.read().removesuffix("\n"), **options)
-    say(f"Check the first prompt:\n\n{_shown(counts.attrs['example'])}\n")
+    counts = rb.make_references(items, out, template=text_of(template), **options)
+    say(f"Check the first prompt:\n\n{shown_prompt(counts.attrs['example'])}\n")
     pooled = counts.groupby(_with_one_pool(counts["condition"]), sort=False)
     rows = [
         [name, f"{prompts:,}", f"{applied:,}"]
         for name, prompts, applied in pooled[["prompts", "applied"]].sum().itertuples()
     ]
     show_tables([TextTable(f"Wrote {out}", ["Condition", "Prompts", "Changed"], rows, (1, 2))])
+
+
+def text_of(template: Any) -> str | None:
+    return template and template.read().removesuffix("\n")
 
 
 def _with_one_pool(conditions: Any) -> Any:
@@ -71,7 +95,7 @@ def _with_one_pool(conditions: Any) -> Any:
     return conditions.astype(str).str.replace(f"^{POOL}.*", f"{POOL}*", regex=True)
 
 
-def _shown(prompt: Any) -> str:
+def shown_prompt(prompt: Any) -> str:
     if isinstance(prompt, str):
         return prompt
     return "\n".join(f"[{message['role']}] {message.get('content')}" for message in prompt)
@@ -132,10 +156,7 @@ def collect(logs: tuple[str, ...], out: Path, **options: Any) -> None:
 @click.option(
     "--no-answer", type=click.Choice(["wrong", "missing"]), help="What a reply without one is.  [default: wrong]"
 )
-@click.option(
-    "--numbers", type=click.Choice(["index-from-0", "index-from-1", "value"]), help="What a numeric reference is."
-)
-@click.option("--lists", type=click.Choice(["any", "all"]), help="Whether a list of references is choices or parts.")
+@reference_options
 @click.option("--embedding-model", metavar="NAME", help="A sentence-transformers model, by name or folder.")
 @common.naming_options
 @click.option("--replace", is_flag=True, help="Overwrite FILE even if `score` did not write it as it is.")

@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 
-from refcal_bayes.cli import fitting, gathering, questions, studies, validation
+from refcal_bayes.cli import fitting, gathering, questions, running, studies, validation
 from refcal_bayes.cli.common import BAD_INPUT, INTERRUPTED
 from refcal_bayes.errors import InputError, printable
 
@@ -53,7 +53,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*fitting.COMMANDS, *questions.COMMANDS, *studies.COMMANDS, *validation.COMMANDS, *gathering.COMMANDS],
+    commands=[
+        command
+        for module in (running, fitting, questions, studies, validation, gathering)
+        for command in module.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="refcal-bayes", prog_name="refcal-bayes")
@@ -61,7 +65,7 @@ def main() -> None:
     """Did the perturbation do that?
 
     Separates the failures that a prompt edit adds from those that a resend or a harmless reformat
-    would have caused too. Start with: refcal-bayes fit outcomes.csv
+    would have caused too. Start with `run` if you have items, or `fit` if you have outcomes.
     """
 
 

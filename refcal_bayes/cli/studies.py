@@ -77,6 +77,7 @@ def _counts_option(flag: str, help_text: str) -> Any:
 @click.option("--power", type=float, help="The chance of detecting it to aim for.  [default: 0.8, without --width]")
 @click.option("--width", type=float, help="The widest 95% interval to accept.")
 @_counts_option("--items", "Numbers of items to consider.  [default: any]")
+@common.names_option("--designs", "Price the designs of `run`: lean, full or both.")
 @_counts_option("--repeats", "Numbers of repeats.  [default: 1,3]")
 @_counts_option("--formats", "Numbers of formats; 0 alone holds the effect against repeats.  [default: 1,2,3,5]")
 @click.option("--models", type=int, help="Models to pool over.  [default: the pilot's, or 1]")

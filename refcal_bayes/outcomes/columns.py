@@ -19,7 +19,7 @@ type Source = str | PathLike[str]
 type Outcomes = pd.DataFrame | Source | Sequence[Source]
 
 ALWAYS = (*PAIR, "condition", "family", "domain", "prompt_hash", "run", "correct", "applied")
-STANDARD = (*ALWAYS, "track", "dose", "step", "expect", "cluster")
+STANDARD = (*ALWAYS, "track", "dose", "step", "expect", "cluster", "answered_by")
 OTHER = "other:"  # before the names of all further columns
 MOST_LEVELS = 12
 _MOST_NAMES = 1_000  # of models or benchmarks under a heading of the user's own

@@ -25,7 +25,8 @@ class Declared(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     sampled: bool = False  # absent rows were never meant to be asked
     harmless: tuple[str, ...] = ()  # formats that the user vouches for, whatever they do to the answers
     stops: tuple[str, ...] = ()  # the tracks that end at an item's first wrong answer
-    rotated: tuple[str, ...] = ()  # formats of which each item gets only a few
+    rotated: tuple[str, ...] = ()  # conditions that only some items were meant to get
+    collection: str = ""  # how `run` made the calls, for the methods
 
 
 class Design(Declared, frozen=True, kw_only=True):

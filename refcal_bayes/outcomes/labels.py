@@ -53,6 +53,8 @@ def read_labels(text: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     table = table.assign(**{name: _or_unknown(of_each_item(table, name)) for name in item_factors})
     table = _with_expectations(_with_tracks(table, text), text)
     table = table.assign(**_features(table, text, layout))
+    if "answered_by" in text and (text["answered_by"] != "").any():
+        table["answered_by"] = in_order(text["answered_by"])
     if "cluster" in text and not layout.ignores_clusters:
         cluster = numbered(text["cluster"])
         if (cluster != "").any():

@@ -13,7 +13,16 @@ from refcal_bayes.outcomes.layout import Layout, TableOptions
 from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.stopping import NO_OTHER, refuse_undeclared_stops, with_stops
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import FORMAT, POOL, heading, is_of_prompts, number_groups, pair_key, tidied
+from refcal_bayes.outcomes.table import (
+    FORMAT,
+    POOL,
+    SOME_REPEAT,
+    heading,
+    is_of_prompts,
+    number_groups,
+    pair_key,
+    tidied,
+)
 
 
 def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) -> Study:
@@ -34,7 +43,7 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
         sampled=bool(given.sampled) or _is_sparse(table),
         harmless=tuple(chosen("format", given.harmless, formats)) if given.harmless else (),
         stops=stopping,
-        rotated=tuple(name for name in table["condition"].unique() if name.startswith(POOL)),
+        rotated=tuple(name for name in table["condition"].unique() if name.startswith(POOL) or name == SOME_REPEAT),
     )
     study = make_study(missing_as_wrong(table, declared) if declared.missing == WRONG else table, declared)
     if NO_OTHER not in given.stopping:

@@ -2,8 +2,8 @@
 
 It has one row a call. Text columns are categorical, with "" where an optional one says nothing.
 `value` holds the outcome and `applied` is 1 or 0, both NaN where unknown. The columns `track`, `dose`, `expect`,
-`cluster` and `counted_wrong` (1 for a missing call that was), and those of factors, features and groupings, are there
-only if the study has them.
+`cluster`, `answered_by` and `counted_wrong` (1 for a missing call that was), and those of factors, features and
+groupings, are there only if the study has them.
 """
 
 import re
@@ -30,6 +30,9 @@ ARMS = ["arm", "identifier"]
 USUAL_FACTORS = (*ARMS, "difficulty")
 PROVENANCE = ("target_hash", "document_hash", "document_sketch", "model_hash")  # by which `collect` checks later logs
 POOL = "fmt_pool_"  # before the names of the formats of which each item gets only a few
+SOME_REPEAT = "repeat_of_some"  # the repeat that only a share of the items get
+LEAN, FULL = DESIGNS = ("lean", "full")
+LEAN_FORMATS, ITEMS_A_REPEAT = 2, 3  # of the lean design
 EXTRACTED = "extracted_answer"  # by which users audit the grades of `score`
 PROMPT_FIELDS = ("item_id", "condition", "family", "applied", "prompt_hash")  # in every row of `make-references`
 IDENTIFIERS = ("visible", "masked")
@@ -41,7 +44,7 @@ MOST_ROWS = 50_000_000
 
 _FAMILY_OF_NAME = {
     BASELINE: r"baseline",
-    REPEAT: r"repeat_[0-9]+",
+    REPEAT: rf"repeat_[0-9]+|{SOME_REPEAT}",
     FORMAT: r"fmt_.*",
     PERTURBATION: r"typos_k\d+|sequence_spaces|drop_stopwords|keyboard_typos|synonyms"
     r"|option_shuffle|lower_case|drop_punctuation|ocr_errors|irrelevant_sentence"

@@ -6,6 +6,7 @@ import runpy
 from collections.abc import Callable
 from functools import partial
 from random import Random
+from typing import Any
 
 from refcal_bayes.errors import InputError, unknown_name
 from refcal_bayes.prompts import noise, shuffling, tracks
@@ -108,10 +109,18 @@ def find_perturbation(name: str, rate: float) -> tuple[str, Perturbation | None]
         wordnet()  # so that its absence is not blamed on the first item
     if name in built_in:
         return name, built_in[name]
-    source, colon, function = name.rpartition(":")
-    if not colon:
+    if ":" not in name:
         raise unknown_name("perturbation", name, ["typos_k3", *built_in, *tracks.NAMES])
+    return name.rpartition(":")[2], own_function(name, "perturbation")
+
+
+def own_function(name: str, noun: str) -> Callable[..., Any]:
+    """From `file.py:function` or `module:function`."""
+    source, _, function = name.rpartition(":")
     try:
-        return function, runpy.run_path(source)[function] if source.endswith(".py") else pkgutil.resolve_name(name)
+        found: Callable[..., Any] = (
+            runpy.run_path(source)[function] if source.endswith(".py") else pkgutil.resolve_name(name)
+        )
     except (OSError, ImportError, KeyError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"Cannot load the perturbation {name!r}: {type(error).__name__}: {error}") from error
+        raise InputError(f"Cannot load the {noun} {name!r}: {type(error).__name__}: {error}") from error
+    return found

@@ -12,11 +12,11 @@ from typing import Any
 from refcal_bayes.choices import find_options
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import prompt_hash
-from refcal_bayes.outcomes.table import BASELINE, FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.outcomes.table import BASELINE, FORMAT, ITEMS_A_REPEAT, PERTURBATION, REPEAT, SOME_REPEAT
 from refcal_bayes.prompts import masking, shuffling
 from refcal_bayes.prompts.completeness import refuse_unplaced
 from refcal_bayes.prompts.features import edit_features
-from refcal_bayes.prompts.formats import Format, FormatSampler
+from refcal_bayes.prompts.formats import Format, FormatSampler, Rotation
 from refcal_bayes.prompts.items import Prompt, PromptLayout, parsed, split_prompt
 from refcal_bayes.prompts.outside import Edit
 from refcal_bayes.prompts.perturbations import Perturbation
@@ -30,6 +30,7 @@ class Recipe:
     edits: dict[str, Perturbation | Track | None]  # None shuffles the options
     outside: dict[str, list[Edit]]
     repeats: int
+    some_repeat: Rotation | None  # which gives one repeat to every third item
     formats: FormatSampler
     steps: int
     layout: PromptLayout
@@ -41,13 +42,16 @@ class Recipe:
         prompt = split_prompt(item, self.layout)
         refuse_unplaced(item, prompt.sent(prompt.text), self.layout.accounted_for(item))
         formats = self.formats.draw(prompt.text, _option_texts(item))
+        repeats = [f"repeat_{number + 1}" for number in range(self.repeats)]
+        if self.some_repeat and self.some_repeat.draw(map(str, range(ITEMS_A_REPEAT)), 1) == ["0"]:
+            repeats.append(SOME_REPEAT)
         arms = {masking.VISIBLE: (item, prompt, self.outside.get(name, []))}
         if self.mask_name:
             arms[masking.MASKED] = self._masked(*arms[masking.VISIBLE])
         for arm, (fields, arm_prompt, outside) in arms.items():
             # Both arms take the visible stem's seed, so that they get the same edits.
             edits = [
-                *self._references(fields, arm_prompt.text, formats),
+                *self._references(fields, arm_prompt.text, repeats, formats),
                 *self._perturbed(fields, arm_prompt, [name, prompt.stem.text]),
                 *(_in_the_items_terms(edit, fields) for edit in outside),
             ]
@@ -97,9 +101,9 @@ class Recipe:
             design["identifier"] = arm
         return design
 
-    def _references(self, item: Item, baseline: str, formats: dict[str, Format]) -> Iterator[Edit]:
+    def _references(self, item: Item, baseline: str, repeats: list[str], formats: dict[str, Format]) -> Iterator[Edit]:
         yield Edit(BASELINE, baseline, True, BASELINE)
-        yield from (Edit(f"repeat_{number + 1}", baseline, True, REPEAT) for number in range(self.repeats))
+        yield from (Edit(name, baseline, True, REPEAT) for name in repeats)
         options = _option_texts(item)
         yield from (Edit(name, style.applied(baseline, options), True, FORMAT) for name, style in formats.items())
 

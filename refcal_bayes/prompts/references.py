@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from refcal_bayes.errors import InputError, listed
+from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.files import refuse_overwriting
-from refcal_bayes.outcomes.table import PERTURBATION, family_of_name
-from refcal_bayes.prompts.formats import MOST_FORMATS, FormatSampler
+from refcal_bayes.outcomes.table import DESIGNS, LEAN, LEAN_FORMATS, PERTURBATION, family_of_name
+from refcal_bayes.prompts.formats import MOST_FORMATS, FormatSampler, Rotation
 from refcal_bayes.prompts.items import PromptLayout
 from refcal_bayes.prompts.outside import Edits, outside_edits
 from refcal_bayes.prompts.perturbations import DEFAULTS, Perturbation, find_perturbation
@@ -38,6 +38,7 @@ def make_references(
     out: str | PathLike[str] | None = None,
     *,
     perturbations: Sequence[str | Perturbation] | None = None,
+    design: str | None = None,
     repeats: int | None = None,
     formats: int | None = None,
     stem_field: str | None = None,
@@ -62,6 +63,10 @@ def make_references(
     Without `out`, this returns the rows. With it, they are streamed to that JSONL file, and it
     returns the numbers of `prompts` and of `applied` edits for each condition, with the first prompt in `attrs`.
     """
+    if design and (repeats is not None or formats is not None or templates is not None):
+        raise InputError("--design sets the repeats and the formats. Give either it or them.")
+    if is_lean := bool(design) and chosen("design", design, DESIGNS) == [LEAN]:
+        repeats, formats = 0, LEAN_FORMATS
     if templates is not None:
         if perturbations or repeats or formats or template or edits is not None or features:
             raise InputError("With --templates no prompt is the baseline, so there are no edits, repeats or formats.")
@@ -92,6 +97,7 @@ def make_references(
         edits=dict(named),
         outside=outside,
         repeats=repeats,
+        some_repeat=Rotation(seed) if is_lean else None,
         formats=FormatSampler(formats, seed),
         steps=steps,
         layout=PromptLayout(stem_field, template, strip_examples, left_out),
@@ -99,8 +105,8 @@ def make_references(
         features=features,
         seed=seed,
     )
-    design = recipe if templates is None else template_design(recipe, templates, per_item)
-    rows = _all_rows(items, id_field, recipe, design.rows)
+    maker = recipe if templates is None else template_design(recipe, templates, per_item)
+    rows = _all_rows(items, id_field, recipe, maker.rows)
     if out is None:
         return _as_frame(rows)
     scripts = [edit.rpartition(":")[0] for edit in perturbations if isinstance(edit, str) and ".py:" in edit]

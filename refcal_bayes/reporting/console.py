@@ -100,18 +100,23 @@ def show_list(rows: Iterable[tuple[str, ...]], stderr: bool = False) -> None:
 def progress_display() -> Iterator[Progress]:
     """A live bar on a terminal, and otherwise one line a stage."""
     console, stages = _console(stderr=True), [""]
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
+    text, counts = (TextColumn(template, markup=False) for template in ("{task.description}", "{task.fields[counts]}"))
+    columns = SpinnerColumn(), text, BarColumn(), counts, TimeElapsedColumn()
+    bar = Bar(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)
 
-        def report(stage: str, done: float | None) -> None:
-            nonlocal task
-            if stage != stages[-1]:
-                stages.append(stage)
+    def report(message: str, done: float | None) -> None:
+        stage, _, counts = message.partition("\t")
+        if stage != stages[-1]:
+            stages.append(stage)
+            bar.start()  # only now, so that a question before the first stage is not drawn over
+            for task in bar.task_ids:
                 bar.remove_task(task)
-                task = bar.add_task(stage, total=None if done is None else 1)
-                if not console.is_terminal:
-                    say(f"{stage}...", stderr=True)
-            bar.update(task, completed=done)
+            bar.add_task(printable(stage), total=None if done is None else 1, counts="")
+            if not console.is_terminal:
+                say(f"{stage}...", stderr=True)
+        bar.update(bar.task_ids[0], completed=done, counts=counts)
 
+    try:
         yield report
+    finally:
+        bar.stop()

@@ -10,7 +10,7 @@ from refcal_bayes.checks.convergence import judged_rows
 from refcal_bayes.likelihoods.choice import likelihoods_of
 from refcal_bayes.measures.roles import headline
 from refcal_bayes.outcomes.outcome import DIRECTIONS
-from refcal_bayes.outcomes.table import ALL, FACTOR, FORMAT, PERTURBATION, REPEAT
+from refcal_bayes.outcomes.table import ALL, FACTOR, FORMAT, PERTURBATION, POOL, REPEAT
 from refcal_bayes.reporting.design import size_of
 from refcal_bayes.reporting.findings import findings
 from refcal_bayes.reporting.lookup import Lookup
@@ -48,6 +48,7 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
     conditions = [
         f"{count(len(names), noun)} ({series(names, _MOST_NAMED)})" for noun, names in by_noun.items() if names
     ]
+    is_of_pool = [name.startswith(POOL) for name in study.design.conditions]
     terms = set(map(str, fit.tree["posterior"].dataset))
     likelihoods = likelihoods_of(study, fit.spec.priors)
     text = render(
@@ -68,6 +69,7 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
         is_binary=study.outcome.is_binary,
         has_accuracy=study.design.has_recoveries,
         has_baseline=study.design.has_baseline,
+        pool=round((study.calls[:, is_of_pool] > 0).sum(axis=1).mean()),
         has_trials=not fit.consistency.empty,
         ways=fit.rule.ways,
         unit=study.outcome.unit("accuracy"),

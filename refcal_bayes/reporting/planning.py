@@ -49,7 +49,7 @@ def plan_sentences(plan: Plan) -> list[str]:
     sentences = [
         assumed,
         f"The cheapest design for {' and '.join(targets)} has {count(int(best['items']), 'item')}, "
-        f"{count(int(best['repeats']), 'repeat')} and {count(int(best['formats']), 'format')}: "
+        f"{_repeats(best['repeats'])} and {count(int(best['formats']), 'format')}: "
         f"{int(best['calls']):,} calls.",
         *["That is for the effect pooled over models. To judge one model, plan with --models 1."] * (given.models > 1),
     ]
@@ -62,6 +62,10 @@ def plan_sentences(plan: Plan) -> list[str]:
     return sentences
 
 
+def _repeats(number: float) -> str:
+    return f"a repeat of one in {1 / number:.0f}" if 0 < number < 1 else count(int(number), "repeat")
+
+
 def plan_table(plan: Plan) -> TextTable:
     """Each layout at its least number of items that meets the target, failing that at its greatest power."""
     designs = plan.designs
@@ -70,7 +74,7 @@ def plan_table(plan: Plan) -> TextTable:
     ).drop_duplicates(["repeats", "formats"])
     rows = [
         [
-            *(f"{row[name]:,}" for name in ("items", "repeats", "formats", "calls")),
+            *(f"{row[name]:,.2f}".removesuffix(".00") for name in ("items", "repeats", "formats", "calls")),
             points(row["width"]),
             points(row["power"]),
             "recommended" if row["recommended"] else "" if row["meets_target"] else "falls short",
@@ -86,7 +90,7 @@ def plan_figure(plan: Plan) -> Figure:
     designs, best = plan.designs, plan.recommended
     varied = "repeats" if plan.assumptions.format_rate is None else "formats"
     if varied == "formats":
-        designs = designs[designs["repeats"] == designs["repeats"].min()]
+        designs = designs[designs["repeats"] == designs.groupby("formats")["repeats"].transform("min")]
     with style():
         figure, entries = Figure(figsize=(PAGE_WIDTH, 2.9)), {}
         titles = {

@@ -7,10 +7,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.errors import InputError
+from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.measures.verdicts import ADDS, verdict
 from refcal_bayes.outcomes.clusters import LEAST_CLUSTERS
 from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.table import DESIGNS, FULL, ITEMS_A_REPEAT, LEAN, LEAN_FORMATS
 from refcal_bayes.results.fit import FitSource, load
 from refcal_bayes.results.plan import Assumptions, Plan
 from refcal_bayes.spec import load_spec
@@ -31,6 +32,7 @@ def plan(
     power: float | None = None,
     width: float | None = None,
     items: Sequence[int] | None = None,
+    designs: Sequence[str] | None = None,
     repeats: Sequence[int] | None = None,
     formats: Sequence[int] | None = None,
     models: int | None = None,
@@ -71,13 +73,12 @@ def plan(
     if not all(0 < target < 1 for target in (power, width) if target is not None):
         raise InputError("The target power and width are proportions between 0 and 1, such as 0.8 and 0.02.")
 
-    designs = _designs(
-        given, items, _layouts(given, repeats, formats), power or 0, width or np.inf, settings.analysis.rope
-    )
-    result = Plan(given, designs, power, width, fit.failed_checks if fit else ())
+    layouts = _named_layouts(given, designs, repeats or formats) if designs else _layouts(given, repeats, formats)
+    table = _designs(given, items, layouts, power or 0, width or np.inf, settings.analysis.rope)
+    result = Plan(given, table, power, width, fit.failed_checks if fit else ())
     if not check or (best := result.recommended) is None:
         return result
-    layout = Layout(int(best["items"]), int(best["repeats"]), int(best["formats"]))
+    layout = Layout(int(best["items"]), round(best["repeats"]), int(best["formats"]))
     if best["calls"] > _MOST_SIMULATED_CALLS:
         raise InputError(f"The recommended design has {best['calls']:,} calls, too many to check by simulation.")
     trials = pd.concat(
@@ -86,11 +87,23 @@ def plan(
     found = np.mean(verdict(trials["lower"].to_numpy(), trials["upper"].to_numpy(), settings.analysis.rope) == ADDS)
     checked = {"simulated_width": (trials["upper"] - trials["lower"]).mean(), "simulated_power": found}
     checked["simulated_power_se"] = np.sqrt(found * (1 - found) / check)
-    columns = {name: np.where(designs["recommended"], value, np.nan) for name, value in checked.items()}
-    return replace(result, designs=designs.assign(**columns))
+    columns = {name: np.where(table["recommended"], value, np.nan) for name, value in checked.items()}
+    return replace(result, designs=table.assign(**columns))
 
 
-def _layouts(given: Assumptions, repeats: Sequence[int] | None, formats: Sequence[int] | None) -> list[tuple[int, int]]:
+def _named_layouts(given: Assumptions, names: Sequence[str], counts: object) -> list[tuple[float, int]]:
+    """Those of `run`. The lean one has a share of a repeat for each item."""
+    if counts or given.format_rate is None:
+        raise InputError(
+            "--designs sets the repeats and the formats, and needs a format rate. Give no counts beside it."
+        )
+    layouts = {LEAN: (1 / ITEMS_A_REPEAT, LEAN_FORMATS), FULL: (3, 3)}
+    return [layouts[name] for name in chosen("design", names, DESIGNS)]
+
+
+def _layouts(
+    given: Assumptions, repeats: Sequence[int] | None, formats: Sequence[int] | None
+) -> list[tuple[float, int]]:
     if given.format_rate is None:
         if formats and any(formats):
             raise InputError("To plan formats, state --format-rate: neither a pilot nor the options give it.")
@@ -104,7 +117,7 @@ def _layouts(given: Assumptions, repeats: Sequence[int] | None, formats: Sequenc
 def _designs(
     given: Assumptions,
     items: Sequence[int] | None,
-    layouts: list[tuple[int, int]],
+    layouts: list[tuple[float, int]],
     power: float,
     width: float,
     rope: float,
@@ -115,13 +128,13 @@ def _designs(
     counts = np.unique(items) if items else np.union1d(_ITEM_COUNTS, _ROUND_COUNTS[_ITEM_COUNTS[0] <= _ROUND_COUNTS])
     frames = []
     for repeats, formats in layouts:
-        widths, powers = width_and_power(given, counts.astype(float), formats or repeats, rope)
+        widths, powers = width_and_power(given, counts.astype(float), formats or int(repeats), rope)
         calls = counts * given.models * (1 + repeats + formats + given.perturbations)
         columns = {
             "items": counts,
             "repeats": repeats,
             "formats": formats,
-            "calls": calls,
+            "calls": np.ceil(calls.round(6)),
             "width": widths,
             "power": powers,
         }

@@ -1,0 +1,1 @@
+"""From items to outcomes, by calling a model."""

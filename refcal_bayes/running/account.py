@@ -1,0 +1,68 @@
+"""What became of the calls, and how they were made, for `calls.csv` and the methods."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from refcal_bayes.errors import listed
+from refcal_bayes.outcomes.table import POOL
+from refcal_bayes.running.campaign import Campaign
+from refcal_bayes.running.log import Call, Log
+from refcal_bayes.running.rounds import widest_headline
+
+_TROUBLES = {
+    "errors": "failed, and are missing. The same command tries them again",
+    "truncated": "were cut off at the token limit, and are graded as they stand",
+    "refusals": "were refused, and are graded as they stand",
+    "empty": "had an empty reply",
+}
+_log = logging.getLogger("refcal_bayes")
+
+
+def call_counts(log: Log, calls: Iterable[Call]) -> pd.DataFrame:
+    def counts(call: Call) -> tuple[object, ...]:
+        entry = log.entries[call]
+        reply = entry.reply
+        troubles = reply.error is not None, reply.is_truncated, reply.is_refusal, entry.is_empty
+        return call.model, call.condition, 1, *troubles, reply.input_tokens, reply.output_tokens
+
+    columns = ["model", "condition", "calls", *_TROUBLES, "input_tokens", "output_tokens"]
+    return pd.DataFrame(map(counts, calls), columns=columns).groupby(["model", "condition"]).sum().reset_index()
+
+
+def warn_of_troubles(counts: pd.DataFrame) -> None:
+    by_condition = counts.groupby(counts["condition"].str.replace(f"^{POOL}.*", f"{POOL}*", regex=True))
+    for trouble, meaning in _TROUBLES.items():
+        if total := counts[trouble].sum():
+            sums = by_condition[[trouble, "calls"]].sum().query(f"{trouble} > 0")
+            shares = ", ".join(f"{name} {count:,} of {calls:,}" for name, count, calls in sums.itertuples())
+            _log.warning("%s calls %s: %s.", f"{total:,}", meaning, shares)
+
+
+def warn_of_wide_intervals(campaign: Campaign, outcomes: pd.DataFrame) -> None:
+    if campaign.width:
+        widths = {model: widest_headline(rows, **campaign.layout(rows)) for model, rows in outcomes.groupby("model")}
+        if short := [model for model, width in widths.items() if width > campaign.width]:
+            _log.warning(
+                "The items or the budget ran out before the intervals of %s were narrow enough.", listed(short)
+            )
+
+
+def how_collected(campaign: Campaign, items: Mapping[str, int]) -> str:
+    settings = {caller.description for caller in campaign.callers.values()}
+    by_model = "; ".join(f"{model} with {caller.description}" for model, caller in campaign.callers.items())
+    text = (
+        f"We called {f'with {settings.pop()}' if len(settings) == 1 else by_model}, in random order and with no seed. "
+    )
+    text += f"Replies were graded {campaign.grader.description}."
+    counts = " and ".join(f"{count:,}" for count in dict.fromkeys(items.values()))
+    if campaign.width:
+        return (
+            f"{text} Items were taken in random order and in rounds, until a model's bootstrap intervals of the main "
+            f"effects were at most {100 * campaign.width:g} points wide or the items or the budget ran out, "
+            f"which gave {counts} items."
+        )
+    return text + f" A budget of {campaign.budget or 0:,} calls allowed a random sample of {counts} items." * bool(
+        campaign.budget
+    )
