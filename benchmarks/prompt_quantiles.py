@@ -25,7 +25,7 @@ def rasch(seen, grid):
         parts = [(prompts, calls["condition"]), (items, calls["item_id"])]
         return sparse.hstack([sparse.eye_array(len(of), format="csr")[of.get_indexer(names)] for of, names in parts])
 
-    model = LogisticRegression(C=100, fit_intercept=False, max_iter=1000).fit(indicators(seen), seen["correct"])
+    model = LogisticRegression(alpha=1 / 100, fit_intercept=False, max_iter=1000).fit(indicators(seen), seen["correct"])
     filled = (
         seen["correct"].reindex(grid.index).fillna(pd.Series(model.predict_proba(indicators(grid))[:, 1], grid.index))
     )

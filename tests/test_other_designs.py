@@ -73,6 +73,46 @@ def test_a_sparse_table_shrinks_its_noise_away():
     assert spread["mean"] < spread["observed"] / 2
 
 
+def test_models_are_compared_on_the_prompts_that_they_share():
+    good, bad = ({f"{kind}{n}": level for n in range(3)} for kind, level in (("good", 0.85), ("bad", 0.4)))
+    calls = pd.concat([grid(good | bad, model="a"), grid(dict.fromkeys(good, 0.75), model="b")])
+    difference = rb.compare(rb.fit(calls, baseline="none"), models=["a", "b"]).iloc[0]
+    shared = calls[calls["condition"].isin(good)].groupby("model")["correct"].mean()
+    assert difference["observed"] == pytest.approx(shared["a"] - shared["b"])
+    assert difference["lower"] > 0
+
+
+def test_prompts_that_got_easy_items_fail_a_check():
+    calls = grid({f"p{n}": 0.6 for n in range(8)})
+    is_easy = calls.groupby("item_id")["correct"].transform("mean") > 0.6
+    sparse = calls.groupby("item_id").sample(4, random_state=0)
+    picked = sparse[(sparse["condition"] != "p0") | is_easy[sparse.index]]
+    assert [rb.report(rows, baseline="none").failed_checks for rows in (sparse, picked)] == [[], ["random_prompts"]]
+
+
+def test_prompts_without_any_event_are_not_counted_as_further_items():
+    calls = table(**dict.fromkeys("abcdef", "0" * 100)).drop(columns="family")
+    fit = rb.fit(calls, baseline="none", event="correct", better="lower", spec=rb.load_spec(unseen_flips=0))
+    assert row(fit, "(prompts)", "rate")["upper"] > 0.015
+
+
+def test_replies_to_many_prompts_are_graded():
+    replies = pd.DataFrame({"item_id": 1, "condition": ["a", "b"], "response": ["4", "5"], "reference": "4"})
+    assert list(rb.score(replies, correct="exact", baseline="none")["correct"]) == [1, 0]
+
+
+def test_a_change_that_lacks_a_benchmark_fails():
+    parts = [table(model, name, baseline="1101") for model, name in (("old", "a"), ("old", "b"), ("new", "a"))]
+    assert rb.report(pd.concat(parts), baseline_model="old").failed_checks == ["lost_evidence"]
+
+
+def test_retried_failures_give_no_chances_for_k_runs():
+    first, retries = table(baseline="1" * 30 + "0" * 30), table(baseline=" " * 30 + "01" * 15)
+    report = rb.report(pd.concat([first.assign(run=0), retries.assign(run=1)]).drop(columns=["condition", "family"]))
+    assert report.consistency.empty
+    assert "planned_runs" in set(report.checks.query("status == 'warn'")["check"])
+
+
 def test_disagreement_by_hand_in_the_long_and_the_wide_form():
     long = table(a="1110", b="1100", c="10 0").drop(columns="family")
     wide = long.pivot(index="item_id", columns="condition", values="correct").reset_index()

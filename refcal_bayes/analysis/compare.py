@@ -1,21 +1,23 @@
 """Posterior differences between models, groups of models or conditions, and the models' ranks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from refcal_bayes.analysis.prompt_groups import between_prompts, members_of, names_conditions
-from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio
+from refcal_bayes.arrays import Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.errors import InputError, chosen, listed
 from refcal_bayes.measures.contrasts import on_one_mix
 from refcal_bayes.measures.groups import cell_labels
 from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import describe_draws
+from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.roles import BY_MEDIAN, in_the_data, main_conditions, main_measure, net_measure
 from refcal_bayes.measures.summary import describe_resamples, mean_and_sd
+from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS
 from refcal_bayes.results.fit import Fit, FitSource, load_with_warning
 
@@ -58,9 +60,15 @@ def differences(
     study, cells = fit.study, cell_labels(fit.study)
     if groups and names_conditions(study, groups):
         return between_prompts(fit, groups, measure)
-    posterior = fit.measure(measure or main_measure(study))
-    observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
-    resampled = fit.measure(observed.name, fit.resampled_rates)
+    if models and not set(models) <= set(study.models) and set(models) <= set(study.design.conditions):
+        models, perturbations = None, models  # as after --baseline-model
+    teams = {} if perturbations else _teams(groups or {name: [name] for name in models or ()}, study.models)
+    involved = cells["model"].isin([model for team in teams.values() for model in team]).to_numpy()
+    sources = [
+        _on_shared_prompts(study, rates, involved) for rates in (fit.rates, observed_rates(study), fit.resampled_rates)
+    ]
+    posterior = fit.measure(measure or _usual_measure(study), sources[0])
+    observed, resampled = (fit.measure(in_the_data(posterior.name), rates) for rates in sources[1:])
 
     contrasts = []
     if perturbations:
@@ -71,7 +79,6 @@ def differences(
             among = ((cells["model"] == model) | (model == ALL)).to_numpy()
             contrasts.append((model, ALL, [_Side(name, name, among) for name in conditions]))
     else:
-        teams = _teams(groups or {name: [name] for name in models or ()}, study.models)
         for condition in _conditions_of(fit, posterior):
             sides = [_Side(name, condition, cells["model"].isin(team).to_numpy()) for name, team in teams.items()]
             contrasts.append((ALL, condition, sides))
@@ -112,9 +119,9 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     study, rows = fit.study, []
     if len(study.models) < 2:
         raise InputError("There is only one model to rank. Two perturbations can still be compared.")
-    posterior = fit.measure(measure or main_measure(study))
     everywhere = np.ones((1, study.n_cells), bool)
-    observed = fit.measure(in_the_data(posterior.name), observed_rates(study))
+    posterior = fit.measure(measure or _usual_measure(study), _on_shared_prompts(study, fit.rates, everywhere[0]))
+    observed = fit.measure(in_the_data(posterior.name), _on_shared_prompts(study, observed_rates(study), everywhere[0]))
     for condition in _conditions_of(fit, posterior):
         of_condition = posterior.of([condition])
         entrants = np.unique(study.cell_model[observed.of([condition]).denominator[:, 0, 0] > 0])
@@ -137,6 +144,19 @@ def rank_models(fit: FitSource, *, measure: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["condition", "measure", "model", "rank", "probability"])
 
 
+def _usual_measure(study: Study) -> str:
+    is_of_shifts = study.outcome.is_rating and study.design.has_baseline
+    return str(net_measure(study)) if is_of_shifts else main_measure(study)
+
+
+def _on_shared_prompts(study: Study, rates: Rates, cells: Bools) -> Rates:
+    """Means over different prompts cannot be compared, so each stratum keeps those that these cells share."""
+    if study.design.has_baseline:
+        return rates
+    lacking = sum_by(study.cell_stratum[cells], ~study.was_run[cells], len(study.strata))
+    return replace(rates, answers=rates.answers * (lacking == 0)[study.cell_stratum, :, None])
+
+
 def _unpooled(draws: Floats, observed: Floats, error: Floats) -> Floats:
     """The draws as if the model had a term for this very difference, with a flat prior.
 
@@ -149,7 +169,7 @@ def _unpooled(draws: Floats, observed: Floats, error: Floats) -> Floats:
 
 def _fewest_answers(measure: Measure, sides: list[_Side], places: Bools) -> Floats:
     """For each place, of the side that has fewer."""
-    answers = [measure.of([side.condition]).pooled_answers(1.0 * (places & side.cells)) for side in sides]
+    answers = [measure.of([side.condition]).pooled_denominator(1.0 * (places & side.cells)) for side in sides]
     return np.asarray(np.min(answers, axis=0)[:, 0, 0])
 
 

@@ -122,7 +122,7 @@ def _lone_perturbations(study: Study) -> list[str]:
 def _with_items(source: FitSource) -> Fit:
     fit = load_with_warning(source)
     if not fit.study.outcome.is_binary:
-        raise InputError("Single items can be explained only for right or wrong answers, and this fit is of a score.")
+        raise InputError("Single items can be explained only for right or wrong answers, not for a score or a rating.")
     if not fit.study.design.has_baseline:
         raise InputError("An item's flips are explained against its baseline, and this study has none.")
     return fit

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from refcal_bayes.checks.check import Check
 from refcal_bayes.errors import listed
 from refcal_bayes.outcomes.design import RANDOM
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import BASELINE, number_groups, pair_key
+from refcal_bayes.outcomes.table import BASELINE, CHANGE, PERTURBATION, number_groups, pair_key
 
 _OPTIONS = {"model": "--models", "benchmark": "--benchmarks", "condition": "--without"}
 # From the largest part to the smallest. A part is named only if no larger one holds it.
@@ -16,11 +17,25 @@ _PARTS = (["model"], ["benchmark"], ["condition"], ["model", "benchmark"], ["mod
 
 
 def lost_evidence(study: Study) -> Check:
-    if causes := list(_causes(_calls(study), study.design.missing == RANDOM)):
+    if causes := [*_causes(_calls(study), study.design.missing == RANDOM), *_unfinished_changes(study)]:
         return Check("lost_evidence", "fail", " ".join(causes))
     return Check(
         "lost_evidence", "pass", "Every model, benchmark and condition has verdicts that pair with a baseline."
     )
+
+
+def _unfinished_changes(study: Study) -> Iterator[str]:
+    """A new version whose job for one benchmark crashed leaves no rows there, and would be judged on the rest."""
+    if study.design.tested != CHANGE:
+        return
+    for condition in np.flatnonzero(study.design.in_family(PERTURBATION)):
+        was_run = study.was_run[:, condition]
+        if (is_lacking := np.isin(study.cell_model, study.cell_model[was_run]) & ~was_run).any():
+            strata = listed(study.strata["name"].iloc[study.cell_stratum[is_lacking]].unique())
+            yield (
+                f"The change {listed([study.design.conditions[condition]])} has no verdicts on {strata}, where its "
+                "baseline has. Run those calls, or choose the others with --benchmarks."
+            )
 
 
 def _calls(study: Study) -> pd.DataFrame:

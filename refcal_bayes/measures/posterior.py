@@ -12,7 +12,7 @@ from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.readings import with_companions
 from refcal_bayes.measures.roles import BY_MEDIAN, SHARES, is_signed, main_conditions
 from refcal_bayes.measures.summary import INTERVAL, OBSERVED_COLUMNS, Columns, mean_and_sd, quantiles, tabulate
-from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.outcomes.outcome import FAILURE, SPREAD
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.spec import Spec
 
@@ -40,7 +40,7 @@ def summarise_posterior(
         if measure.name in (*SHARES, "applied_share"):
             return columns
         span = study.outcome.unit(measure.name).span
-        if measure.name not in BY_MEDIAN and (is_signed(measure.name) or span == 1):
+        if measure.name != SPREAD and (is_signed(measure.name) or span == 1):
             reach = ratio(spec.analysis.unseen_flips, _own_answers(study, measure, groups))
             shares = {name: columns[name] / span for name in ("mean", "sd", "lower", "upper")}
             limits = reaching(shares, reach, is_signed(measure.name), study.outcome.is_binary)

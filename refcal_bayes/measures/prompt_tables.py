@@ -102,9 +102,11 @@ def disagreement(study: Study, settings: Analysis) -> pd.DataFrame:
     ]
     pooled = add_up(groups.members, np.concatenate(sums, axis=-1))
     asked, higher, lower = np.moveaxis(pooled.reshape(-1, 3, pooled.shape[-1]), 1, 0)
+    unseen = np.repeat(settings.unseen_flips / (groups.members @ study.baseline_counts.sum(axis=0)), len(names))
     for measure, events in (("disagreement", higher + lower), ("higher", higher), ("lower", lower)):
         share = ratio(events, asked)
-        limits = dict(zip(("boot_lower", "boot_upper"), quantiles(share[:, 1:], INTERVAL), strict=True))
+        least, most = quantiles(share[:, 1:], INTERVAL)
+        limits = {"boot_lower": least, "boot_upper": np.maximum(most, unseen).clip(max=1)}
         tables.append(
             _crossed(groups, "condition", list(names)).assign(measure=measure, observed=share[:, 0], **limits)
         )

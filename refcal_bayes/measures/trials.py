@@ -8,19 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Array, Floats, filled, ratio, sum_by
+from refcal_bayes.arrays import Array, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.measures.groups import reported_places
 from refcal_bayes.measures.summary import INTERVAL
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE, REPEAT
 
 MOST_K = 64
+_CLEARLY = 3.0  # standard errors
 _LEAST_SHARE = 0.2  # of the items that must have k runs
 
 
 class Trials(NamedTuple):
     all_of_k: pd.DataFrame
     any_of_k: pd.DataFrame
+    retried: tuple[str, ...] = ()  # conditions that are left out, since their outcomes decided how often they were run
 
 
 def trials(study: Study) -> Trials:
@@ -30,15 +32,29 @@ def trials(study: Study) -> Trials:
     calls = study.table[study.table["value"].notna() & (study.pair_of_call >= 0)]
     condition = calls["condition"].mask(calls["family"].isin([BASELINE, REPEAT]), study.design.baseline or None)
     stopping = {study.design.conditions[step] for track in study.design.tracks if track.stops for step in track.steps}
-    all_of_k, any_of_k = [], []
+    all_of_k, any_of_k, retried = [], [], []
     for name, of_condition in calls["value"].groupby(condition, observed=True):
         pair = study.pair_of_call[of_condition.index]
         runs = np.bincount(pair, minlength=len(study.pair_cell))
         passes = np.bincount(pair, study.outcome.shown(of_condition), len(runs))
-        if runs.max() > 1 and name not in stopping:
+        if runs.max() < 2 or name in stopping:
+            continue
+        if _follows_outcomes(study, pair, of_condition.to_numpy(), runs):
+            retried.append(str(name))
+        else:
             all_of_k.append(_estimates(study, str(name), _all_among(passes, runs)))
             any_of_k.append(_estimates(study, str(name), 1 - _all_among(runs - passes, runs)))
-    return Trials(*(pd.concat(rows, ignore_index=True) if rows else pd.DataFrame() for rows in (all_of_k, any_of_k)))
+    every, some = (pd.concat(rows, ignore_index=True) if rows else pd.DataFrame() for rows in (all_of_k, any_of_k))
+    return Trials(every, some, tuple(retried))
+
+
+def _follows_outcomes(study: Study, pair: Ints, values: Floats, runs: Ints) -> bool:
+    """Within cells, an item's number of runs goes with its first outcome, as when failures are retried."""
+    pairs, first = np.unique(pair, return_index=True)
+    both = pd.DataFrame({"runs": runs[pairs], "first": values[first]})
+    residuals = (both - both.groupby(study.pair_cell[pairs]).transform("mean")).to_numpy()
+    products = residuals.T @ residuals
+    return bool(len(pairs) * products[0, 1] ** 2 > _CLEARLY**2 * products[0, 0] * products[1, 1])
 
 
 def _all_among(passes: Array, runs: Array) -> Floats:

@@ -60,8 +60,7 @@ def gather_text(outcomes: Outcomes, layout: Layout, has_values: bool = True) -> 
     for name in columns.keys() & {"track", "expect"}:
         columns[name] = as_text(pd.Series(columns[name]).where(columns[name] != "NA"))  # R's empty field
     text = pd.DataFrame(columns, index=index)
-    implied = {name: name for name in PAIR[:2]} | ({"condition": BASELINE} if layout.baseline_model else {})
-    return text.assign(**{name: constant(level, rows) for name, level in implied.items() if (text[name] == "").all()})
+    return text.assign(**{name: constant(name, rows) for name in PAIR[:2] if (text[name] == "").all()})
 
 
 def refuse_oversize(text: pd.DataFrame) -> None:
@@ -95,7 +94,9 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
     needed = {"item_id", *layout.renamed}
     if not is_wide:
         needed |= {"correct"} if has_values else set()
-        needed |= set() if layout.baseline_model else {"condition"}
+        # Runs alone need no condition, unless a further column might name one.
+        are_runs = standard.get("run") in headings and headings.isin(standard.values()).all() and not layout.baseline
+        needed |= set() if layout.baseline_model or are_runs else {"condition"}
     if lacking := [name for name in STANDARD if name in needed and standard.get(name) not in headings]:
         raise InputError("\n".join(_no_column(place, name, layout.source_of(name), headings) for name in lacking))
     others = ~(headings.isin([*standard.values(), *PROVENANCE, EXTRACTED]) | headings.str.fullmatch(SAVED_INDEX))
@@ -109,6 +110,8 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
         for name, source in standard.items()
         if source in headings
     }
+    if not is_wide and "condition" not in columns:
+        columns["condition"] = constant(BASELINE, len(given))
     rest = {
         headings[position]: (str(given.columns[position]).strip(), position)
         for position in map(int, np.flatnonzero(others & ~headings.duplicated(keep=False)))
@@ -124,7 +127,11 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
             if name in named or _may_matter(column, items):
                 columns[OTHER + name] = column
     text = pd.DataFrame(columns, index=given.index)
-    said = [column != "" for name, column in (columns | conditions).items() if not name.startswith(OTHER)]
+    said = [
+        column != ""
+        for name, column in (columns | conditions).items()
+        if name in conditions or standard.get(name) in headings
+    ]
     # Files that were joined end to end repeat their header.
     is_header = np.array([heading(label) == standard["item_id"] for label in columns["item_id"].categories])
     kept = np.any(said, axis=0) & ~is_header[columns["item_id"].codes]

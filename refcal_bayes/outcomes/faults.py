@@ -17,6 +17,7 @@ from refcal_bayes.outcomes.table import (
     FACTOR,
     FAMILIES,
     FEATURE,
+    NO_BASELINE,
     PAIR,
     PERTURBATION,
     PROMPT,
@@ -97,13 +98,14 @@ class Faults:
         if len(rows := text[table["family"].isna() & (text["family"] == "") & (text["condition"] != "")]):
             names = rows["condition"].unique()
             known = table["condition"][table["family"].notna()].unique()
+            way_to_prompts = "--family '*=prompt'" if NO_BASELINE in (*names, *known) else "--baseline none"
             yield self.fault(
                 rows,
                 "family",
                 f"not given, and the name {listed(names)} does not tell it.{nearest(names[0], [BASELINE, *known])} "
                 f"Give one of {', '.join(FAMILIES)} in that column, or with --family NAME=FAMILY. Once every resend "
                 "and harmless reformat is named, --family '*=perturbation' covers the rest. If these are like prompts "
-                "and none is special, pass --baseline none.",
+                f"and none is special, pass {way_to_prompts}.",
             )
 
     def _copies(self, table: pd.DataFrame) -> Iterator[str]:

@@ -10,6 +10,7 @@ from refcal_bayes.outcomes.columns import Outcomes
 from refcal_bayes.outcomes.design import MISSING_CAUSES, WRONG, Declared
 from refcal_bayes.outcomes.gaps import missing_as_wrong
 from refcal_bayes.outcomes.layout import Layout, TableOptions
+from refcal_bayes.outcomes.outcome import NEITHER
 from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.stopping import NO_OTHER, refuse_undeclared_stops, with_stops
 from refcal_bayes.outcomes.study import Study
@@ -45,6 +46,8 @@ def read_outcomes(outcomes: Outcomes | Study, **layout: Unpack[TableOptions]) ->
         stops=stopping,
         rotated=tuple(name for name in table["condition"].unique() if name.startswith(POOL) or name == SOME_REPEAT),
     )
+    if declared.missing == WRONG and outcome.is_rating and outcome.better == NEITHER:
+        raise InputError("No rating is wrong unless --better says which way is. Pass that, or --missing random.")
     study = make_study(missing_as_wrong(table, declared) if declared.missing == WRONG else table, declared)
     if NO_OTHER not in given.stopping:
         refuse_undeclared_stops(study)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.analysis.gate import CHECK_FAILED, EXCEEDED, INCONCLUSIVE, NET_LOSS, PASS, UNJUDGEABLE
+from refcal_bayes.analysis.gate import CHECK_FAILED, EXCEEDED, INCONCLUSIVE, NET_LOSS, NET_SHIFT, PASS, UNJUDGEABLE
 from refcal_bayes.measures.roles import BEYOND, is_net, net_measure
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import ALL
+from refcal_bayes.outcomes.table import ALL, ALL_PROMPTS
 from refcal_bayes.outcomes.words import Words
 from refcal_bayes.reporting.console import TextTable
 from refcal_bayes.reporting.directions import shown_reading
@@ -50,6 +50,8 @@ def comparison_table(contrast: pd.DataFrame, study: Study) -> TextTable:
     )
     if len(ratios := contrast["sd_ratio"][contrast["benchmark"] == ALL].dropna()):
         note += f" Over all of them, the SDs are {ratios.min():.2f} to {ratios.max():.2f} times the paired bootstrap's."
+    if first["condition"] == ALL_PROMPTS:
+        note += " Only the prompts that both have count."
     if "prompts" in contrast:
         note += " The intervals treat each group's prompts as a sample."
     title = f"{study.words.label(first['measure'])}: {first['first']} less {first['second']}"
@@ -77,9 +79,8 @@ def rank_tables(ranks: pd.DataFrame, study: Study) -> list[TextTable]:
             ]
             for model, rank in zip(mean.index, mean, strict=True)
         ]
-        title = (
-            f"{study.words.label(of_condition['measure'].iloc[0])} under {condition_name(str(condition))}, lowest first"
-        )
+        under = " over shared prompts" if condition == ALL_PROMPTS else f" under {condition_name(str(condition))}"
+        title = f"{study.words.label(of_condition['measure'].iloc[0])}{under}, lowest first"
         note = "Mean rank with its 95% interval, on the benchmarks that all these models have."
         if unranked := [name for name in study.models if name not in grid.index]:
             note += f" Not ranked, for lack of data: {series(unranked)}."
@@ -170,7 +171,7 @@ def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable
     net = net_measure(lookup.study)
     beside = [net] if net and not is_net(measure) else []
     words, unit = lookup.study.words, lookup.study.outcome.unit(measure)
-    label = words.label(measure)
+    label = "Size of the net effect" if measure == NET_SHIFT else words.label(measure)
     if measure == NET_LOSS and (lookup.study.outcome.event or lookup.study.outcome.is_rating):
         label = "Net rise" if lookup.study.outcome.sign < 0 else "Net fall"
     rows = [
@@ -179,7 +180,7 @@ def gate_table(judged: pd.DataFrame, margin: float, lookup: Lookup) -> TextTable
             row["condition"],
             shown_reading(lookup, row["condition"], row["model"]),
             *(lookup.text(row["condition"], name, row["model"]) for name in beside),
-            unit.with_interval([row["mean"], row["lower"], row["upper"]], signed=True),
+            unit.with_interval([row["mean"], row["lower"], row["upper"]], signed=measure != NET_SHIFT),
             row["status"],
         ]
         for row in judged.to_dict("records")

@@ -98,7 +98,9 @@ def _attribution(lookup: Lookup, name: str) -> str:
         text += f". It changed {points(share)}% of the prompts, and on those adds {on_edited} points"
     if stands_out := lookup.stands_out(name):
         text += f". {standing_out([name] * (stands_out == 'yes'), 1)} from a new format, beyond which it adds "
-        text += f"{lookup.text(name, 'beyond_new_format')} points"
+        text += f"{lookup.text(name, 'beyond_new_format')} points of {study.words.added_harm or study.words.harm}"
+        if lookup.row(name, "net_beyond_new_format").get("n"):
+            text += f", for a net {lookup.text(name, 'net_beyond_new_format')}"
     return text
 
 

@@ -17,7 +17,7 @@ from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.markup import render
 from refcal_bayes.reporting.robustness import robustness_sentences, what_was_varied
 from refcal_bayes.reporting.tables import level_name
-from refcal_bayes.reporting.wording import count, points, series
+from refcal_bayes.reporting.wording import condition_name, count, points, series
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.sensitivity import Sensitivity
 from refcal_bayes.term import Term
@@ -46,7 +46,9 @@ def methods(lookup: Lookup, fit: Fit, language: str, sensitivity: Sensitivity | 
     nouns = {REPEAT: "verbatim repeat", FORMAT: "format", PERTURBATION: study.words.perturbation}
     by_noun = {noun: study.design.names_in(family) for family, noun in nouns.items()}
     conditions = [
-        f"{count(len(names), noun)} ({series(names, _MOST_NAMED)})" for noun, names in by_noun.items() if names
+        f"{count(len(names), noun)} ({series(list(map(condition_name, names)), _MOST_NAMED)})"
+        for noun, names in by_noun.items()
+        if names
     ]
     is_of_pool = [name.startswith(POOL) for name in study.design.conditions]
     terms = set(map(str, fit.tree["posterior"].dataset))

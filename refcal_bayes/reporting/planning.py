@@ -25,11 +25,12 @@ _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY)
 
 
 def plan_sentences(plan: Plan) -> list[str]:
-    given, best = plan.assumptions, plan.recommended
+    given, best, words = plan.assumptions, plan.recommended, plan.words
     reference = "a resend" if given.format_rate is None else "formatting"
     assumed = (
-        f"Assuming {count(given.models, 'model')} at {points(given.accuracy)}% accuracy, "
-        f"{count(given.perturbations, 'perturbation')}, and {points(given.background)}% new failures from {reference}, "
+        f"Assuming {count(given.models, 'model')} with {points(given.accuracy)}% of answers {words.states[1]}, "
+        f"{count(given.perturbations, words.perturbation)}, and {points(given.background)}% {words.added_harm} "
+        f"from {reference}, "
         f"of which {points(given.overlap)}% recur under another such call."
     )
     if given.cluster_size > 1:

@@ -72,6 +72,11 @@ def spread_table(lookup: Lookup) -> TextTable:
     rows = [list(row) for row in zip(study.models, *cells.values(), strict=True)]
     noise = "is a median, and is free of sampling noise" if is_fit else "includes sampling noise, which `fit` removes"
     note = f"{interval_note(lookup.result)} The spread {noise}. Disagreement is on one item, as observed."
+    if not study.was_run.all():
+        note += (
+            " Not every prompt was run everywhere, so each is ranked against the mean of its own model and benchmark."
+        )
+        note += " To set two models' means side by side, use `compare`."
     return TextTable(
         f"How far the {level_name(study)} varies over prompts", ["Model", *cells], rows, range(1, 1 + len(cells)), note
     )

@@ -43,7 +43,7 @@ def what_was_varied(analysis: Sensitivity) -> list[str]:
 
 
 def _tally(rows: pd.DataFrame, names: pd.Series, which: str) -> list[str]:
-    if not (judged := rows["reading"].count()):
+    if not (judged := rows["reading_status"].count()):
         return []
     turned = list(names[rows["reading_status"] == TURNS])
     rest = f"; at least one variant turns {series(turned, 6)}" * bool(turned)
@@ -55,6 +55,8 @@ def _conclusion(analysis: Sensitivity, row: dict[Any, Any]) -> str:
     name = condition_name(row["condition"])
     if pd.isna(row["least"]):
         return f"Nothing can be said of {name}, since no fit converged."
+    if not row["variants"]:
+        return f"No variant bears on {name}."
     span = (
         f"its estimate ranges from {_span(analysis, row, '')} {analysis.rule.outcome.unit(row['measure']).short_name}"
     )

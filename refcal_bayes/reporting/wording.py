@@ -11,7 +11,7 @@ points, with_interval = POINTS.text, POINTS.with_interval
 
 def condition_name(condition: str) -> str:
     pools = {"(baseline)": "Baseline", "(repeat)": "Repeats", "(format)": "Formats", "(adapt)": "Edits that matter"}
-    pools |= {"(prompts)": "Mean over prompts", "(baseline runs)": "Further baseline runs"}
+    pools |= {"(prompts)": "Mean over prompts", "(baseline runs)": "further baseline runs"}
     return pools.get(condition) or re.sub(r"^\((.*) track\)$", r"\1, mean of steps", condition)
 
 

@@ -21,7 +21,7 @@ from refcal_bayes.outcomes.layout import Layout
 from refcal_bayes.outcomes.outcome import SIMILARITIES, UNBOUNDED
 from refcal_bayes.outcomes.pairing import baseline_rows
 from refcal_bayes.outcomes.reading import read_parts
-from refcal_bayes.outcomes.table import EXTRACTED, GROUPING, columns_of, heading
+from refcal_bayes.outcomes.table import EXTRACTED, GROUPING, columns_of, heading, is_of_prompts
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, says_something
 from refcal_bayes.outcomes.values import numbers as as_numbers
 from refcal_bayes.responses import extras, similarity
@@ -79,7 +79,11 @@ def score(
         raise InputError(f"A response has more than {MOST_CHARACTERS:,} characters, which is the limit.")
 
     lead = baseline_rows(table, np.array([text is not None for text in texts]))
-    if (lead < 0).all():
+    if is_of_prompts(table):
+        if metrics or not marking:
+            raise InputError("Without a baseline there are no similarities to it. Pass --correct, and no --metrics.")
+        names = []
+    elif (lead < 0).all():
         raise InputError("No baseline call has a response, so there is nothing to compare the others with.")
     model = embedding_model or extras.EMBEDDING_MODEL
     known: dict[str, Any] = {"bleu": similarity.bleu, "rouge_l": similarity.rouge_l, "jaccard": similarity.jaccard}
@@ -89,7 +93,7 @@ def score(
     usual = "answer" if "reference" not in source and {"answer", "prompt_hash"} <= set(source) else "reference"
     if marking:
         scores |= marks(table, source, texts, lead, _column(source, sources.get("reference", usual)), marking)
-    _warn_of_gaps(texts, lead)
+    _warn_of_gaps(texts, lead[: len(lead) * bool(names)])
 
     labels = _labels(table)
     # Clusters and groupings have been numbered. Where the user's own labels are numbers, those stay.

@@ -1,9 +1,11 @@
 """A study plan, and what it assumes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
+
+from refcal_bayes.outcomes.words import VERDICT_WORDS, Words
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Plan:
     power: float | None
     width: float | None
     failed_checks: Sequence[str] = ()  # of the pilot
+    words: Words = field(default_factory=lambda: VERDICT_WORDS)
 
     @property
     def recommended(self) -> pd.Series | None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from refcal_bayes.arrays import Array, Floats
 from refcal_bayes.checks.artefacts import data_checks
+from refcal_bayes.checks.assignment import assignment_checks
 from refcal_bayes.checks.check import Check
 from refcal_bayes.checks.clusters import unnamed_clusters
 from refcal_bayes.checks.doubts import Conclusions
@@ -260,7 +261,8 @@ class Report:
 
     def _checks(self) -> list[Check]:
         doubts = (formats_harmless, missing_calls, unnamed_clusters)
-        return [lost_evidence(self.study), *(doubt(self._doubts) for doubt in doubts), *data_checks(self.study)]
+        checks = [lost_evidence(self.study), *(doubt(self._doubts) for doubt in doubts), *data_checks(self.study)]
+        return [*checks, *assignment_checks(self.study, self._trials)]
 
     def _fully_masked(self, flips: Array) -> tuple[Array, int]:
         return fully_masked(self.study, flips, group_by(self.study, ["model", "benchmark"]).members)

@@ -86,4 +86,7 @@ def _fate(rows: pd.DataFrame, column: str, prefix: str) -> dict[str, object]:
     fitted = rows[column].iloc[0]
     turning = rows[rows[column].notna() & pd.notna(fitted) & (rows[column] != fitted)]
     status = TURNS if len(turning) else HOLDS if rows["converged"].all() else UNCONFIRMED
-    return {f"{prefix}status": status if pd.notna(fitted) else np.nan, f"{prefix}turned_by": list(turning["variant"])}
+    return {
+        f"{prefix}status": status if pd.notna(fitted) and len(rows) > 1 else np.nan,
+        f"{prefix}turned_by": list(turning["variant"]),
+    }

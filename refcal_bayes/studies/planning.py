@@ -58,7 +58,7 @@ def plan(
     if fit and not fit.study.design.has_baseline:
         raise InputError("A plan is for the effect of a perturbation, so its pilot needs a baseline.")
     if fit and not fit.study.outcome.is_binary:
-        raise InputError("A plan is for right or wrong answers, and this pilot is of a score.")
+        raise InputError("A plan is for right or wrong answers, and this pilot is of a score or a rating.")
     if fit and not fit.study.totals(fit.study.calls)[FAILURE].any():
         raise InputError("No answer of this pilot was right at baseline, so it shows no rates. State them instead.")
     settings = load_spec(fit.spec if fit else None, rope=rope, seed=seed)
@@ -75,7 +75,8 @@ def plan(
 
     layouts = _named_layouts(given, designs, repeats or formats) if designs else _layouts(given, repeats, formats)
     table = _designs(given, items, layouts, power or 0, width or np.inf, settings.analysis.rope)
-    result = Plan(given, table, power, width, fit.failed_checks if fit else ())
+    result = Plan(given, table, power, width)
+    result = replace(result, failed_checks=fit.failed_checks, words=fit.study.words) if fit else result
     if not check or (best := result.recommended) is None:
         return result
     layout = Layout(int(best["items"]), round(best["repeats"]), int(best["formats"]))

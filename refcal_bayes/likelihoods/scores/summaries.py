@@ -16,6 +16,7 @@ _POOLED_ITEMS = 8  # the weight of all cells' dispersion against that of one cel
 _WIDEST_ITEMS = 1  # and the weight of the greatest possible dispersion against theirs
 _LEAST_DISPERSION = 1e-4
 _LEAST_INDEPENDENCE = 0.02
+_OF_UNSEEN_EVENTS = 0.8
 _MOST_CORRELATIONS = 200_000_000
 
 
@@ -91,9 +92,13 @@ def summarise_scores(tallies: Tallies, are_alike: bool) -> Summaries:
     trials, identity = tallies.by_cell(tallies.trials), np.eye(tallies.trials.shape[1])
     pooled = _correlation(tallies.residuals, _equal_correlations(tallies.residuals) if are_alike else identity)
     precisions = []
-    is_correlated = tallies.by_cell(tallies.residuals**2) > 1e-12 if are_alike else trials > 0
-    for residuals, has_data in zip(tallies.split(tallies.residuals), is_correlated, strict=True):
+    for residuals, has_data in zip(tallies.split(tallies.residuals), trials > 0, strict=True):
         blend = (1 - _LEAST_INDEPENDENCE) * _correlation(residuals, pooled) + _LEAST_INDEPENDENCE * identity
+        if are_alike:
+            # Prompts without any event show no correlation, but those that they missed would strike the same items.
+            is_constant = np.square(residuals).sum(axis=0) < 1e-12
+            among_constant = np.where(identity, 1, _OF_UNSEEN_EVENTS * np.outer(is_constant, is_constant))
+            blend = np.where(np.outer(~is_constant, ~is_constant), blend, among_constant)
         precisions.append(np.linalg.inv(np.where(np.outer(has_data, has_data), blend, identity)))
     mean = filled(ratio(tallies.by_cell(tallies.events), trials)).clip(0, 1)
     return Summaries(mean, trials / tallies.dispersion, np.vstack(precisions))

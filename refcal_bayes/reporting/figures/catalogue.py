@@ -23,7 +23,7 @@ CAPTIONS = {
     "accuracy": "The level under each condition. Rows share items, so their differences are surer than they look.",
     "beyond_format": "The main estimate for each model. To test a difference between two, use the compare command.",
     "decomposition": "Each rate as a staircase: the background first, then what the perturbation adds.",
-    "masking": "Answers that break are offset by answers that recover. The net change is what is left.",
+    "masking": "Flips one way are offset by flips the other way. The net change is what is left.",
     "heatmap": "The estimate for each model and benchmark, with its 95% interval.",
     "dose_response": "Each track's trajectory over its doses, starting from the background.",
     "flip_predictors": "Features of the edits that go with a flip. This is association, and not cause.",
