@@ -1,6 +1,6 @@
 """What the lean design of `run` saves, and whether its intervals hold, also when it stops on their width.
 
-    python benchmarks/run_designs.py savings|coverage [--replicates N]
+    python benchmarks/run_designs.py savings|coverage|shares [--replicates N]
 
 The studies are simulated with a pool of 30 formats, whose mean is the lean design's reference.
 """
@@ -11,27 +11,40 @@ import numpy as np
 import pandas as pd
 
 import refcal_bayes as rb
+from refcal_bayes.outcomes.table import ITEMS_A_REPEAT, LEAN_FORMATS
 from refcal_bayes.running.rounds import FIRST_ROUND, next_round, widest_headline
 
 ITEM = ["benchmark", "item_id"]
 POOL = 30
 
 
-def lean(outcomes, rng, share=1.0):
-    """Two formats for each item and a repeat of every third, on a share of the items. `turn` is their random order."""
+def lean(outcomes, rng, share=1.0, formats=LEAN_FORMATS, items_a_repeat=ITEMS_A_REPEAT):
+    """The calls of the lean design on a share of the items. `turn` is their random order."""
     items = outcomes[ITEM].drop_duplicates().groupby("benchmark").sample(frac=share, random_state=rng)
-    items = items.assign(turn=np.arange(len(items)))
-    calls = outcomes.merge(items)
-    formats = rng.permutation(calls["condition"][calls["family"] == "format"].unique().tolist())
-    first = rng.permutation(len(items)) % len(formats)
-    second = (first + rng.integers(1, len(formats), len(items))) % len(formats)
-    is_drawn = (calls["condition"] == formats[first][calls["turn"]]) | (
-        calls["condition"] == formats[second][calls["turn"]]
-    )
-    is_repeated = (calls["condition"] == "repeat_1") & (calls["turn"] % 3 == 0)
+    calls = outcomes.merge(items.assign(turn=np.arange(len(items))))
+    pool = pd.Index(calls["condition"][calls["family"] == "format"].unique().tolist())
+    places = rng.random((len(items), len(pool))).argsort(axis=1)
+    is_drawn = (calls["family"] == "format") & (places[calls["turn"], pool.get_indexer(calls["condition"])] < formats)
+    is_repeated = (calls["condition"] == "repeat_1") & (calls["turn"] % items_a_repeat == 0)
     kept = calls[calls["family"].isin(["baseline", "perturbation"]) | is_drawn | is_repeated]
     names = kept["condition"].astype(str).str.replace("fmt_", "fmt_pool_").replace("repeat_1", "repeat_of_some")
     return kept.assign(condition=names)
+
+
+def shares(seed):
+    """The calls that each design needs for a given width of the bootstrap's intervals, as a share of the full grid's."""
+    full, pool = (rb.simulate(models=2, benchmarks=1, items=3000, formats=n, seed=seed).outcomes for n in (3, POOL))
+
+    def cost(calls):
+        rows = rb.report(calls).estimates.query("model == '(all)' and benchmark == '(all)'")
+        widths = (rows["boot_upper"] - rows["boot_lower"]).groupby(rows["measure"]).mean()
+        return len(calls) * widths[["beyond_format", "net_beyond_format", "beyond_repeat"]] ** 2
+
+    of_full, found = cost(full), {}
+    for formats, items in [(1, 3), (2, 3), (3, 3), (4, 3), (2, 1), (2, 6)]:
+        calls = lean(pool, np.random.default_rng(seed), 1.0, formats, items).drop(columns="turn")
+        found |= {f"{name}, {formats} formats, repeat of 1/{items}": x for name, x in (cost(calls) / of_full).items()}
+    return dict(sorted(found.items()))
 
 
 def against_truth(result, simulation):
@@ -90,10 +103,10 @@ def coverage(seed, width=0.12):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["savings", "coverage"])
+    parser.add_argument("study", choices=["savings", "coverage", "shares"])
     parser.add_argument("--replicates", type=int, default=3)
     options = parser.parse_args()
-    study = {"savings": savings, "coverage": coverage}[options.study]
+    study = {"savings": savings, "coverage": coverage, "shares": shares}[options.study]
     print(
         pd.DataFrame(map(study, range(options.replicates))).astype(float).agg(["mean", "sem", "min", "max"]).T.round(3)
     )

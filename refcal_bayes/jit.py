@@ -32,7 +32,11 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 
 
 def versioned[F: Callable[..., Any]](function: F, also: object = "") -> F:
-    """Append the digest to the function's qualified name, by which Numba finds its cache."""
+    """Append the digest to the function's qualified name, by which Numba finds its cache and links its code.
+
+    Every closure needs this. Numba tells functions of one name apart by a counter that starts again in each process,
+    so code from the cache could otherwise call another closure than its own.
+    """
     function.__qualname__ += "_" + digest(function.__module__, also)
     return function
 

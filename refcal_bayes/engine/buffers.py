@@ -1,16 +1,19 @@
 """A C callback gets its data as one pointer. These pack nested tuples of arrays behind it, and read them in Numba."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic
 
 from refcal_bayes.arrays import Array
 
 _HEADER = 3  # 64-bit words for each array: its first byte, and its first and last dimension
+_WORD = ir.IntType(64)
 
 
 def pack(record: tuple[Any, ...]) -> Array:
@@ -31,8 +34,19 @@ def types_of(record: tuple[Any, ...]) -> str:
 
 
 def reader(example: tuple[Any, ...]) -> Any:
-    """A Numba function from the address of a buffer to a record like this one. It copies nothing."""
-    return _reader(example, count(0, _HEADER))
+    """A Numba function from the address of a buffer to a record like this one. It copies nothing.
+
+    It is written straight into its caller's code, which compiles far sooner than a function for each member.
+    """
+    record_type = _type_of(example)
+
+    def read(typing_context: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _read(context, builder, record_type, arguments[0], count())
+
+        return record_type(types.int64), generate
+
+    return intrinsic(read)
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -43,39 +57,28 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _reader(example: Any, header_places: Iterator[int]) -> Any:
-    if not isinstance(example, tuple):
-        return _leaf_reader(np.asarray(example), next(header_places))
-    members = numba.njit(lambda address: ())
-    for member in example:
-        members = _appending(members, _reader(member, header_places))
-    record_type = type(example)
-    return members if record_type is tuple else numba.njit(lambda address: record_type(*members(address)))
+def _type_of(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([_type_of(member) for member in value], type(value))
+    entry = numba.from_dtype(np.asarray(value).dtype)
+    return types.Array(entry, np.ndim(value), "C") if np.ndim(value) else entry
 
 
-def _appending(earlier: Any, last: Any) -> Any:
-    return numba.njit(lambda address: earlier(address) + (last(address),))  # noqa: RUF005 (Numba cannot unpack here)
-
-
-def _leaf_reader(example: Array, place: int) -> Any:
-    dtype, rank = example.dtype.type, example.ndim
-
-    @numba.njit
-    def read(address: int) -> Any:
-        header = numba.carray(_pointer(address), place + _HEADER, np.int64)
-        start = _pointer(address + header[place])
-        if rank == 0:
-            return numba.carray(start, 1, dtype)[0]
-        return numba.carray(start, (header[place + 1], header[place + 2])[:rank], dtype)
-
-    return read
-
-
-def _as_pointer(typing_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
-
-    return numba.types.voidptr(address), generate
-
-
-_pointer: Any = intrinsic(_as_pointer)
+def _read(context: Any, builder: Any, wanted: Any, address: Any, words: Iterator[int]) -> Any:
+    """The LLVM code for a value of this type. `words` are the places in the header that are still to be read."""
+    if isinstance(wanted, types.BaseTuple):
+        members = [_read(context, builder, member, address, words) for member in wanted.types]
+        return context.make_tuple(builder, wanted, members)
+    header = builder.inttoptr(address, _WORD.as_pointer())
+    start, *shape = (builder.load(builder.gep(header, [_WORD(word)])) for word in islice(words, _HEADER))
+    entry = wanted.dtype if isinstance(wanted, types.Array) else wanted
+    pointer = builder.inttoptr(builder.add(address, start), context.get_data_type(entry).as_pointer())
+    if not isinstance(wanted, types.Array):
+        return context.unpack_value(builder, entry, pointer)
+    size = _WORD(context.get_abi_sizeof(context.get_data_type(entry)))
+    strides = [builder.mul(shape[1], size), size][-wanted.ndim :]
+    array = context.make_array(wanted)(context, builder)
+    context.populate_array(
+        array, data=pointer, shape=shape[: wanted.ndim], strides=strides, itemsize=size, meminfo=None
+    )
+    return array._getvalue()

@@ -75,7 +75,7 @@ def _by_key_in_numba(key: Any, *arguments: Any) -> Any:
     if not isinstance(key, types.StringLiteral):
         return None
     body = _bodies[key.literal_value]()
-    return lambda key, *arguments: body(*arguments)
+    return versioned(lambda key, *arguments: body(*arguments), key.literal_value)
 
 
 def _callback(signature: Any, function: Callable[..., Any], key: str) -> Any:
@@ -88,7 +88,7 @@ def _kernel_callback(kernel: BoundKernel) -> Any:
 
     def body() -> Any:
         read = buffers.reader(tuple(kernel.data))
-        return numba.njit(lambda rows, address: function(rows, *read(address)))
+        return numba.njit(versioned(lambda rows, address: function(rows, *read(address)), key))
 
     def log_likelihood(parameters: Any, gradient: Any, groups: int, width: int, address: int) -> float:
         values, by_rows = _by_key(key, numba.carray(parameters, (groups, width)), address)

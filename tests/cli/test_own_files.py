@@ -66,7 +66,8 @@ def test_a_folder_of_an_earlier_release_is_still_ours(example_copy):
     assert run("plot", example_copy, "heatmap").exit_code == 0
     for path in (ROOT / "tests" / "storage" / "version-2" / "drift").iterdir():
         shutil.copy(path, example_copy)
-    for path in (*example_copy.rglob(REGISTER), *example_copy.glob("figures/[af][co]*.png")):
+    of_later_releases = (*example_copy.glob("figures/[af][co]*.png"), *example_copy.glob("consistency*.csv"))
+    for path in (*example_copy.rglob(REGISTER), *of_later_releases):
         path.unlink()
     (example_copy / "figures" / "forest.pdf").write_text("mine, by Matplotlib")
     (example_copy / "figures" / "masking.pdf").write_text("mine")

@@ -1,8 +1,15 @@
 """No compiled kernel outlives a change to anything that was built into it."""
 
 import os
+import re
 import subprocess
 import sys
+
+import numba
+import numpy as np
+
+from refcal_bayes.engine import compiled
+from refcal_bayes.engine.posterior import BoundKernel
 
 FILES = {
     "__init__": "",
@@ -43,3 +50,19 @@ def test_a_change_in_another_file_renews_the_kernel_and_its_callback(tmp_path):
     assert result_after("constants", "FIRST = 1", "FIRST = 2") == ["22.0", "22.0", "0"]
     assert result_after("constants", "SECOND = 10", "SECOND = 20") == ["42.0", "42.0", "0"]
     assert result_after("part", "2 * SECOND", "3 * SECOND") == ["62.0", "62.0", "0"]
+
+
+@numba.njit
+def first_row(rows, matrix, others):
+    return np.full(1, matrix[0, 0] * others[0]), rows
+
+
+def test_no_two_compiled_closures_share_a_name(monkeypatch, tmp_path):
+    """Code from another process's cache is linked by name, and would call the wrong one."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    names = []
+    for dtype in (np.float64, np.float32):
+        data = np.ones((2, 3), dtype), (2.0, np.ones(1, bool))
+        callback = compiled._kernel_callback(BoundKernel(first_row, (1, 1), data))
+        names.append(set(re.findall(r"(_ZN12refcal_bayes\w*?locals\w*?)B\d+v\d+", callback.inspect_llvm())))
+    assert all(names) and names[0].isdisjoint(names[1])

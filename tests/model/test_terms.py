@@ -109,7 +109,10 @@ def test_an_added_term_is_sampled_and_stored_and_a_dropped_one_is_gone(study, tm
         ({"add_terms": [rb.Term("x", ("modl",), 1)]}, "Did you mean 'model'"),
         ({"add_terms": [rb.Term("x", ("prompt",), 1, target="accuracy")]}, "act on nothing"),
         ({"add_terms": [rb.Term("x", (), 1)] * 2}, "same name"),
-        ({"add_terms": [rb.Term("x", (), 1, covariate={"model": {"nobody": 1}})]}, "no model 'nobody'"),
+        (
+            {"add_terms": [rb.Term("x", (), 1, covariate={"model": {"nobody": 1}})]},
+            "no value for the model 'simulated_1'",
+        ),
         ({"add_terms": [rb.Term("new_failure", (), 1)]}, "needs that name"),
         ({"add_terms": [rb.Term("x", ("prompt",), 1, ("model",))]}, "scale for each model"),
     ],

@@ -46,7 +46,7 @@ def test_the_prose_gives_the_numbers_of_the_estimates(example_folder, estimates,
             "beyond_format",
             *["attributable_share"] * int(adds),
         ]
-        expected += [pooled[edit, measure] for measure in (*measures, "beyond_new_format")]
+        expected += [pooled[edit, measure] for measure in (*measures, "beyond_new_format", "net_beyond_new_format")]
     expected += [pooled["baseline", "accuracy"], pooled["(repeat)", "new_failure"], pooled["(format)", "new_failure"]]
     assert triples(text[text.index("drop_stopwords harms") : text.index("Recoveries fully masked")]) == expected
 

@@ -33,7 +33,7 @@ def assert_legible(figure):
 OF_DOSES = ["dose_response", "flip_predictors"]
 
 
-@pytest.mark.parametrize("name", [name for name in CAPTIONS if name not in OF_DOSES])
+@pytest.mark.parametrize("name", [name for name in CAPTIONS if name not in (*OF_DOSES, "prompts")])
 def test_the_examples_figures_are_legible(example, name):
     assert_legible(rb.plot(example, name))
 
@@ -48,7 +48,7 @@ def test_the_figures_of_doses_are_legible(models):
         assert_legible(rb.plot(result, name))
 
 
-@pytest.mark.parametrize("name", [name for name in (*BY_LEVEL, "heatmap") if name not in OF_DOSES])
+@pytest.mark.parametrize("name", [name for name in (*BY_LEVEL, "heatmap") if name not in (*OF_DOSES, "prompts")])
 @pytest.mark.parametrize(("models", "edits"), [(1, 30), (23, 2), (2, 7)])
 def test_many_and_long_names_are_legible(name, models, edits):
     rng = np.random.default_rng(0)
@@ -62,6 +62,15 @@ def test_many_and_long_names_are_legible(name, models, edits):
         for n in range(models)
     )
     assert_legible(rb.plot(rb.report(outcomes, resamples=100), name))
+
+
+def test_the_figure_of_many_prompts_is_legible():
+    outcomes = rb.simulate(models=14, benchmarks=1, items=40).outcomes.drop(columns=["family", "applied"])
+    outcomes["model"] = "organisation/" + outcomes["model"].astype(str) + "-instruct-2027-preview"
+    outcomes["condition"] = "template_" + outcomes["condition"].astype(str)
+    assert_legible(
+        rb.plot(rb.report(outcomes.filter(regex="^(?!prompt_hash)"), baseline="none", resamples=100), "prompts")
+    )
 
 
 def test_shortened_names_stay_distinct():

@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import xarray as xr
 from pymc.model.transform.conditioning import remove_value_transforms
 
@@ -30,7 +31,7 @@ def refuse_other_model(graph: pm.Model, trace: xr.DataTree) -> None:
         raise InputError("These draws were sampled from a model with other priors or terms. Pass that very model.")
 
 
-def _log_jacobians(graph: pm.Model) -> list[pytensor.Variable]:
+def _log_jacobians(graph: pm.Model) -> list[pt.TensorVariable]:
     transformed = ((variable, graph.rvs_to_transforms[variable]) for variable in graph.free_RVs)
     return [
         transform.log_jac_det(transform.forward(variable, *variable.owner.inputs), *variable.owner.inputs)
