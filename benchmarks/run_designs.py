@@ -16,6 +16,14 @@ from refcal_bayes.running.rounds import FIRST_ROUND, next_round, widest_headline
 
 ITEM = ["benchmark", "item_id"]
 POOL = 30
+EDITS = ["typos_k3", "sequence_spaces", "drop_stopwords"]
+POOLED, CELLS = "model == '(all)' and benchmark == '(all)'", "model != '(all)' and benchmark != '(all)'"
+
+
+def full(outcomes):
+    """The ten standard conditions, with three of the pool's formats."""
+    formats = outcomes["condition"][outcomes["family"] == "format"].unique()[:3]
+    return outcomes[(outcomes["family"] != "format") | outcomes["condition"].isin(formats)]
 
 
 def lean(outcomes, rng, share=1.0, formats=LEAN_FORMATS, items_a_repeat=ITEMS_A_REPEAT):
@@ -32,15 +40,15 @@ def lean(outcomes, rng, share=1.0, formats=LEAN_FORMATS, items_a_repeat=ITEMS_A_
 
 
 def shares(seed):
-    """The calls that each design needs for a given width of the bootstrap's intervals, as a share of the full grid's."""
-    full, pool = (rb.simulate(models=2, benchmarks=1, items=3000, formats=n, seed=seed).outcomes for n in (3, POOL))
+    """The calls that each design needs for a given width of the bootstrap's intervals, over the full grid's."""
+    pool = rb.simulate(models=2, benchmarks=1, items=3000, formats=POOL, seed=seed).outcomes
 
     def cost(calls):
-        rows = rb.report(calls).estimates.query("model == '(all)' and benchmark == '(all)'")
+        rows = rb.report(calls).estimates.query(f"{POOLED} and condition in {EDITS}")
         widths = (rows["boot_upper"] - rows["boot_lower"]).groupby(rows["measure"]).mean()
         return len(calls) * widths[["beyond_format", "net_beyond_format", "beyond_repeat"]] ** 2
 
-    of_full, found = cost(full), {}
+    of_full, found = cost(full(pool)), {}
     for formats, items in [(1, 3), (2, 3), (3, 3), (4, 3), (2, 1), (2, 6)]:
         calls = lean(pool, np.random.default_rng(seed), 1.0, formats, items).drop(columns="turn")
         found |= {f"{name}, {formats} formats, repeat of 1/{items}": x for name, x in (cost(calls) / of_full).items()}
@@ -48,33 +56,32 @@ def shares(seed):
 
 
 def against_truth(result, simulation):
-    rows = result.estimates.merge(simulation.truth)
+    rows = result.estimates.merge(simulation.truth).query(f"condition in {EDITS}")
     return rows[rows["measure"].isin(["beyond_format", "net_beyond_format"])]
 
 
+def squared_error_of_the_grid(fit, simulation):
+    """Of its observed headline in each cell, whose truth is against its own three formats."""
+    rates = fit.estimates.merge(simulation.truth).query(f"{CELLS} and measure == 'new_failure'")
+    errors = rates.eval("error = observed - truth").pivot(index=["model", "benchmark"], columns="condition")["error"]
+    return (errors[EDITS].sub(errors.filter(like="fmt_").mean(axis=1), axis=0) ** 2).mean(axis=None)
+
+
 def savings(seed):
-    full, pool = (rb.simulate("published", formats=count, seed=seed) for count in (3, POOL))
-    calls = lean(pool.outcomes, np.random.default_rng(seed), share=0.52).drop(columns="turn")
-    fits = rb.fit(full.outcomes), rb.fit(calls)
-    of_full, of_lean = (against_truth(*pair) for pair in zip(fits, (full, pool), strict=True))
-    cells = "model != '(all)' and benchmark != '(all)' and measure == 'beyond_format'"
-    errors = [
-        ((rows[column] - rows["truth"]) ** 2).mean()
-        for rows, column in ((of_lean.query(cells), "mean"), (of_full.query(cells), "observed"))
-    ]
-    share = len(calls) / len(full.outcomes)
-    found = {"share of calls": share, "cells' squared error over the grid's": errors[0] / errors[1]}
-    lean_width, full_width = (
-        rows.query("model == '(all)' and benchmark == '(all)'")
-        .eval("width = upper - lower")
-        .groupby("measure")["width"]
-        .mean()
-        for rows in (of_lean, of_full)
+    simulation = rb.simulate("published", formats=POOL, seed=seed)
+    grid = full(simulation.outcomes)
+    calls = lean(simulation.outcomes, np.random.default_rng(seed), share=0.52).drop(columns="turn")
+    fits, share = (rb.fit(grid), rb.fit(calls)), len(calls) / len(grid)
+    of_grid, of_lean = (against_truth(fit, simulation) for fit in fits)
+    error = of_lean.query(f"{CELLS} and measure == 'beyond_format'").eval("(mean - truth) ** 2").mean()
+    lean_width, grid_width = (
+        rows.query(POOLED).eval("width = upper - lower").groupby("measure")["width"].mean()
+        for rows in (of_lean, of_grid)
     )
-    found |= {
-        f"calls for the same width of {name}": share * ratio**2 for name, ratio in (lean_width / full_width).items()
-    }
-    return found | {
+    return {
+        "share of calls": share,
+        "cells' squared error over the grid's": error / squared_error_of_the_grid(fits[0], simulation),
+        **{f"calls for the same width of {name}": share * x**2 for name, x in (lean_width / grid_width).items()},
         "covered": of_lean["truth"].between(of_lean["lower"], of_lean["upper"]).mean(),
         "passed": fits[1].passed,
     }
@@ -94,7 +101,7 @@ def coverage(seed, width=0.12):
     found = {}
     for name, count in (("fixed", 300), ("stopped", items)):
         fit = rb.fit(first(count), seed=seed)
-        rows = against_truth(fit, simulation).query("model == '(all)' and benchmark == '(all)'")
+        rows = against_truth(fit, simulation).query(POOLED)
         covered = rows["truth"].between(rows["lower"], rows["upper"]).groupby(rows["measure"]).mean()
         found |= {f"{name}: {measure}": value for measure, value in covered.items()} | {f"{name}: passed": fit.passed}
     headline = rows[rows["measure"] == "beyond_format"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -67,7 +67,7 @@ def _type_of(value: Any) -> Any:
 def _read(context: Any, builder: Any, wanted: Any, address: Any, words: Iterator[int]) -> Any:
     """The LLVM code for a value of this type. `words` are the places in the header that are still to be read."""
     if isinstance(wanted, types.BaseTuple):
-        members = [_read(context, builder, member, address, words) for member in wanted.types]
+        members = [_read(context, builder, member, address, words) for member in cast(Any, wanted)]
         return context.make_tuple(builder, wanted, members)
     header = builder.inttoptr(address, _WORD.as_pointer())
     start, *shape = (builder.load(builder.gep(header, [_WORD(word)])) for word in islice(words, _HEADER))
