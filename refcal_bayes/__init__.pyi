@@ -9,9 +9,9 @@ from .api import report as report
 from .errors import InputError as InputError
 from .harness.collect import collect as collect
 from .outcomes.loading import read_outcomes as read_outcomes
-from .prompts.references import make_references as make_references
 from .pymc_api import from_pymc as from_pymc
 from .pymc_api import pymc_model as pymc_model
+from .references_api import make_references as make_references
 from .reporting.figures.catalogue import plot as plot
 from .reporting.figures.specification import specification_curve as specification_curve
 from .reporting.folder import save as save

@@ -1,5 +1,6 @@
 """`make-references` and `collect`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 import refcal_bayes as rb
 from refcal_bayes.cli import common
+from refcal_bayes.errors import InputError
 
 _KEEP_OR_MISSING = click.Choice(["keep", "missing"])
 prompt_options = common.combined(
@@ -45,6 +47,14 @@ prompt_options = common.combined(
     click.option("--mask-name", is_flag=True, help="Add an arm in which the function is called `solved`."),
     click.option("--strip-examples", is_flag=True, help="Remove worked examples and constraints first."),
     click.option("--features", is_flag=True, help="Add numbers that describe each edit."),
+    click.option("--tokenizer", metavar="NAME", help="Also count what each edit does to this model's tokens."),
+    common.names_option("--distances", "Also measure each edit by embedding, semantic_shift or both."),
+    click.option("--embedding-model", metavar="NAME", help="A sentence-transformers model for those distances."),
+    click.option("--editor", metavar="NAME", help="A model that writes paraphrase, lexical_flips and jargon."),
+    click.option("--base-url", metavar="URL", help="Any endpoint that is compatible with OpenAI's.  [default: OpenAI]"),
+    click.option("--key-variable", metavar="NAME", help="The environment variable with this endpoint's key."),
+    click.option("--settings", metavar="FILE", type=common.PATH, help="Each model's own settings, in TOML."),
+    click.option("--yes", "-y", is_flag=True, help="Do not ask before calling."),
     click.option("--seed", type=int, default=0, show_default=True),
 )
 reference_options = common.combined(
@@ -62,7 +72,7 @@ reference_options = common.combined(
 @click.option("--out", "-o", metavar="FILE", type=common.PATH, required=True, help="The JSONL file to write.")
 @prompt_options
 @click.option("--replace", is_flag=True, help="Overwrite FILE even if it holds more than earlier prompts.")
-def make_references(items: Path, out: Path, perturbations: list[str] | None, template: Any, **options: Any) -> None:
+def make_references(items: Path, out: Path, template: Any, yes: bool, **options: Any) -> None:
     """Write each item under the baseline, repeats, formats and perturbations.
 
     ITEMS is JSONL, JSON, CSV, Parquet or xlsx. The default edits are typos_k3 (any k), sequence_spaces
@@ -70,11 +80,19 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
     irrelevant_sentence, keyboard_typos and synonyms. The tracks are word_deletion, lexical_flips and jargon.
     """
     from refcal_bayes.files import refuse_overwriting
-    from refcal_bayes.reporting.console import TextTable, say, show_tables
+    from refcal_bayes.reporting.console import TextTable, progress_display, say, show_tables
+
+    def confirm(calls: int) -> None:
+        say(f"This makes at most {calls:,} calls to the editor, and a third of that if it writes well.")
+        if not (yes or is_agreed()):
+            raise click.Abort
 
     refuse_overwriting(out, [template and template.name])
-    options |= {"perturbations": perturbations} if perturbations else {}
-    counts = rb.make_references(items, out, template=text_of(template), **options)
+    options["perturbations"] = options["perturbations"] or None
+    with progress_display() as progress:
+        counts = rb.make_references(
+            items, out, template=text_of(template), confirm=confirm, progress=progress, **options
+        )
     say(f"Check the first prompt:\n\n{shown_prompt(counts.attrs['example'])}\n")
     pooled = counts.groupby(_with_one_pool(counts["condition"]), sort=False)
     rows = [
@@ -82,6 +100,12 @@ def make_references(items: Path, out: Path, perturbations: list[str] | None, tem
         for name, prompts, applied in pooled[["prompts", "applied"]].sum().itertuples()
     ]
     show_tables([TextTable(f"Wrote {out}", ["Condition", "Prompts", "Changed"], rows, (1, 2))])
+
+
+def is_agreed() -> bool:
+    if not sys.stdin.isatty():
+        raise InputError("There is no terminal to ask at. Pass --yes to make these calls.")
+    return click.confirm("Make these calls?", err=True)
 
 
 def text_of(template: Any) -> str | None:

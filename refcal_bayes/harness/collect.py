@@ -19,7 +19,7 @@ from refcal_bayes.harness.selection import as_condition, choose, offers
 from refcal_bayes.harness.sketches import sketch
 from refcal_bayes.harness.table_file import COLUMNS, add_to_table, validate
 from refcal_bayes.harness.verdicts import DOUBTFUL_CALLS, PARTIAL_CREDIT, verdicts
-from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, PERTURBATION, PROVENANCE, family_of_name, heading
+from refcal_bayes.outcomes.table import ARMS, OUR_FEATURES, PERTURBATION, PROVENANCE, family_of_name, heading
 from refcal_bayes.outcomes.values import UNREADABLE, as_text, binary_value, numbers
 
 type Source = str | PathLike[str]
@@ -195,7 +195,7 @@ def _as_table(calls: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"`applied` must be 1 or 0, and not {error}.") from error
     further = calls.columns.drop([*COLUMNS, *PROVENANCE, *Record._fields], errors="ignore")
     table = calls.assign(applied=applied.astype(float).astype("Int8"))[[*COLUMNS, *further]]
-    for name in further.intersection(["dose", *EDIT_FEATURES]):
+    for name in further.intersection(["dose", *OUR_FEATURES]):
         values = numbers(pd.Series(as_text(table[name])))
         if not (values == UNREADABLE).any():
             table = table.assign(**{name: values})

@@ -8,7 +8,7 @@ from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import prompt_hash
 from refcal_bayes.harness.records import CACHED, Record, Row, configured, document, remarks, stated_in, target_hash
 from refcal_bayes.outcomes.reading import read_table
-from refcal_bayes.outcomes.table import ARMS, EDIT_FEATURES, heading
+from refcal_bayes.outcomes.table import ARMS, OUR_FEATURES, heading
 from refcal_bayes.outcomes.values import says_something
 
 _IDS = ("item_id", "id", "task_id", "doc_id")
@@ -23,7 +23,7 @@ _DESIGN = [
     "dose",
     "step",
     *ARMS,
-    *EDIT_FEATURES,
+    *OUR_FEATURES,
 ]
 _TARGETS = ("target", "reference", "gold")  # `answer` may be the model's. Without any, the benchmark must agree
 _STABLE_IDS = ("task_id", "question_id", "qid", "problem_id", "instance_id", "example_id", "sample_id")

@@ -12,12 +12,12 @@ from refcal_bayes.harness.sheet import Sheet, read_sheet
 from refcal_bayes.outcomes.cleaning import clean_table
 from refcal_bayes.outcomes.copies import telling_apart
 from refcal_bayes.outcomes.layout import Layout
-from refcal_bayes.outcomes.table import ARMS, BASELINE, EDIT_FEATURES, PROVENANCE, family_of_name, heading
+from refcal_bayes.outcomes.table import ARMS, BASELINE, OUR_FEATURES, PROVENANCE, family_of_name, heading
 from refcal_bayes.outcomes.values import as_text, mean_the_same
 
 COLUMNS = ["model", "benchmark", "item_id", "condition", "family", "correct", "applied", "prompt_hash", "run"]
 _KEY = ["model", "benchmark", "item_id", "condition", "run"]
-_OF_THE_PROMPT = ["applied", "prompt_hash", *PROVENANCE, *EDIT_FEATURES]
+_OF_THE_PROMPT = ["applied", "prompt_hash", *PROVENANCE, *OUR_FEATURES]
 
 
 def validate(table: pd.DataFrame, arms: list[str]) -> None:

@@ -40,6 +40,11 @@ EDIT_FEATURES = (
     *("length_change", "token_edit_distance", "compression_change", "content_words_lost"),
     *("negation_added", "negation_deleted", "quantifier_changed"),
 )
+TOKEN_FEATURES = ("tokens_added", "word_pieces")
+EMBEDDING_FEATURES = ("embedding_distance",)
+SHIFT_FEATURES = ("semantic_shift", "shift_earth_mover", "shift_bertscore", "shift_entailment", "shift_alignment")
+FEATURE_GROUPS = (EDIT_FEATURES, TOKEN_FEATURES, EMBEDDING_FEATURES, SHIFT_FEATURES)
+OUR_FEATURES = tuple(name for group in FEATURE_GROUPS for name in group)
 MOST_ROWS = 50_000_000
 
 _FAMILY_OF_NAME = {
@@ -56,11 +61,16 @@ def carried_fields(row: Mapping[str, Any]) -> list[str]:
     """The fields of a prompt that are about the design. One alone of a group is an item's own of that name."""
     groups = (
         ("track", "dose", "expect"),
-        EDIT_FEATURES,
-        ["identifier"] * (row.get("identifier") in IDENTIFIERS),
+        *FEATURE_GROUPS,
+        ["identifier"] * bool(arm_of(row)),
         ["cluster"],
     )
     return [name for group in groups if set(group) <= set(row) for name in group]
+
+
+def arm_of(row: Mapping[str, Any]) -> str:
+    """Whether a prompt's function is visible or masked, or ""."""
+    return row["identifier"] if row.get("identifier") in IDENTIFIERS else ""
 
 
 def heading(name: object) -> str:
@@ -76,6 +86,12 @@ def natural_order(name: str) -> tuple[list[str], str]:
 def family_of_name(condition: str) -> str:
     """The family that a condition's name tells, or ""."""
     return next((family for family, name in _FAMILY_OF_NAME.items() if re.fullmatch(name, condition.casefold())), "")
+
+
+def kind_of_condition(condition: str) -> str:
+    """One name for the formats of the pool, and one for the steps of a built-in track, which would fill a screen."""
+    kind = re.match(rf"{POOL}|(word_deletion|lexical_flips|jargon)_(?=\d+$)", condition)
+    return f"{kind[0]}*" if kind else condition
 
 
 def matches(name: str, pattern: str) -> bool:

@@ -7,7 +7,7 @@ from collections import Counter
 from rapidfuzz.distance import Levenshtein
 
 from refcal_bayes.outcomes.table import EDIT_FEATURES
-from refcal_bayes.prompts.words import FUNCTION_WORDS, NEGATIONS, QUANTIFIERS
+from refcal_bayes.prompts.words import FUNCTION_WORDS, QUANTIFIERS, is_negation
 
 _TOKEN = re.compile(r"\w+(?:['’]t\b)?|[^\w\s]")
 
@@ -15,7 +15,7 @@ _TOKEN = re.compile(r"\w+(?:['’]t\b)?|[^\w\s]")
 def edit_features(before: str, after: str) -> dict[str, float]:
     old, new = (_TOKEN.findall(text.casefold()) for text in (before, after))
     lost, gained = Counter(old) - Counter(new), Counter(new) - Counter(old)
-    negations = sum(map(_is_negation, new)) - sum(map(_is_negation, old))
+    negations = sum(map(is_negation, new)) - sum(map(is_negation, old))
     values = (
         len(after) - len(before),
         Levenshtein.distance(old, new),
@@ -26,10 +26,6 @@ def edit_features(before: str, after: str) -> dict[str, float]:
         int(not QUANTIFIERS.isdisjoint(lost + gained)),
     )
     return dict(zip(EDIT_FEATURES, values, strict=True))
-
-
-def _is_negation(token: str) -> bool:
-    return token in NEGATIONS or token.endswith(("n't", "n’t"))
 
 
 def _compression(text: str) -> float:

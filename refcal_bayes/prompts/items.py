@@ -30,6 +30,7 @@ class Prompt:
     after: str
     function: str = ""  # its name, if the prompt is code
     chat: Chat | None = None  # the messages around the text
+    wrapper: tuple[str, str] = ("", "")  # the parts of `before` and `after` that a template put around code
 
     @property
     def text(self) -> str:
@@ -37,6 +38,9 @@ class Prompt:
 
     def with_stem(self, text: str) -> str:
         return self.before + text + self.after
+
+    def unwrapped(self, text: str) -> str:
+        return text.removeprefix(self.wrapper[0]).removesuffix(self.wrapper[1])
 
     def sent(self, text: str) -> object:
         return self.chat.with_text(text) if self.chat else text
@@ -101,9 +105,11 @@ def _split_text(item: Item, layout: PromptLayout, old_name: str) -> Prompt:
     template = layout.template
     stem = item.get(stem_field)
     whole = item.get("prompt")
-    has_only_a_prompt = isinstance(whole, str) and template is None and (stem is None or stem == whole)
+    has_only_a_prompt = isinstance(whole, str) and (stem is None or stem == whole)
     if has_only_a_prompt and (code := _around_docstring(item, stem_of)):
-        return code
+        around = _rendered(item, code.stem, template or "{stem}")
+        before, after = around.before + code.before, code.after + around.after
+        return replace(code, before=before, after=after, wrapper=(around.before, around.after))
     if not isinstance(stem, str) or not stem.strip():
         raise InputError(f"it has no text in {stem_field!r}. Name one of {listed(item)} with --stem-field.")
     if template is not None or not isinstance(whole, str):

@@ -33,10 +33,11 @@ class Edit(NamedTuple):
     fields: Mapping[str, Any] = MappingProxyType({})  # those of the item that the edit changes, such as its answer
 
 
-def outside_edits(source: Edits) -> dict[str, list[Edit]]:
+def outside_edits(*sources: Edits) -> dict[str, list[Edit]]:
     """By item id."""
     edits = defaultdict(list)
-    for place, given in numbered_items(source, ["item_id"]) if source is not None else ():
+    rows = ((source, *row) for source in sources if source is not None for row in numbered_items(source, ["item_id"]))
+    for source, place, given in rows:
         named = {heading(name): value for name, value in given.items() if not re.fullmatch(SAVED_INDEX, heading(name))}
         row = {name: value for name, value in named.items() if _is_given(value)}
         place = place.replace("Item", "The edits, row", 1) if isinstance(source, pd.DataFrame) else place

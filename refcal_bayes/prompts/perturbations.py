@@ -109,6 +109,8 @@ def find_perturbation(name: str, rate: float) -> tuple[str, Perturbation | None]
         wordnet()  # so that its absence is not blamed on the first item
     if name in built_in:
         return name, built_in[name]
+    if name == "paraphrase":
+        raise InputError("A paraphrase is written by a model. Name one with --editor.")
     if ":" not in name:
         raise unknown_name("perturbation", name, ["typos_k3", *built_in, *tracks.NAMES])
     return name.rpartition(":")[2], own_function(name, "perturbation")

@@ -127,3 +127,8 @@ def item_id(item: Item, field: str | None) -> str:
 
 def _as_id(value: object) -> str:
     return text_of(value).strip()
+
+
+def rereadable(items: Items) -> Items:
+    """A generator gives its items only once."""
+    return list(items) if isinstance(items, Iterator) else items

@@ -63,7 +63,11 @@ class Recipe:
 
     def _row(self, place: dict[str, Any], item: Item, baseline: Prompt, edit: Edit) -> dict[str, Any]:
         text = edit.text if edit.is_whole else self._rendered(item, baseline, edit)
-        if baseline.function and edit.family == PERTURBATION and not (baseline.chat or parsed(text)):
+        if (
+            baseline.function
+            and edit.family == PERTURBATION
+            and not (baseline.chat or parsed(baseline.unwrapped(text)))
+        ):
             raise InputError(f"under {edit.condition} its code no longer parses.")
         sent = baseline.sent(text) if isinstance(text, str) else text
         row = {"item_id": place["item_id"], "condition": edit.condition, "family": edit.family, "prompt": sent}
@@ -73,7 +77,9 @@ class Recipe:
         fields = item | dict(edit.fields)
         if baseline.chat:
             fields[baseline.chat.field] = sent
-        others = (field for field in fields if field not in ("item_id", "prompt"))
+        # A reply's tests need the code without the template around it.
+        left_out = ("item_id",) if any(baseline.wrapper) else ("item_id", "prompt")
+        others = (field for field in fields if field not in left_out)
         return row | {f"item_{field}" if field in row else field: fields[field] for field in others}
 
     def _rendered(self, item: Item, baseline: Prompt, edit: Edit) -> str:
@@ -130,7 +136,7 @@ class Recipe:
         fields = masking.masked_item(item, function, self.layout.stem_field_of(item))
         edits = []
         for edit in outside:
-            mask = masking.masked_code if edit.is_whole else masking.masked_text
+            mask = masking.masked_code if edit.is_whole and not any(prompt.wrapper) else masking.masked_text
             edits.append(edit._replace(text=mask(edit.text, function)))
         return fields, split_prompt(fields, self.layout, function), edits
 

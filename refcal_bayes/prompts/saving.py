@@ -10,9 +10,9 @@ import pandas as pd
 
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import has_content, json_lines, prompt_hash, replacing
-from refcal_bayes.outcomes.table import EDIT_FEATURES, PROMPT_FIELDS
+from refcal_bayes.outcomes.table import OUR_FEATURES, PROMPT_FIELDS
 
-_OF_SOME_RECIPES = ("track", "dose", "expect", "identifier", *EDIT_FEATURES)
+_OF_SOME_RECIPES = ("track", "dose", "expect", "identifier", *OUR_FEATURES)
 _ADVICE = "Choose another name, or pass --replace to overwrite it."
 
 

@@ -21,6 +21,7 @@ class Stem:
     words: tuple[Word, ...]
     protected: bytes  # for each character
     is_technical: bool  # it has quantities, variables or code, whose relations hang on small words
+    names: frozenset[str] = frozenset()  # of its variables
 
     def is_free(self, word: Word) -> bool:
         return not any(self.protected[word.start : word.end])
@@ -80,4 +81,5 @@ def parse_stem(text: str, protected: Iterable[Span] = (), names: frozenset[str] 
     taken = names_in_code(text) if names is None else names
     words = (word for word in plain_words(text) if not any(kept[word.start : word.end]) and word.text not in taken)
     has_quantities = not QUANTITIES.isdisjoint(re.findall(r"[a-z]+", text.casefold()))
-    return Stem(text, tuple(words), bytes(kept), is_docstring or has_quantities or bool(_TECHNICAL.search(text)))
+    is_technical = is_docstring or has_quantities or bool(_TECHNICAL.search(text))
+    return Stem(text, tuple(words), bytes(kept), is_technical, frozenset(taken))

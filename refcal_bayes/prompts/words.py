@@ -109,3 +109,7 @@ OTHER_WORDS = KEPT.union(QUANTIFIERS, OPPOSITES, OPPOSITES.values()) | _words(
     inn meter metre
     """
 )
+
+
+def is_negation(word: str) -> bool:
+    return word.casefold() in NEGATIONS or word.casefold().endswith(("n't", "n’t"))

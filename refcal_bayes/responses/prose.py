@@ -79,11 +79,16 @@ _LONGEST_SPAN = 600
 _ENDS = 20_000  # characters at each end of a longer reply, which bounds the work
 
 
-def past_reasoning(reply: str) -> str:
+def without_reasoning(reply: str) -> str:
     """Nothing is left of a reply that was cut off while it reasoned."""
     if end := _END_OF_REASONING.search(reply):
         reply = reply[end.end() :]
-    reply = _START_OF_REASONING.split(reply, 1)[0]
+    return str(_START_OF_REASONING.split(reply, 1)[0])
+
+
+def past_reasoning(reply: str) -> str:
+    """The part of a reply in which its answer can be."""
+    reply = without_reasoning(reply)
     if len(reply) > 2 * _ENDS:
         reply = f"{reply[:_ENDS]}\n{reply[-_ENDS:]}"
     # A base model may go on to invent and answer the next question.

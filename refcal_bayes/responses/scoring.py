@@ -15,6 +15,7 @@ import pandas as pd
 
 from refcal_bayes.choices import structured
 from refcal_bayes.errors import InputError, chosen, unknown_name
+from refcal_bayes.extras import EMBEDDING_MODEL
 from refcal_bayes.outcomes.cleaning import clean_labels
 from refcal_bayes.outcomes.columns import SAVED_INDEX
 from refcal_bayes.outcomes.layout import Layout
@@ -85,7 +86,7 @@ def score(
         names = []
     elif (lead < 0).all():
         raise InputError("No baseline call has a response, so there is nothing to compare the others with.")
-    model = embedding_model or extras.EMBEDDING_MODEL
+    model = embedding_model or EMBEDDING_MODEL
     known: dict[str, Any] = {"bleu": similarity.bleu, "rouge_l": similarity.rouge_l, "jaccard": similarity.jaccard}
     known |= {"halstead": extras.halstead} | ({"embedding": extras.embedding(model)} if "embedding" in names else {})
     scores = {name: _scored(texts, lead, known[name], name in SIMILARITIES) for name in names}

@@ -1,7 +1,7 @@
 """A study's calls: what they would cost, making them in rounds, and the table of their outcomes."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, groupby
@@ -11,13 +11,13 @@ from typing import Any
 import pandas as pd
 
 from refcal_bayes.errors import InputError, listed
-from refcal_bayes.outcomes.table import PROMPT_FIELDS, carried_fields
+from refcal_bayes.outcomes.table import PROMPT_FIELDS, arm_of, carried_fields
 from refcal_bayes.outcomes.values import strings_in
 from refcal_bayes.progress import Progress
 from refcal_bayes.prompts.stem import shuffled
 from refcal_bayes.running.callers import Caller
 from refcal_bayes.running.calling import call_all, try_one
-from refcal_bayes.running.graders import Grader, Row
+from refcal_bayes.running.graders import Grader, Mark, Row
 from refcal_bayes.running.log import Call, Log
 from refcal_bayes.running.rounds import FIRST_ROUND, next_round, widest_headline
 
@@ -32,6 +32,7 @@ class Preview:
     logged: int  # replies that are there already
     input_tokens: int  # a rough estimate
     prompt: Any
+    editor_calls: int = 0  # at most. Until they are made, `calls` allows for every edit that they might write
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Campaign:
     width: float | None
     budget: int | None
     seed: int
-    _graded: dict[Call, list[float]] = field(default_factory=dict, init=False)
+    _graded: dict[tuple[Call, int], list[Mark]] = field(default_factory=dict, init=False)
 
     @cached_property
     def _clusters(self) -> list[list[list[Row]]]:
@@ -75,13 +76,10 @@ class Campaign:
             raise InputError(f"A budget of {self.budget:,} calls does not cover one item for each model.")
         is_finished = self._is_finished(log)
         due = {model: {} if is_finished else self._unanswered(log, model, items) for model, items in most.items()}
-        characters = sum(
-            len(text) for rows in due.values() for row in rows.values() for text in strings_in(row["prompt"])
-        )
         return Preview(
             calls={model: len(rows) for model, rows in due.items()},
             logged=sum(log.is_answered(call) for call in log.entries if call.model in self.callers),
-            input_tokens=characters // _CHARACTERS_A_TOKEN,
+            input_tokens=estimated_tokens(row["prompt"] for rows in due.values() for row in rows.values()),
             prompt=self.rows[0]["prompt"],
         )
 
@@ -106,30 +104,34 @@ class Campaign:
     def outcomes(self, log: Log, items: Mapping[str, int]) -> pd.DataFrame:
         """It holds no prompt and no reply."""
         records = []
+        for row, call, mark in self.marked(log, items):
+            place = {"model": call.model, "benchmark": self.benchmark}
+            labels = {name: row[name] for name in (*PROMPT_FIELDS, *carried_fields(row))}
+            who = log.entries[call].reply.answered_by if call in log.entries else ""
+            records.append(place | labels | {self.grader.column: mark.value, "answered_by": who})
+        return pd.DataFrame(records)
+
+    def marked(self, log: Log, items: Mapping[str, int]) -> Iterator[tuple[Row, Call, Mark]]:
         for model, count in items.items():
             for rows in self._items[:count]:
                 calls = [_call(model, row) for row in rows]
-                for row, call, value in zip(rows, calls, self._values(log, rows, calls), strict=True):
-                    labels = {name: row[name] for name in (*PROMPT_FIELDS, *carried_fields(row))}
-                    who = log.entries[call].reply.answered_by if call in log.entries else ""
-                    place = {"model": model, "benchmark": self.benchmark}
-                    records.append(place | labels | {self.grader.column: value, "answered_by": who})
-        return pd.DataFrame(records)
+                yield from zip(rows, calls, self._marks(log, rows, calls), strict=True)
+
+    def prompts_of(self, items: Mapping[str, int]) -> list[Row]:
+        """Those that any model was asked."""
+        return [row for rows in self._items[: max(items.values())] for row in rows]
 
     def layout(self, outcomes: pd.DataFrame) -> dict[str, Any]:
         """How to read them. A user's grader may give scores."""
         is_graded = self.grader.column == "correct" and outcomes["correct"].between(0, 1, "neither").any()
         return {"outcome": self.grader.column} | ({"outcome_kind": "graded"} if is_graded else {})
 
-    def calls_of(self, items: Mapping[str, int]) -> Iterator[Call]:
-        return (_call(model, row) for model, count in items.items() for rows in self._items[:count] for row in rows)
-
-    def _values(self, log: Log, rows: list[Row], calls: list[Call]) -> list[float]:
+    def _marks(self, log: Log, rows: list[Row], calls: list[Call]) -> list[Mark]:
         """Rounds grade the same items again and again, and a grader may itself pay for calls."""
-        values = self._graded.get(calls[0]) or self.grader.values(rows, list(log.responses(calls)))
-        if all(map(log.is_answered, calls)):
-            self._graded[calls[0]] = values
-        return values
+        answered = sum(map(log.is_answered, calls))
+        if (key := (calls[0], answered)) not in self._graded:
+            self._graded[key] = self.grader.marks(rows, list(log.responses(calls)) if answered else [None] * len(rows))
+        return self._graded[key]
 
     def _rounds(self, log: Log) -> Iterator[dict[str, int]]:
         """Each round's items for each model, which the caller asks before the next. The log alone decides them."""
@@ -177,7 +179,9 @@ class Campaign:
             raise InputError(f"In {log.path}, {change}. Such replies cannot be mixed, so choose another --out.")
 
 
+def estimated_tokens(prompts: Iterable[Any]) -> int:
+    return sum(len(text) for prompt in prompts for text in strings_in(prompt)) // _CHARACTERS_A_TOKEN
+
+
 def _call(model: str, row: Row) -> Call:
-    return Call(
-        model, row["item_id"], row["condition"], row["identifier"] if "identifier" in carried_fields(row) else ""
-    )
+    return Call(model, row["item_id"], row["condition"], arm_of(row))

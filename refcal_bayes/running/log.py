@@ -100,13 +100,14 @@ def _entry(prompt_hash: str, settings: str, reply: Reply, offset: int) -> Entry:
 
 
 @contextmanager
-def writable_log(folder: Path) -> Iterator[Log]:
+def writable_log(path: Path) -> Iterator[Log]:
     """The system lets go of the lock however the process ends."""
-    lock = FileLock(folder / ".run.lock", timeout=0)
+    folder = path.parent
+    lock = FileLock(folder / f".{path.name}.lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
-        file = (folder / FILE_NAME).open("ab", buffering=0)
+        file = path.open("ab", buffering=0)
     except Timeout:
         raise InputError(f"Another run is using {folder}. Wait for it, or choose another folder.") from None
     except OSError as error:
@@ -114,6 +115,6 @@ def writable_log(folder: Path) -> Iterator[Log]:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
     try:
         with file:
-            yield Log(folder / FILE_NAME, file)
+            yield Log(path, file)
     finally:
         lock.release()

@@ -164,7 +164,7 @@ def test_another_prompt_or_setting_is_refused_and_another_grader_is_free(server,
 
 
 def test_a_full_disk_keeps_every_whole_line(tmp_path):
-    with writable_log(tmp_path) as log:
+    with writable_log(tmp_path / "replies.jsonl") as log:
         log.append(Call("m", "1", "baseline"), "", "", Reply("kept"))
         file = log._file
 
@@ -178,7 +178,7 @@ def test_a_full_disk_keeps_every_whole_line(tmp_path):
         log._file = Full()
         with pytest.raises(rb.InputError, match="No space left"):
             log.append(Call("m", "2", "baseline"), "", "", Reply("lost"))
-    with writable_log(tmp_path) as log:
+    with writable_log(tmp_path / "replies.jsonl") as log:
         log.append(Call("m", "3", "baseline"), "", "", Reply("later"))
     calls = [Call("m", item, "baseline") for item in "123"]
     assert list(Log(tmp_path / "replies.jsonl", None).responses(calls)) == ["kept", None, "later"]

@@ -1,0 +1,1 @@
+"""The code in a reply, and its tests in a sandbox."""
