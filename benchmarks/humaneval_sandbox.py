@@ -34,7 +34,7 @@ replies = {
     "a whole function": whole,
     "a fenced function amid prose": lambda row: f"Here's the code:\n```python\n{whole(row)}\n```\nIt's done.",
     "a wrong version": wrong,
-    "an early exit": lambda row: f"{whole(row)}\nraise SystemExit(0)",
+    "an early exit": lambda row: f"    raise SystemExit(0)\n{row['canonical_solution']}",
 }
 for form, reply in replies.items():
     marks = grader.marks(rows, [reply(row) for row in rows])

@@ -145,6 +145,7 @@ def _saved_outcomes(
         for name, table in zip(_TABLES, (outcomes, counts), strict=True):
             write_csv(table, scratch / name)
         install(scratch, log.path.parent)
+    account.warn_of_other_models(campaign, log)
     account.warn_of_troubles(counts)
     account.warn_of_wide_intervals(campaign, outcomes)
     return outcomes

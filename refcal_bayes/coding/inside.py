@@ -24,8 +24,12 @@ def main() -> None:
 
     names: dict[str, object] = {"__name__": "solution"}
     sys.modules["solution"] = sys.modules["__main__"]  # dataclasses look their module up
-    for code in (job["solution"], job["test"], f"check({job['entry_point']})"):
-        exec(code, names)
+    exec(job["solution"], names)
+    # The tests have names of their own, so that neither side can replace the other's helpers.
+    tests = dict(names)
+    exec(job["test"], tests)
+    tests[job["entry_point"]] = names[job["entry_point"]]
+    exec(f"check({job['entry_point']})", tests)
     os.write(1, job["passed"].encode())  # code that exits early never gets here
     os._exit(0)
 

@@ -33,7 +33,7 @@ _FORBIDDEN_CALLS = (
 
 class Program(NamedTuple):
     solution: str
-    test: str  # it defines `check`
+    test: str  # it defines `check`, after any helpers of the prompt
     entry_point: str
 
 

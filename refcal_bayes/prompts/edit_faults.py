@@ -1,7 +1,6 @@
 """What can be wrong with an edit that a model wrote. Each function gives the first fault, or ""."""
 
 import re
-from collections import Counter
 from itertools import groupby
 
 from refcal_bayes.choices import find_options
@@ -9,11 +8,12 @@ from refcal_bayes.outcomes.values import strings_in
 from refcal_bayes.prompts.items import Prompt, parsed
 from refcal_bayes.prompts.published import ANSWERS, Item
 from refcal_bayes.prompts.stem import Stem
-from refcal_bayes.prompts.words import FUNCTION_WORDS, NEGATIONS, NUMBERS, OPPOSITES, is_negation
+from refcal_bayes.prompts.words import FUNCTION_WORDS, NEGATIONS, NUMBERS, OPENERS, OPPOSITES, is_negation
 
 _TOKEN = re.compile(r"-?\d+(?:[.,]\d+)*|\w+(?:['’]t\b)?|[+*/^=<>≤≥≠×÷±−%$€£]")
-_ABOUT_THE_TASK = re.compile(
-    r"paraphras|rephras|reword|rewrit|</?text>|```|^\W*(sure|certainly|here is|here's)\b", re.I
+_CHATTER = re.compile(
+    r"paraphras|rephras|reword|rewrit|</?text>|```|\n\s*\n(?=\s*\S)|^\W*(sure|certainly|here is|here's)\b",
+    re.IGNORECASE,
 )
 _OPPOSITE = OPPOSITES | {second: first for first, second in OPPOSITES.items()}
 
@@ -27,14 +27,14 @@ def of_paraphrase(item: Item, prompt: Prompt, text: str) -> str:
     faults = {
         "it is the same text": [token.casefold() for token in old] == [token.casefold() for token in new],
         "it is much shorter or longer": not len(old) / 2 <= len(new) <= 2 * len(old) + 5,
-        "it has more than the new text": len(_ABOUT_THE_TASK.findall(text)) > len(_ABOUT_THE_TASK.findall(stem.text)),
+        "it has more than the new text": len(_CHATTER.findall(text)) > len(_CHATTER.findall(stem.text)),
         "it changes code, a formula, a quotation or an option": not _keeps_protected_parts(stem, text),
-        "it changes a number or a symbol": _quantities(old) != _quantities(new),
-        "it loses a name": not _names(stem) <= set(new),
+        "it changes a number or a symbol, or their order": _quantities(old) != _quantities(new),
+        "it loses a name": not _names(stem) <= new_words,
         "it adds or drops a negation": sum(map(is_negation, old)) != sum(map(is_negation, new)),
         "it turns a word into its opposite": any(_OPPOSITE.get(word) in gained for word in lost),
         "it is no longer a question": "?" in stem.text and "?" not in text,
-        "it gives away an answer": _names_an_answer(item, stem.text, text),
+        "it gives away an answer": _names_an_answer(item, stem.text, text) or "answer" in gained,
         "it breaks the code": is_code and not _is_still_a_docstring(prompt, text),
     }
     return next((fault for fault, is_there in faults.items() if is_there), "")
@@ -46,7 +46,7 @@ def of_replacement(item: Item, stem: Stem, old: str, new: str, may_negate: bool)
         "its replacement is not a single word": not re.fullmatch(r"[^\W\d_]{2,30}(-[^\W\d_]{1,30}){0,2}", new),
         "its replacement is the same word": new.casefold() == old,
         "its replacement is a number": not parts.isdisjoint(NUMBERS),
-        "its replacement is no word of content": new.casefold() in FUNCTION_WORDS | NEGATIONS,
+        "its replacement is no word of content": new.casefold() in {*FUNCTION_WORDS, "no", "not"},
         "it changes the meaning": not may_negate and (parts & NEGATIONS or _OPPOSITE.get(old) == new.casefold()),
         "it gives away an answer": _names_an_answer(item, stem.text, new),
     }
@@ -65,16 +65,17 @@ def _keeps_protected_parts(stem: Stem, text: str) -> bool:
     return True
 
 
-def _quantities(tokens: list[str]) -> Counter[str]:
+def _quantities(tokens: list[str]) -> list[str]:
     """The word "one" is more often a pronoun."""
     folded = (token.casefold() for token in tokens)
-    return Counter(token for token in folded if not token[0].isalpha() or (token in NUMBERS and token != "one"))
+    return [token for token in folded if not token[0].isalpha() or (token in NUMBERS and token != "one")]
 
 
 def _names(stem: Stem) -> set[str]:
     """Proper names and acronyms, and the variables of code."""
-    inside = re.findall(r"(?<=[\w,] )[A-Z]\w+|\b\w+_\w+|\b[a-z]+[A-Z]\w*", stem.text)
-    return {name for name in inside if not name[0].isdigit()} | (stem.names & set(_TOKEN.findall(stem.text)))
+    tokens = set(_TOKEN.findall(stem.text)) - {word.text for word in stem.words}
+    names = {token for token in tokens if token in stem.names or "_" in token or token != token.lower()}
+    return {name.casefold() for name in names} - FUNCTION_WORDS - OPENERS
 
 
 def _names_an_answer(item: Item, original: str, text: str) -> bool:

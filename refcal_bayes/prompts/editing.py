@@ -41,6 +41,7 @@ _TASKS = {
     FLIPS: {"task": "Replace it by its opposite, so that the text asks for something else.", "example": "hot -> cold"},
     JARGON: {"task": "Replace it by a rare technical term with the same meaning.", "example": "speed -> velocity"},
 }
+_IN_QUOTES = re.compile(r'["“][^"“”]*["”]')
 _REPLACEMENT = re.compile(r"([^\W\d_]+)\W{0,4}?(?:-+>|=>|→)[\s`*\"'“]*([^\n`*\"”.,;(]*)")
 
 
@@ -95,7 +96,10 @@ def _paraphrase(item: Item, prompt: Prompt, seen: set[str]) -> Dialogue[Result]:
 
     def read(reply: str) -> str:
         marked = re.findall(r"<text>(.*?)</text>", reply, re.DOTALL)
-        text = _laid_out_like(stem.text, shown, marked[-1] if marked else reply)
+        text = marked[-1] if marked else reply
+        if _IN_QUOTES.fullmatch(text.strip()) and not _IN_QUOTES.fullmatch(shown):
+            text = text.strip()[1:-1]
+        text = _laid_out_like(stem.text, shown, text)
         if fault := edit_faults.of_paraphrase(item, prompt, text):
             raise _RejectedError(fault)
         return text

@@ -15,9 +15,10 @@ class Tokenizer:
     def __init__(self, name: str) -> None:
         """A model on the Hugging Face hub, its folder, or its `tokenizer.json`."""
         kind, path = library("tokenizers", "tokenizer").Tokenizer, Path(name)
+        is_local = path.exists() or path.is_absolute() or name.startswith(".")
         with loading(f"the tokenizer {name}"):
             file = path / "tokenizer.json" if path.is_dir() else path
-            self._tokenizer = kind.from_file(str(file)) if path.exists() else kind.from_pretrained(name)
+            self._tokenizer = kind.from_file(str(file)) if is_local else kind.from_pretrained(name)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
 

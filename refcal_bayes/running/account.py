@@ -48,6 +48,11 @@ def warn_of_troubles(counts: pd.DataFrame) -> None:
             _log.warning("%s calls %s: %s.", f"{total:,}", meaning, shares)
 
 
+def warn_of_other_models(campaign: Campaign, log: Log) -> None:
+    if others := {call.model: None for call in log.entries if call.model not in campaign.callers}:
+        _log.warning("The log also has replies of %s. Name them again to have them in the results.", listed(others))
+
+
 def warn_of_wide_intervals(campaign: Campaign, outcomes: pd.DataFrame) -> None:
     if campaign.width:
         widths = {model: widest_headline(rows, **campaign.layout(rows)) for model, rows in outcomes.groupby("model")}

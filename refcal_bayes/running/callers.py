@@ -62,7 +62,8 @@ class _Usage(msgspec.Struct):
 
 
 class _Completion(msgspec.Struct):
-    choices: list[_Choice]
+    choices: list[_Choice] | None = None
+    error: Any = None
     model: str | None = None
     usage: _Usage | None = None
 
@@ -121,13 +122,13 @@ class EndpointCaller:
         body = {"model": self.endpoint.model, "messages": messages} | self.endpoint.decoding
         try:
             sent = self._client.post("/chat/completions", body=body, cast_to=bytes, options={"headers": self._headers})
-            return self._read(msgspec.json.decode(sent, type=_Completion))
-        except (openai.OpenAIError, msgspec.MsgspecError, ValueError) as error:
+            return self._read(msgspec.convert(json.loads(sent), _Completion))  # it takes half of a character
+        except (openai.OpenAIError, msgspec.MsgspecError, ValueError, RecursionError) as error:
             return Reply(error=self._hidden(f"{type(error).__name__}: {error}")[:_LONGEST_ERROR])
 
     def _read(self, completion: _Completion) -> Reply:
         if not completion.choices or completion.choices[0].finish_reason == "error":
-            raise ValueError("the server sent no reply")
+            raise ValueError(completion.error or "the server sent no reply")
         choice, usage = completion.choices[0], completion.usage or _Usage()
         return Reply(
             response=self._hidden(reply_text(choice.message.content) or choice.message.refusal or ""),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from refcal_bayes.coding.extraction import solution
+from refcal_bayes.coding.extraction import preamble, solution
 from refcal_bayes.coding.sandbox import Program, Sandbox, Trial, Verdict
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import staging, text_hash
@@ -37,7 +37,8 @@ class _OfCode(Grader):
     def _program(self, row: Row, reply: str) -> Program:
         original = self._originals[row["item_id"], arm_of(row)]
         code, name = original.get("item_prompt", original["prompt"]), row["entry_point"].strip()
-        return Program(solution(reply, code if isinstance(code, str) else "", name), row["test"], name)
+        code = code if isinstance(code, str) else ""
+        return Program(solution(reply, code, name), f"{preamble(code)}\n{row['test']}", name)
 
 
 def _is_unedited(row: Row) -> bool:

@@ -81,7 +81,9 @@ def endpoints(names: list[str], options: Mapping[str, Any], settings: Path | Non
         try:
             found[name] = msgspec.convert({"model": name} | shared | own, Endpoint)
         except msgspec.ValidationError as error:
-            raise InputError(f"The settings of {listed([name])}: {error}.") from None
+            has_dot = any(isinstance(value, dict) for key, value in own.items() if key != "extra")
+            hint = ' Put a name with a dot in quotes, as in [models."llama3.1"].' * has_dot
+            raise InputError(f"The settings of {listed([name])}: {error}.{hint}") from None
     return found
 
 

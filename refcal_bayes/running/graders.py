@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from refcal_bayes.choices import find_options
 from refcal_bayes.errors import InputError, listed
 from refcal_bayes.outcomes.table import BASELINE, arm_of
 from refcal_bayes.responses import similarity
@@ -79,8 +80,13 @@ class ByReference(Grader):
 
 def golds_by_prompt(rows: Sequence[Row], numbers: str | None) -> dict[tuple[str, str], Gold | None]:
     column = "reference" if any("reference" in row for row in rows) else "answer"
-    golds = golds_of(rows, column, [None] * len(rows), numbers)
-    return {(row["item_id"], row["condition"]): gold for row, gold in zip(rows, golds, strict=True)}
+    golds: dict[tuple[str, str], Gold | None] = {}
+    # A number may be an option's index in one item, and a value in another that has no options.
+    for has_options in (True, False):
+        alike = [row for row in rows if bool(find_options(row)) == has_options]
+        found = golds_of(alike, column, [None] * len(alike), numbers)
+        golds |= {(row["item_id"], row["condition"]): gold for row, gold in zip(alike, found, strict=True)}
+    return golds
 
 
 class BySimilarity(Grader):

@@ -68,3 +68,9 @@ def test_a_sandbox_that_does_not_start_gives_no_verdict_on_the_code(tmp_path, mo
     (fake := tmp_path / "bwrap").write_text("#!/bin/sh\necho no namespaces >&2\nexit 0")
     fake.chmod(0o755)
     assert Sandbox(1).run(Program("", TEST, "f")) == ("broken", "no namespaces")
+
+
+def test_the_code_and_the_tests_keep_their_own_helpers():
+    code = "def check(): return 2\ndef truth(): return 2\ndef f(): return check()"
+    test = "def truth(): return {}\ndef check(candidate): assert candidate() == truth()"
+    assert [Sandbox(1).run(Program(code, test.format(n), "f")).verdict for n in (1, 2)] == ["failed", "passed"]

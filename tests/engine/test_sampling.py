@@ -2,7 +2,7 @@ from helpers import status
 
 import refcal_bayes as rb
 
-LONG_STEPS = {"target_accept": 0.5, "tune": 15, "seed": 1}
+LONG_STEPS = {"target_accept": 0.5, "tune": 10, "seed": 1}
 
 
 def test_a_divergence_restarts_the_chains_with_smaller_steps():

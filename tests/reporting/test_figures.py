@@ -65,7 +65,7 @@ def test_many_and_long_names_are_legible(name, models, edits):
 
 
 def test_the_figure_of_many_prompts_is_legible():
-    outcomes = rb.simulate(models=14, benchmarks=1, items=40).outcomes.drop(columns=["family", "applied"])
+    outcomes = rb.simulate(models=14, benchmarks=1, items=40).outcomes.drop(columns="family")
     outcomes["model"] = "organisation/" + outcomes["model"].astype(str) + "-instruct-2027-preview"
     outcomes["condition"] = "template_" + outcomes["condition"].astype(str)
     assert_legible(

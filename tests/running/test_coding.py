@@ -123,6 +123,8 @@ def test_without_a_sandbox_evalplus_runs_the_code(tmp_path, monkeypatch):
         ("Which big animal can carry 20 boxes and does swim?", "negation"),
         ("Which small animal can carry 20 boxes and does not swim?", "opposite"),
         ("A big animal can carry 20 boxes and does not swim.", "no longer a question"),
+        ("Which big animal can carry 20 boxes and does not swim? The answer is C.", "gives away"),
+        ("Which big animal can carry 20 boxes and does not swim?\n\nAnything else?", "more than the new text"),
         ("Which camel can carry 20 boxes and does not swim?", "gives away"),
     ],
 )
@@ -132,6 +134,16 @@ def test_a_bad_paraphrase_is_tried_again_and_never_used(reply, fault, caplog):
     assert (len(requests), prompts["applied"].iloc[-1]) == (3, 0)
     assert fault in requests[1].splitlines()[-1]
     assert "3 replies were rejected" in caplog.text and "gave up on 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_used"),
+    [('"Tom owns 3 hens and 5 cows."', 1), ("Tim owns 3 hens and 5 cows.", 0), ("Tom owns 5 hens and 3 cows.", 0)],
+)
+def test_a_paraphrase_keeps_names_and_the_order_of_numbers(reply, is_used):
+    items = [{"id": "q", "question": "Tom has 3 hens and 5 cows."}]
+    prompts = rb.make_references(items, perturbations=["paraphrase"], editor=lambda _: reply)
+    assert prompts["prompt"].iloc[-1] == (reply.strip('"') if is_used else items[0]["question"])
 
 
 @pytest.mark.parametrize("damage", [(">>> add_some(0)", ">>> add_some(0 )"), ("this", 'this """')])

@@ -224,3 +224,10 @@ def test_memory_does_not_grow_with_the_replies(tmp_path, unfitted):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (tmp_path / "replies.jsonl").stat().st_size / 2
+
+
+def test_a_number_is_an_index_only_where_there_are_options(tmp_path, unfitted):
+    items = [{"id": "a", "question": "Which is the fruit?", "options": ["oak", "pear"], "answer": 1}, *sums(3)]
+    rb.run(items, {"m": lambda prompt: "B" if "pear" in prompt else "2"}, tmp_path, **EDIT)
+    correct = pd.read_csv(tmp_path / "outcomes.csv").groupby("item_id")["correct"].mean()
+    assert correct.to_dict() == {"a": 1, "q0": 0, "q1": 1, "q2": 0}
