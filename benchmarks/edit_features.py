@@ -1,6 +1,6 @@
 """The features that need real models, along tracks of deletions. It needs the extras `semantic-shift` and `tokenizer`.
 
-python benchmarks/edit_features.py humaneval.jsonl
+python benchmarks/edit_features.py ITEMS.jsonl
 """
 
 import sys

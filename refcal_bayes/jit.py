@@ -15,20 +15,28 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
+from refcal_bayes import lanes
 from refcal_bayes.private import NUMBA_WITHOUT_REFERENCE_COUNTS
 
 # Reordering sums lets the loops over nodes vectorise. NaN and infinity keep their meaning,
 # because the sampler relies on them to reject a step.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(versioned(function)))
 
 
+def part[F: Callable[..., Any]](function: F) -> F:
+    """A function that only kernels call. Without a way in from Python, it compiles much sooner."""
+    return cast(F, numba.njit(**_INTERNAL)(versioned(function)))
+
+
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """A part of a kernel, compiled into its caller. It cannot allocate, and so counts no references."""
-    return cast(F, numba.njit(forceinline=True, **_OPTIONS, **NUMBA_WITHOUT_REFERENCE_COUNTS)(function))
+    """A part that is compiled into its caller. It cannot allocate, and so counts no references."""
+    return cast(F, numba.njit(forceinline=True, **_INTERNAL, **NUMBA_WITHOUT_REFERENCE_COUNTS)(versioned(function)))
 
 
 def versioned[F: Callable[..., Any]](function: F, also: object = "") -> F:
@@ -43,7 +51,11 @@ def versioned[F: Callable[..., Any]](function: F, also: object = "") -> F:
 
 def digest(module: str, also: object = "") -> str:
     """Of all that Numba could build into a function of this module."""
-    parts = [Path(__file__).read_bytes(), repr(also).encode(), *_contents(sys.modules[module], set())]
+    parts = [
+        *(Path(file).read_bytes() for file in (__file__, lanes.__file__)),
+        repr(also).encode(),
+        *_contents(sys.modules[module], set()),
+    ]
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 

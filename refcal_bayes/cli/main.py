@@ -27,6 +27,7 @@ class _Warnings(logging.Handler):
 
 _WARNINGS = _Warnings()
 _SECONDS_TO_CLEAN_UP = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the usual 700, searching for garbage takes a sixth of the imports' time
 
 
 class _Commands(click.Group):
@@ -80,6 +81,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def run() -> None:
     """The program. A compiler can swallow Ctrl-C, hold it up or turn it into an error, so a thread sees it through."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     listener, alarm = socket.socketpair()
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.fileno())

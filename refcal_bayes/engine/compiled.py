@@ -62,7 +62,7 @@ def compiled_model(posterior: Posterior, whitening: Whitening) -> Any:
 
 
 # Numba cannot cache a function that closes over compiled ones. So a callback closes over a key, and finds them here.
-_bodies: dict[str, Callable[[], Any]] = {}
+_bodies: dict[str, Callable[..., Any]] = {}
 _callbacks: dict[str, Any] = {}
 
 
@@ -72,10 +72,7 @@ def _by_key(key: str, *arguments: Any) -> Any:
 
 @overload(_by_key, prefer_literal=True, strict=False)
 def _by_key_in_numba(key: Any, *arguments: Any) -> Any:
-    if not isinstance(key, types.StringLiteral):
-        return None
-    body = _bodies[key.literal_value]()
-    return versioned(lambda key, *arguments: body(*arguments), key.literal_value)
+    return _bodies[key.literal_value] if isinstance(key, types.StringLiteral) else None
 
 
 def _callback(signature: Any, function: Callable[..., Any], key: str) -> Any:
@@ -85,10 +82,6 @@ def _callback(signature: Any, function: Callable[..., Any], key: str) -> Any:
 def _kernel_callback(kernel: BoundKernel) -> Any:
     function = kernel.function
     key = f"{function.__name__} {digest(function.__module__)} {buffers.types_of(kernel.data)}"
-
-    def body() -> Any:
-        read = buffers.reader(tuple(kernel.data))
-        return numba.njit(versioned(lambda rows, address: function(rows, *read(address)), key))
 
     def log_likelihood(parameters: Any, gradient: Any, groups: int, width: int, address: int) -> float:
         values, by_rows = _by_key(key, numba.carray(parameters, (groups, width)), address)
@@ -101,7 +94,8 @@ def _kernel_callback(kernel: BoundKernel) -> Any:
         return total
 
     if key not in _callbacks:
-        _bodies[key] = body
+        read = buffers.reader(tuple(kernel.data))
+        _bodies[key] = versioned(lambda key, *given: function(given[0], *read(given[1])), key)
         signature = types.double(_DOUBLES, _DOUBLES, types.int64, types.int64, types.int64)
         _callbacks[key] = _callback(signature, log_likelihood, key)
     return _callbacks[key]
@@ -166,7 +160,7 @@ def _sampler_callbacks(example: _Data) -> tuple[Any, Any]:
 
     if key not in _callbacks:
         read = buffers.reader(example)
-        _bodies[key] = lambda: read
+        _bodies[key] = versioned(lambda key, *given: read(given[0]), key)
         _callbacks[key] = (
             _callback(types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.int64), density, key),
             _callback(types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.int64), expand, key),

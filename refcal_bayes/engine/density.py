@@ -12,9 +12,10 @@ from refcal_bayes.arrays import Bools, Floats
 from refcal_bayes.engine.posterior import Prior
 from refcal_bayes.engine.sparse import Csr, as_csr, multiply_add, multiply_transposed, substitute, substitute_transposed
 from refcal_bayes.engine.whitening import Whitening
-from refcal_bayes.jit import kernel
+from refcal_bayes.jit import part
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
+_FACTORS = 8  # few enough not to overflow
 
 
 class WhitenedPrior(NamedTuple):
@@ -52,7 +53,7 @@ def whitened_prior(prior: Prior, whitening: Whitening) -> WhitenedPrior:
     )
 
 
-@kernel
+@part
 def state_at(point: Floats, prior: WhitenedPrior) -> State:
     whitening, df = prior.whitening, prior.tail_df
     n_multipliers, n_effects = len(prior.spread), len(prior.log_median)
@@ -68,14 +69,19 @@ def state_at(point: Floats, prior: WhitenedPrior) -> State:
         effects[index] = whitening.shift[index] + math.sqrt(diagonal[index]) * point[n_multipliers + index]
     substitute(whitening.links, diagonal, whitening.order, effects)
 
+    of_tails = of_diagonal = 1.0  # a logarithm takes as long as many products
     for index in range(n_effects):
         squared = precision[index] * effects[index] ** 2
-        log_prior -= 0.5 * ((df + 1) * math.log(1 + squared / df) if prior.is_heavy_tailed[index] else squared)
-        log_prior -= log_scale[index] + 0.5 * math.log(diagonal[index])
+        log_prior -= log_scale[index] + (0.0 if prior.is_heavy_tailed[index] else 0.5 * squared)
+        of_tails *= 1 + squared / df * prior.is_heavy_tailed[index]
+        of_diagonal *= diagonal[index]
+        if index % _FACTORS == 0 or index == n_effects - 1:
+            log_prior -= 0.5 * ((df + 1) * math.log(of_tails) + math.log(of_diagonal))
+            of_tails = of_diagonal = 1.0
     return State(effects, log_prior, precision, diagonal)
 
 
-@kernel
+@part
 def fill_gradient(point: Floats, prior: WhitenedPrior, state: State, by_effects: Floats, gradient: Floats) -> None:
     """`by_effects` comes in as the likelihood's gradient, and is used up."""
     whitening, df = prior.whitening, prior.tail_df

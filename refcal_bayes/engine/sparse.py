@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.jit import kernel
+from refcal_bayes.jit import kernel, part
 
 
 class Csr(NamedTuple):
@@ -23,7 +23,7 @@ def as_csr(matrix: sparse.sparray) -> Csr:
     return Csr(csr.indptr.astype(np.uint64), csr.indices.astype(np.uint32), csr.data.astype(float))
 
 
-@kernel
+@part
 def multiply_add(matrix: Csr, vector: Floats, offset: Floats) -> Floats:
     start, column, value = matrix
     result = np.empty(len(offset))
@@ -35,7 +35,7 @@ def multiply_add(matrix: Csr, vector: Floats, offset: Floats) -> Floats:
     return result
 
 
-@kernel
+@part
 def multiply_transposed(matrix: Csr, vector: Floats, n_columns: int) -> Floats:
     start, column, value = matrix
     result = np.zeros(n_columns)
@@ -57,7 +57,7 @@ def substitute(matrix: Csr, diagonal: Floats, order: Ints, right: Floats) -> Non
         right[row] = total / diagonal[row]
 
 
-@kernel
+@part
 def substitute_transposed(matrix: Csr, diagonal: Floats, order: Ints, right: Floats) -> None:
     start, column, value = matrix
     for position in range(len(order) - 1, -1, -1):

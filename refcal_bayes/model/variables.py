@@ -10,7 +10,7 @@ from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.engine.posterior import Draws
 from refcal_bayes.model.model import Model
 from refcal_bayes.model.predictor import Levels
-from refcal_bayes.storage.layout import DRAW, labelled
+from refcal_bayes.storage.layout import DRAW, compact, labelled
 
 ITEM_SAMPLE = "item_sample_effect"
 CLUSTER_SHIFT = "cluster_shift"
@@ -87,7 +87,7 @@ def named_draws(model: Model, draws: Draws) -> xr.Dataset:
             grid[..., variable.positions] = draws.effects[..., variable.place]
         else:
             grid[..., variable.positions] = variable.median * np.exp(draws.log_multipliers[..., variable.place])
-        arrays[name] = (*DRAW, *variable.coords), grid.reshape(*by_draw, *variable.shape)
+        arrays[name] = (*DRAW, *variable.coords), compact(grid).reshape(*by_draw, *variable.shape)
         labels |= variable.coords
     return labelled(arrays, labels)
 

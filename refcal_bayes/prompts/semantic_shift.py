@@ -33,8 +33,8 @@ def semantic_shift(
 
 
 def sentences(text: str) -> list[str]:
-    """A line that begins in lower case goes on with the sentence before it."""
-    return [sentence for sentence in _BETWEEN_SENTENCES.split(text.strip()) if sentence] or [""]
+    """A line that begins in lower case goes on with the sentence before it. Marks alone, such as quotes, are none."""
+    return [sentence for sentence in _BETWEEN_SENTENCES.split(text.strip()) if re.search(r"\w", sentence)] or [text]
 
 
 def _around_the_edit(before: str, after: str) -> tuple[str, str]:

@@ -59,6 +59,12 @@ def labelled(variables: Variables | xr.Dataset, labels: dict[str, list[str]]) ->
     return dataset.assign_coords(named | {dim: np.arange(dataset.sizes[dim]) for dim in DRAW if dim in dataset.dims})
 
 
+def compact(draws: Floats) -> Floats:
+    """To 16 significant bits, which is far within the Monte Carlo error. The empty last byte compresses away."""
+    bits = np.ascontiguousarray(draws, np.float32).view(np.uint32)
+    return ((bits + 0x80) & ~np.uint32(0xFF)).view(np.float32)
+
+
 def on_grid(study: Study, values: Array, chains: int) -> Floats:
     """From (cell, ..., sample) to (chain, draw, model, stratum, ...), NaN where a model lacks a stratum."""
     shape = (values.shape[-1], len(study.models), len(study.strata), *values.shape[1:-1])
@@ -79,7 +85,7 @@ def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, 
     """The rates that people look at, for the `posterior` group, and the rest, for `pooling`."""
 
     def variable(values: Floats, *dims: str) -> tuple[tuple[str, ...], Floats]:
-        return (*DRAW, *cell_dims(study), *dims), on_grid(study, values, chains)
+        return (*DRAW, *cell_dims(study), *dims), compact(on_grid(study, values, chains))
 
     outcome = study.outcome
     if not study.design.has_baseline:

@@ -50,8 +50,9 @@ def provenance(tree: xr.DataTree) -> Provenance:
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:
     # HDF5 handles a full disk badly, so the file is built in memory. Checksums expose later damage.
+    filters = {"fletcher32": True, "shuffle": True, "zlib": True, "complevel": 1}
     encoding = {
-        node.path: {name: {"fletcher32": True} for name, data in node.data_vars.items() if data.dtype.kind in "fi"}
+        node.path: {name: filters for name, data in node.data_vars.items() if data.dtype.kind in "fi"}
         for node in tree.subtree
     }
     with tree.to_netcdf(engine="h5netcdf", encoding=encoding) as content:  # a view left in a traceback crashes Python

@@ -30,6 +30,7 @@ POWERS = (0.8, 1.25)
 _MANY_PROMPTS = 5
 _MOST_PARETO_K = 0.7
 _LEAST_WEIGHTED_DRAWS = 400
+_SHORTEST = 100
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ class Variant:
     def refit(self, fit: Fit) -> Refit:
         spec = msgspec.structs.replace(fit.spec, priors=self.priors or fit.spec.priors)
         table = self.table() if self.table else fit.study.table
-        return Refit(Table.of(table), fit.study.design, load_spec(spec, seed=task_seed(spec.analysis.seed, self.name)))
+        # Pooled estimates mix sooner than the worst cell, and a refit goes on until they meet the same limits.
+        lengths = {name: max(getattr(spec.sampler, name) // 2, _SHORTEST) for name in ("tune", "draws")}
+        seed = task_seed(spec.analysis.seed, self.name)
+        spec = load_spec(spec, seed=seed, **lengths if spec.sampler.retries else {})
+        return Refit(Table.of(table), fit.study.design, spec)
 
 
 def repooled(

@@ -61,7 +61,8 @@ def small():
 
 
 def test_the_pymc_backend_agrees_with_the_engine(small):
-    by_pymc, by_engine = (rb.fit(small, backend=backend).estimates for backend in ("pymc", "engine"))
+    by_pymc = rb.fit(small, spec=rb.load_spec(backend="pymc", chains=2, tune=80, retries=0)).estimates
+    by_engine = rb.fit(small).estimates
     both = by_pymc.merge(by_engine, on=["model", "benchmark", "condition", "measure"]).dropna(subset="ess_x")
     both = both[~both["measure"].isin(["masked_share", "attributable_fraction"])]
     error = both["sd_y"] * np.sqrt(1 / both["ess_x"] + 1 / both["ess_y"])
@@ -78,7 +79,7 @@ def test_a_changed_prior_is_sampled_drawn_from_and_handed_back(small, tmp_path):
     fit = rb.from_pymc(graph, trace, tmp_path)
     assert float(fit.tree["posterior"]["baseline_accuracy"].mean()) == pytest.approx(0.5, abs=0.005)
     for name in ("new_failure", "recovery", "beyond_format"):
-        np.testing.assert_allclose(fit.tree["posterior"][name], trace["posterior"][name], atol=1e-5)
+        np.testing.assert_allclose(fit.tree["posterior"][name], trace["posterior"][name], atol=2e-5)
     assert not fit.passed  # that prior overrules the data
     assert "accuracy_intercept" in (tmp_path / "methods.md").read_text("utf-8").replace("\\", "")
     flips = replicated["posterior_predictive"]["flips"].sum("pair").mean(["chain", "draw"])

@@ -11,11 +11,17 @@ import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.jit import inlined, kernel
+from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, powers, summed
 from refcal_bayes.likelihoods.flips.patterns import FLIP, STEADY
 
 MOST_LOADING = 12.0
 MOST_LOG_ODDS = 30.0
-_LANES = 4
+_MOST_STEPS = 60
+
+# The columns of `solving`, which has a row for each prompt. A guess's error is kept, as the next group's will be alike.
+SOLVING_COLUMNS = 13
+LOADING, _TARGET, _GUESS, _GUESS_ERROR, _LOW, _HIGH, _INTERCEPT, _BASE, _IS_OPEN = range(9)
+_FLIPS, _STAYS, _SLOPE, _CURVATURE = range(9, SOLVING_COLUMNS)
 
 
 @inlined
@@ -60,61 +66,81 @@ def mix_subgroups(
 
 
 @inlined
-def fill_curve(
-    log_odds: float,
-    loading: float,
-    nodes: Floats,
-    mixture: Floats,
-    odds: Floats,
-    chance: Floats,
-    prompt: int,
-    guess_errors: Floats,
-) -> None:
-    """Fill a prompt's chances at each node, with the intercept that gives the population log-odds.
+def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chance: Lanes, solving: Floats) -> None:
+    """Fill each prompt's chances at each node, with the intercept that gives its population log-odds.
 
-    Solving for the intercept is what keeps the loading and the shape from moving the rates.
-    `guess_errors` keeps how far each prompt's first guess was off, since it will be alike in the next group.
+    Solving for the intercept is what keeps the loading and the shape from moving the rates. Prompts with a sign of 0
+    are left out. Each stage is done for all prompts, so that the processor need not wait for one result after another.
     """
-    n_nodes = len(mixture)
-    target = min(max(log_odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
-    odds[0], growth = math.exp(loading * nodes[0, 0]), math.exp(loading * (nodes[0, 1] - nodes[0, 0]))
-    for k in range(1, _LANES):
-        odds[k] = odds[k - 1] * growth
-    leap = odds[_LANES - 1] * growth / odds[0]
-    for k in range(n_nodes - _LANES):
-        odds[k + _LANES] = odds[k] * leap
+    n_prompts, lowest, highest = len(signs), nodes[0, 0], nodes[0, -1]
+    for prompt in range(n_prompts):
+        solving[prompt, LOADING] = signs[prompt] * loading_of(row[n_prompts + prompt])
+    for prompt in range(n_prompts):
+        if not signs[prompt]:
+            solving[prompt, _IS_OPEN] = False
+            continue
+        loading, target = solving[prompt, LOADING], min(max(row[prompt], -MOST_LOG_ODDS), MOST_LOG_ODDS)
+        growth = powers(math.exp(loading * (nodes[0, 1] - lowest)))
+        for k in range(len(mixture)):
+            chance[prompt, FLIP, k] = math.exp(loading * nodes[0, k * WIDTH]) * growth  # the odds, for now
+        low = solving[prompt, _LOW] = target - max(loading * lowest, loading * highest)
+        high = solving[prompt, _HIGH] = target - min(loading * lowest, loading * highest)
+        guess = solving[prompt, _GUESS] = target * math.sqrt(1.0 + 0.29 * loading**2)
+        solving[prompt, _INTERCEPT] = min(max(guess + solving[prompt, _GUESS_ERROR] * abs(loading), low), high)
+        solving[prompt, _TARGET], solving[prompt, _IS_OPEN] = target, True
 
-    first, last = target - loading * nodes[0, 0], target - loading * nodes[0, n_nodes - 1]
-    low, high, size = min(first, last), max(first, last), abs(loading)
-    guess = target * math.sqrt(1.0 + 0.29 * loading**2)
-    intercept = min(max(guess + guess_errors[prompt] * size, low), high)
-    for _ in range(60):
-        base = math.exp(intercept)
-        flips = stays = slope = curvature = 0.0
-        for k in range(n_nodes):
-            stay = 1.0 / (1.0 + base * odds[k])
-            flip = base * odds[k] * stay
-            flips += mixture[k] * flip
-            stays += mixture[k] * stay
-            slope += mixture[k] * flip * stay
-            curvature += mixture[k] * flip * stay * (stay - flip)
-        gap = math.log(flips / stays) - target
-        low, high = (low, intercept) if gap > 0 else (intercept, high)
-        # Halley's step on the log-odds, with bisection whenever it leaves the bracket.
-        derivative = slope / (flips * stays)
-        bend = curvature / slope - derivative * (stays - flips)
-        step = gap / (derivative * max(0.5, 1.0 - 0.5 * gap / derivative * bend))
-        intercept -= step
-        if abs(step) < 0.015 * max(size, 1.0):  # the error left is of the order of the step cubed
+    for _ in range(_MOST_STEPS):
+        n_open = 0
+        for prompt in range(n_prompts):
+            solving[prompt, _BASE] = math.exp(solving[prompt, _INTERCEPT])
+        for prompt in range(n_prompts):
+            if solving[prompt, _IS_OPEN]:
+                _take_moments(prompt, mixture, chance, solving)
+                n_open += 1
+        if not n_open:
             break
-        if not low < intercept < high:
-            intercept = 0.5 * (low + high)
+        for prompt in range(n_prompts):
+            if solving[prompt, _IS_OPEN]:
+                _step(prompt, solving)
 
-    base, guess_errors[prompt] = math.exp(intercept), (intercept - guess) / max(size, 1.0)
-    for k in range(n_nodes):
-        stay = 1.0 / (1.0 + base * odds[k])
-        chance[prompt, STEADY, k] = stay
-        chance[prompt, FLIP, k] = base * odds[k] * stay
+    for prompt in range(n_prompts):
+        if signs[prompt]:
+            error = solving[prompt, _INTERCEPT] - solving[prompt, _GUESS]
+            solving[prompt, _GUESS_ERROR] = error / max(abs(solving[prompt, LOADING]), 1.0)
+            for k in range(len(mixture)):
+                odds = solving[prompt, _BASE] * chance[prompt, FLIP, k]
+                stay = chance[prompt, STEADY, k] = 1.0 / (1.0 + odds)
+                chance[prompt, FLIP, k] = odds * stay
+
+
+@inlined
+def _take_moments(prompt: int, mixture: Lanes, chance: Lanes, solving: Floats) -> None:
+    flips = stays = slope = curvature = 0.0
+    for k in range(len(mixture)):
+        odds = solving[prompt, _BASE] * chance[prompt, FLIP, k]
+        stay = 1.0 / (1.0 + odds)
+        flip = odds * stay
+        flips += mixture[k] * flip
+        stays += mixture[k] * stay
+        slope += mixture[k] * flip * stay
+        curvature += mixture[k] * flip * stay * (stay - flip)
+    solving[prompt, _FLIPS], solving[prompt, _STAYS] = summed(flips), summed(stays)
+    solving[prompt, _SLOPE], solving[prompt, _CURVATURE] = summed(slope), summed(curvature)
+
+
+@inlined
+def _step(prompt: int, solving: Floats) -> None:
+    """Halley's step on the log-odds, with bisection whenever it leaves the bracket."""
+    flips, stays, slope = solving[prompt, _FLIPS], solving[prompt, _STAYS], solving[prompt, _SLOPE]
+    gap = math.log(flips / stays) - solving[prompt, _TARGET]
+    solving[prompt, _HIGH if gap > 0 else _LOW] = solving[prompt, _INTERCEPT]
+    derivative = slope / (flips * stays)
+    bend = solving[prompt, _CURVATURE] / slope - derivative * (stays - flips)
+    step = gap / max(0.5 * derivative, derivative - 0.5 * gap * bend)
+    intercept, low, high = solving[prompt, _INTERCEPT] - step, solving[prompt, _LOW], solving[prompt, _HIGH]
+    is_close = abs(step) < 0.015 * max(abs(solving[prompt, LOADING]), 1.0)  # what is left is about the step cubed
+    solving[prompt, _INTERCEPT] = intercept if is_close or low < intercept < high else 0.5 * (low + high)
+    solving[prompt, _IS_OPEN] = not is_close
 
 
 @inlined
@@ -134,16 +160,13 @@ def flip_curves(
     """The fields of `Curves`, for one draw."""
     n_nodes, n_prompts = nodes.shape[1], orientation.shape[1]
     weights, chances = np.zeros((len(subgroups), n_nodes)), np.ones((len(rows), n_prompts, 3, n_nodes))
-    mixture, scratch, overdispersion = np.empty(n_nodes), np.empty(n_nodes), np.zeros((len(rows), n_prompts))
-    guess_errors = np.zeros(n_prompts)
+    mixture, overdispersion = np.zeros(n_nodes), np.zeros((len(rows), n_prompts))
+    solving = np.zeros((n_prompts, SOLVING_COLUMNS))
     for group in range(len(rows)):
         row, first, last = rows[group], group_start[group], group_start[group + 1]
         mix_subgroups(rows, group, first, last, nodes, subgroups, weights, mixture)
         if first == last:
             continue
         fill_overdispersion(row, nodes, subgroups, overdispersion[group])
-        chance = chances[group]
-        for prompt in range(n_prompts):
-            loading = orientation[group, prompt] * loading_of(row[n_prompts + prompt])
-            fill_curve(row[prompt], loading, nodes, mixture, scratch, chance, prompt, guess_errors)
+        fill_curves(row, orientation[group], nodes, in_lanes(mixture), in_lanes(chances[group]), solving)
     return weights, chances, overdispersion

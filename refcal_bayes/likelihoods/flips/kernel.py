@@ -1,7 +1,7 @@
 """The likelihood with each pair's fragility integrated out, and its gradient, in Numba.
 
 Names that begin with `by_` are derivatives. The parameters are laid out as `curves` describes, and
-the data as `patterns.Patterns` does.
+the data as `patterns.Patterns` does. `k` counts blocks of nodes.
 """
 
 import math
@@ -10,12 +10,14 @@ import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
 from refcal_bayes.jit import inlined, kernel
+from refcal_bayes.lanes import Lanes, in_lanes, summed
 from refcal_bayes.likelihoods.flips.curves import (
+    LOADING,
     MOST_LOADING,
     MOST_LOG_ODDS,
-    fill_curve,
+    SOLVING_COLUMNS,
+    fill_curves,
     fill_overdispersion,
-    loading_of,
     mix_subgroups,
 )
 from refcal_bayes.likelihoods.flips.patterns import ABSENT, FIRST_OPERATION, FLIP, PAIRS, STEADY, UNUSUAL_CALLS
@@ -30,11 +32,11 @@ def _discount_calls(
     outcomes: Ints,
     earlier_matches: Ints,
     is_usual: Bools,
-    chance: Floats,
+    chance: Lanes,
     overdispersion: Floats,
-    posterior: Floats,
+    posterior: Lanes,
     share: float,
-    score: Floats,
+    score: Lanes,
     by_overdispersion: Floats,
 ) -> None:
     """Correct the score for usual calls that are absent, others that are present, and runs that follow another."""
@@ -53,7 +55,7 @@ def _discount_calls(
                 from_urn = extra / (chance[prompt, outcome, k] + extra)
                 score[prompt, k] -= share * posterior[k] * from_urn * (outcome - chance[prompt, FLIP, k])
                 total += posterior[k] * (from_urn - earlier / (1.0 + earlier))
-            by_overdispersion[prompt] += share * total
+            by_overdispersion[prompt] += share * summed(total)
 
 
 @inlined
@@ -61,11 +63,12 @@ def _through_intercept(
     prompt: int,
     by_intercept: float,
     by_loading: float,
+    loading: float,
     row: Floats,
-    nodes: Floats,
-    mixture: Floats,
-    chance: Floats,
-    by_weight: Floats,
+    nodes: Lanes,
+    mixture: Lanes,
+    chance: Lanes,
+    by_weight: Lanes,
     gradient: Floats,
 ) -> None:
     """An intercept is an implicit function of the log-odds, the loading and the weights."""
@@ -76,9 +79,10 @@ def _through_intercept(
         stays += mixture[k] * stay
         slope += mixture[k] * flip * stay
         slope_moment += mixture[k] * flip * stay * nodes[0, k]
-    by_rate, loading = by_intercept / slope, loading_of(row[len(chance) + prompt])
-    gradient[prompt] = by_rate * rate * stays * (abs(row[prompt]) < MOST_LOG_ODDS)
-    gradient[len(chance) + prompt] = (by_loading - by_rate * slope_moment) * loading * (1.0 - loading / MOST_LOADING)
+    by_rate = by_intercept / summed(slope)
+    gradient[prompt] = by_rate * summed(rate) * summed(stays) * (abs(row[prompt]) < MOST_LOG_ODDS)
+    by_bounded = by_loading - by_rate * summed(slope_moment)
+    gradient[len(chance) + prompt] = by_bounded * loading * (1.0 - loading / MOST_LOADING)
     for k in range(len(mixture)):
         by_weight[k] -= by_rate * chance[prompt, FLIP, k]
 
@@ -86,30 +90,30 @@ def _through_intercept(
 @inlined
 def _through_weights(
     subgroup: int,
-    nodes: Floats,
+    nodes: Lanes,
     subgroups: Floats,
-    weights: Floats,
-    mass: Floats,
-    by_weight: Floats,
-    by_log_weight: Floats,
+    weights: Lanes,
+    mass: Lanes,
+    by_weight: Lanes,
+    by_log_weight: Lanes,
     gradient: Floats,
 ) -> None:
     """Add one subgroup's part of the gradient by the shape coefficients and the tilts."""
-    n_nodes, n_bumps, tilts_at = len(by_weight), len(nodes) - 2, len(gradient) - (subgroups.shape[1] - 1)
+    n_blocks, n_bumps, tilts_at = len(by_weight), len(nodes) - 2, len(gradient) - (subgroups.shape[1] - 1)
     total = by_tilt = 0.0
-    for k in range(n_nodes):
+    for k in range(n_blocks):
         by_log_weight[k] = mass[subgroup, k] + subgroups[subgroup, 0] * weights[subgroup, k] * by_weight[k]
         total += by_log_weight[k]
-    for k in range(n_nodes):
-        by_log_weight[k] -= total * weights[subgroup, k]
+    for k in range(n_blocks):
+        by_log_weight[k] -= summed(total) * weights[subgroup, k]
         by_tilt += by_log_weight[k] * nodes[0, k]
     for j in range(n_bumps):
         by_bump = 0.0
-        for k in range(n_nodes):
+        for k in range(n_blocks):
             by_bump += by_log_weight[k] * nodes[2 + j, k]
-        gradient[tilts_at - n_bumps + j] += by_bump
+        gradient[tilts_at - n_bumps + j] += summed(by_bump)
     for j in range(subgroups.shape[1] - 1):
-        gradient[tilts_at + j] += by_tilt * subgroups[subgroup, 1 + j]
+        gradient[tilts_at + j] += summed(by_tilt) * subgroups[subgroup, 1 + j]
 
 
 @kernel
@@ -136,36 +140,35 @@ def flip_likelihood(
     """
     n_nodes, n_prompts, n_calls = nodes.shape[1], group_calls.shape[1], len(calls)
     value, gradients = np.empty(len(counts)), np.zeros(rows.shape)
-    weights, mass = np.empty((len(subgroups), n_nodes)), np.zeros((len(subgroups), n_nodes))
-    mixture, scratch, by_weight = np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes)
-    chance, score = np.ones((n_prompts, 3, n_nodes)), np.empty((n_prompts, n_nodes))
+    node_weights, node_mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
+    grid, weights, mixture = in_lanes(nodes), in_lanes(node_weights), in_lanes(node_mixture)
+    mass, score = in_lanes(np.zeros((len(subgroups), n_nodes))), in_lanes(np.zeros((n_prompts, n_nodes)))
+    scratch, by_weight = in_lanes(np.empty(n_nodes)), in_lanes(np.empty(n_nodes))
+    chance = in_lanes(np.ones((n_prompts, 3, n_nodes)))
     steady, inverse_steady, product, log_scale = workspace(n_calls, n_nodes)
-    call_fragility, flip_fragility, overdispersion = np.empty(n_calls), np.empty(n_prompts), np.empty(n_prompts)
-    guess_errors, every_call = np.zeros(n_prompts), np.arange(n_calls, dtype=np.int32)
+    flip_fragility, overdispersion, signs = np.empty(n_prompts), np.empty(n_prompts), np.empty(n_prompts)
+    solving, totals = np.zeros((n_prompts, SOLVING_COLUMNS)), np.empty(len(counts))
+    every_call, n_blocks = np.empty(n_calls, np.int32), len(mixture)
+    for call in range(n_calls):
+        every_call[call] = call
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
         by_overdispersion = gradient[2 * n_prompts :]
-        mix_subgroups(rows, group, first, last, nodes, subgroups, weights, mixture)
+        mix_subgroups(rows, group, first, last, nodes, subgroups, node_weights, node_mixture)
         is_overdispersed = fill_overdispersion(row, nodes, subgroups, overdispersion)
-        for sums in (call_fragility, flip_fragility, by_weight, score.reshape(-1)):
-            sums.fill(0.0)
+        for k in range(n_blocks):
+            by_weight[k] = 0.0
         for prompt in range(n_prompts):
-            if group_calls[group, prompt]:
-                fill_curve(
-                    row[prompt],
-                    orientation[group, prompt] * loading_of(row[n_prompts + prompt]),
-                    nodes,
-                    mixture,
-                    scratch,
-                    chance,
-                    prompt,
-                    guess_errors,
-                )
+            flip_fragility[prompt] = 0.0
+            for k in range(n_blocks):
+                score[prompt, k] = 0.0
+            signs[prompt] = orientation[group, prompt] if group_calls[group, prompt] else 0.0
+        fill_curves(row, signs, nodes, mixture, chance, solving)
         fill_steady(calls, is_usual[group], chance, overdispersion, steady, inverse_steady)
 
         for subgroup in range(first, last):
-            for k in range(n_nodes):
+            for k in range(n_blocks):
                 product[0, k] = weights[subgroup, k]
             for pattern in range(subgroup_start[subgroup], subgroup_start[subgroup + 1]):
                 end = multiply_out(
@@ -182,21 +185,20 @@ def flip_likelihood(
                     product,
                     log_scale,
                 )
-                total = moment = 0.0
-                for k in range(n_nodes):
-                    total += product[end, k]
-                    moment += product[end, k] * nodes[0, k]
-                value[pattern] = counts[pattern, PAIRS] * (math.log(total) + log_scale[end])
-                share = counts[pattern, PAIRS] / total
-                for k in range(n_nodes):
+                masses = moments = 0.0
+                for k in range(n_blocks):
+                    masses += product[end, k]
+                    moments += product[end, k] * grid[0, k]
+                totals[pattern], value[pattern] = summed(masses), log_scale[end]
+                share = counts[pattern, PAIRS] / totals[pattern]
+                for k in range(n_blocks):
                     mass[subgroup, k] += share * product[end, k]
-                for operation in range(counts[pattern, FIRST_OPERATION], counts[pattern, FIRST_OPERATION] + end):
-                    if operations[operation] >= 0:
-                        call_fragility[operations[operation]] += (outcomes[pattern, operations[operation]] & FLIP) * (
-                            share * moment
-                        )
+                start, fragility = counts[pattern, FIRST_OPERATION], share * summed(moments)
+                for operation in range(start, start + end):
+                    corrected = operations[operation]
+                    if corrected >= 0:
+                        flip_fragility[calls[corrected, 0]] += (outcomes[pattern, corrected] & FLIP) * fragility
                 if is_overdispersed or counts[pattern, UNUSUAL_CALLS]:
-                    start = counts[pattern, FIRST_OPERATION]
                     _discount_calls(
                         pattern,
                         every_call if is_overdispersed else operations[start : start + end],
@@ -213,19 +215,32 @@ def flip_likelihood(
                     )
             for call in range(n_calls):
                 prompt = calls[call, 0]
-                for k in range(n_nodes * is_usual[group, call]):
+                for k in range(n_blocks * is_usual[group, call]):
                     score[prompt, k] -= mass[subgroup, k] * chance[prompt, FLIP, k]
-        for call in range(n_calls):
-            flip_fragility[calls[call, 0]] += call_fragility[call]
 
         for prompt in range(n_prompts):
             if group_calls[group, prompt]:
-                by_intercept, by_loading = group_flips[group, prompt], flip_fragility[prompt]
-                for k in range(n_nodes):
-                    by_intercept += score[prompt, k]
-                    by_loading += score[prompt, k] * nodes[0, k]
-                _through_intercept(prompt, by_intercept, by_loading, row, nodes, mixture, chance, by_weight, gradient)
+                scores = moments = 0.0
+                for k in range(n_blocks):
+                    scores += score[prompt, k]
+                    moments += score[prompt, k] * grid[0, k]
+                by_intercept = group_flips[group, prompt] + summed(scores)
+                by_loading = flip_fragility[prompt] + summed(moments)
+                _through_intercept(
+                    prompt,
+                    by_intercept,
+                    by_loading,
+                    abs(solving[prompt, LOADING]),
+                    row,
+                    grid,
+                    mixture,
+                    chance,
+                    by_weight,
+                    gradient,
+                )
                 gradient[n_prompts + prompt] *= orientation[group, prompt]
         for subgroup in range(first, last):
-            _through_weights(subgroup, nodes, subgroups, weights, mass, by_weight, scratch, gradient)
+            _through_weights(subgroup, grid, subgroups, weights, mass, by_weight, scratch, gradient)
+    for pattern in range(len(counts)):  # apart, since a call in the loop above would empty the vector registers
+        value[pattern] = counts[pattern, PAIRS] * (value[pattern] + math.log(totals[pattern]))
     return value, gradients

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
+from refcal_bayes.lanes import WIDTH
 from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import REPEAT
@@ -61,8 +62,8 @@ def shape_basis(fragility: Floats) -> Floats:
 
 def quadrature_nodes(calls_an_item: int) -> Floats:
     """An even grid. More calls pin an item's fragility more tightly, and too coarse a grid then makes false modes."""
-    vectors = 1 if calls_an_item <= 16 else np.clip(np.ceil(np.sqrt(calls_an_item) / 4), 4, 6)
-    fragility = np.linspace(LOWEST_NODE, HIGHEST_NODE, 32 * int(vectors))  # whole SIMD loops
+    blocks = 1 if calls_an_item <= 16 else np.clip(np.ceil(np.sqrt(calls_an_item) / 4), 4, 6)
+    fragility = np.linspace(LOWEST_NODE, HIGHEST_NODE, WIDTH * int(blocks))
     return np.vstack([fragility, -0.5 * fragility**2, shape_basis(fragility)])
 
 

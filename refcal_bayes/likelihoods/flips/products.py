@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
-from refcal_bayes.jit import inlined, kernel
+from refcal_bayes.jit import inlined, kernel, part
+from refcal_bayes.lanes import Lanes, in_lanes, summed
 from refcal_bayes.likelihoods.flips.patterns import (
     ABSENT,
     BATCH,
@@ -22,17 +23,26 @@ from refcal_bayes.likelihoods.flips.patterns import (
 _SMALL = 1e-30  # a product below it is rescaled
 
 
-@kernel
-def workspace(n_calls: int, n_nodes: int) -> tuple[Floats, Floats, Floats, Floats]:
+@part
+def workspace(n_calls: int, n_nodes: int) -> tuple[Lanes, Lanes, Lanes, Floats]:
     """Room for `steady` by batch, `inverse_steady` by call, and `product` with its `log_scale` by operation."""
     n_batches = n_calls // BATCH + 1
     depth = n_calls + n_batches + 1
-    return np.empty((n_batches, n_nodes)), np.empty((n_calls, n_nodes)), np.empty((depth, n_nodes)), np.zeros(depth)
+    steady, inverse_steady = np.empty((n_batches, n_nodes)), np.empty((n_calls, n_nodes))
+    return in_lanes(steady), in_lanes(inverse_steady), in_lanes(np.empty((depth, n_nodes))), np.zeros(depth)
+
+
+@inlined
+def row_sum(values: Lanes, row: int) -> float:
+    total = 0.0
+    for k in range(values.shape[1]):
+        total += values[row, k]
+    return summed(total)
 
 
 @inlined
 def fill_steady(
-    calls: Ints, is_usual: Bools, chance: Floats, overdispersion: Floats, steady: Floats, inverse_steady: Floats
+    calls: Ints, is_usual: Bools, chance: Lanes, overdispersion: Floats, steady: Lanes, inverse_steady: Lanes
 ) -> None:
     """The chance that all calls of a batch are steady, and for each call the inverse of its factor in that."""
     for call in range(len(calls)):
@@ -59,33 +69,30 @@ def multiply_out(
     earlier_matches: Ints,
     operations: Ints,
     counts: Ints,
-    chance: Floats,
+    chance: Lanes,
     overdispersion: Floats,
-    steady: Floats,
-    inverse_steady: Floats,
-    product: Floats,
+    steady: Lanes,
+    inverse_steady: Lanes,
+    product: Lanes,
     log_scale: Floats,
 ) -> int:
     """Extend the running products by the operations that the previous pattern lacks. Gives the last row."""
-    n_nodes = product.shape[1]
     for depth in range(counts[pattern, SHARED_OPERATIONS], counts[pattern, N_OPERATIONS]):
         call, log_scale[depth + 1] = operations[counts[pattern, FIRST_OPERATION] + depth], log_scale[depth]
         if call >= 0:
             prompt, outcome = calls[call, 0], outcomes[pattern, call]
             theta = overdispersion[prompt] * (outcome != ABSENT)
             extra, scale = earlier_matches[pattern, call] * theta, 1.0 / (1.0 + calls[call, 1] * theta)
-            for k in range(n_nodes):
+            for k in range(product.shape[1]):
                 product[depth + 1, k] = product[depth, k] * (
                     (chance[prompt, outcome, k] + extra) * scale * inverse_steady[call, k]
                 )
             continue
-        total = 0.0
-        for k in range(n_nodes):
-            total += product[depth, k]
+        total = row_sum(product, depth)
         scale = 1.0
         if total < _SMALL:
             scale, log_scale[depth + 1] = 1.0 / total, log_scale[depth] + math.log(total)
-        for k in range(n_nodes):
+        for k in range(product.shape[1]):
             product[depth + 1, k] = product[depth, k] * scale * steady[~call, k]
     return int(counts[pattern, N_OPERATIONS])
 
@@ -96,15 +103,15 @@ def node_posteriors(weights: Floats, chances: Floats, overdispersion: Floats, pa
     _, group_start, subgroup_start, _, calls, outcomes, earlier_matches, operations, counts, _, _, is_usual, _ = (
         patterns
     )
-    n_nodes = weights.shape[1]
-    posterior = np.empty((subgroup_start[group_start[len(chances)]], n_nodes))
-    steady, inverse_steady, product, log_scale = workspace(len(calls), n_nodes)
+    posterior = np.empty((subgroup_start[group_start[len(chances)]], weights.shape[1]))
+    steady, inverse_steady, product, log_scale = workspace(len(calls), weights.shape[1])
+    prior, result = in_lanes(weights), in_lanes(posterior)
     for group in range(len(chances)):
-        chance, theta = chances[group], overdispersion[group]
+        chance, theta = in_lanes(chances[group]), overdispersion[group]
         fill_steady(calls, is_usual[group], chance, theta, steady, inverse_steady)
         for subgroup in range(group_start[group], group_start[group + 1]):
-            for k in range(n_nodes):
-                product[0, k] = weights[subgroup, k]
+            for k in range(prior.shape[1]):
+                product[0, k] = prior[subgroup, k]
             for pattern in range(subgroup_start[subgroup], subgroup_start[subgroup + 1]):
                 last = multiply_out(
                     pattern,
@@ -120,9 +127,7 @@ def node_posteriors(weights: Floats, chances: Floats, overdispersion: Floats, pa
                     product,
                     log_scale,
                 )
-                total = 0.0
-                for k in range(n_nodes):
-                    total += product[last, k]
-                for k in range(n_nodes):
-                    posterior[pattern, k] = product[last, k] / total
+                scale = 1.0 / row_sum(product, last)
+                for k in range(prior.shape[1]):
+                    result[pattern, k] = product[last, k] * scale
     return posterior
