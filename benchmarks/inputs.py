@@ -29,6 +29,8 @@ tables = {
 }
 for name, shape in tables.items():
     rb.simulate(**shape, seed=seed).outcomes.to_csv(folder / f"{name}.csv", index=False)
+for offset, name in enumerate(("second", "third"), 1):
+    rb.simulate(published, seed=1000 * offset + seed).outcomes.to_csv(folder / f"{name}.csv", index=False)
 
 editable = [word for word in {*JARGON, *OPPOSITES, *STOPWORDS} if parse_stem(word).words]
 rng, vocabulary = np.random.default_rng(seed), np.array(sorted(editable))

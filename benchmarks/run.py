@@ -1,8 +1,8 @@
 """Times each command, its Python function and the script that a user would write instead, in one run.
 
-    python benchmarks/run.py [--baseline SCRIPT]
+    python benchmarks/run.py [fits] [questions] [rivals] [pymc]
 
-SCRIPT is a hand-written PyMC model, called as `python SCRIPT OUTCOMES CHAINS TUNE DRAWS`.
+Without names it runs all four parts. The last takes most of an hour.
 The inputs are simulated afresh, from a seed that changes with the day. Needs a POSIX system.
 """
 
@@ -96,23 +96,25 @@ def rivals():
     for label, *arguments in (["--help", "--help"], ["usage error", "fit", "--sed", 1]):
         timed(label, *COMMAND, *arguments, repeats=10, allowed=(0, 2))
         ratio(label, "import click")
-
-
-def main(baseline):
-    subprocess.run([sys.executable, HERE / "inputs.py", ".", str(date.today().toordinal())], check=True)
-    fits()
-    questions()
-    rivals()
     subprocess.run([sys.executable, HERE / "functions.py", "."], check=True)
-    if baseline:
-        timed("hand-written PyMC", baseline, "published.csv", *SAMPLER[1::2])
-        ratio("hand-written PyMC", "fit, published")
+
+
+def pymc():
+    for name in ("published", "second", "third"):
+        timed(f"fit, {name}", *COMMAND, "fit", f"{name}.csv", "-o", name, *SAMPLER)
+        timed(f"hand-written PyMC, {name}", HERE / "plain_pymc.py", f"{name}.csv", *SAMPLER[1::2])
+        ratio(f"hand-written PyMC, {name}", f"fit, {name}")
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (fits, questions, rivals, pymc)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--baseline", metavar="SCRIPT", type=lambda path: Path(path).resolve())
-    script = parser.parse_args().baseline
+    parser.add_argument("parts", nargs="*", choices=[*parts])
+    wanted = set(parser.parse_args().parts or parts)
+    wanted |= {"questions"} if "rivals" in wanted else set()  # each needs the results of the one before
+    wanted |= {"fits"} if "questions" in wanted else set()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        main(script)
+        subprocess.run([sys.executable, HERE / "inputs.py", ".", str(date.today().toordinal())], check=True)
+        for name in filter(wanted.__contains__, parts):
+            parts[name]()
