@@ -35,7 +35,7 @@ def fit(
     margin: float | None = None,
     progress: Progress = silent,
     **layout: Unpack[TableOptions],
-) -> "Fit":
+) -> Fit:
     """Fit the model and check it. With `out`, also write the results there.
 
     Settings that are given replace those of `spec`. A failed check raises nothing: see `Fit.passed`.

@@ -9,7 +9,7 @@ def ensure_writable_caches() -> None:
     """It runs before they are imported. A place that the user has chosen stays."""
     try:
         tempfile.TemporaryFile(dir=Path.home()).close()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         folder = _private_folder()
         for variable in ("XDG_CACHE_HOME", "MPLCONFIGDIR"):
             os.environ.setdefault(variable, str(folder / variable.lower()))

@@ -77,7 +77,7 @@ def _of_one_field(field: str, value: Any) -> Options:
         else:
             labels, texts = (), value
         is_plain = not isinstance(texts, str) and all(isinstance(text, str | int | float) for text in texts)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         is_plain = False
     if not is_plain or len(texts) > len(ascii_uppercase) or len(labels) not in (0, len(texts)):
         raise InputError(f"{field!r} must be a list of at most 26 options, or their `label` and `text`.")

@@ -69,7 +69,7 @@ def run(
     confirm: Callable[[Preview], bool] = lambda preview: True,
     progress: Progress = silent,
     **prompts: Any,
-) -> "Fit | None":
+) -> Fit | None:
     """Ask the models, and fit and report what they answered. The same call goes on after any interruption.
 
     A `model` or an `editor` is a name at the endpoint, or a function from a prompt to a reply. A `grader` is a rule's

@@ -39,7 +39,7 @@ def run(items: Path, out: Path, yes: bool, dry_run: bool, as_json: bool, templat
     """
     from refcal_bayes.reporting import console, terminal
 
-    def confirm(preview: "Preview") -> bool:
+    def confirm(preview: Preview) -> bool:
         console.say(_described(preview, bool(options["width"] or preview.editor_calls)), stderr=as_json)
         if dry_run or yes or not any(preview.calls.values()):
             return not dry_run
@@ -53,7 +53,7 @@ def run(items: Path, out: Path, yes: bool, dry_run: bool, as_json: bool, templat
         fitting.finish(result, out, as_json)
 
 
-def _described(preview: "Preview", may_stop: bool) -> str:
+def _described(preview: Preview, may_stop: bool) -> str:
     logged = f" The log has {preview.logged:,} replies already." * bool(preview.logged)
     if not (total := sum(preview.calls.values())):
         return f"No calls are needed.{logged}\n"

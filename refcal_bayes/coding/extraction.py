@@ -22,7 +22,7 @@ def solution(reply: str, prompt: str, name: str) -> str:
     """The reply may hold the whole function `name`, or only its body. `prompt` is the code that it continues."""
     try:
         return _source(_solution(reply, prompt, name))
-    except (RecursionError, ValueError):  # of absurdly deep expressions, or long numbers
+    except RecursionError, ValueError:  # of absurdly deep expressions, or long numbers
         return ""
 
 

@@ -1,11 +1,11 @@
 """Inspect: `.eval` archives and `.json` logs. Epochs are runs."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from refcal_bayes.files import parse_json, text_hash
 from refcal_bayes.harness.records import (
@@ -19,11 +19,6 @@ from refcal_bayes.harness.records import (
     remarks,
     target_hash,
 )
-
-if sys.version_info >= (3, 14):
-    from zipfile import BadZipFile, ZipFile
-else:  # the standard library cannot yet read members compressed with Zstandard
-    from backports.zstd.zipfile import BadZipFile, ZipFile
 
 __all__ = ["BadZipFile", "read", "read_archive", "recognises"]
 

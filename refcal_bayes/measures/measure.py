@@ -30,7 +30,7 @@ class Measure:
     def pooled_answers(self, members: Array) -> Floats:
         return add_up(members, self.denominator if self.answers is None else self.answers)
 
-    def of(self, conditions: list[str]) -> "Measure":
+    def of(self, conditions: list[str]) -> Measure:
         index = [self.conditions.index(name) for name in conditions]
         return replace(
             self,

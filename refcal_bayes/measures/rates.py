@@ -30,9 +30,9 @@ class Rates:
     edited_background: Floats  # (reference, direction, cell, partial, sample): the references' flips
     identical: Floats | None = None  # (cell, condition, sample), for drift: the share of calls with none
     new_format_rate: Floats | None = None  # (direction, cell, sample), which only a posterior has
-    sizes: "Rates | None" = None  # of ratings, whose flips are moves of any size: the same as for a graded score
+    sizes: Rates | None = None  # of ratings, whose flips are moves of any size: the same as for a graded score
 
-    def take(self, samples: Ints) -> "Rates":
+    def take(self, samples: Ints) -> Rates:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: values[..., samples] for name, values in parts.items() if isinstance(values, np.ndarray)}
         return replace(self, **arrays, sizes=self.sizes and self.sizes.take(samples))

@@ -34,7 +34,7 @@ class Rule:
     design: Design
 
     @classmethod
-    def of(cls, study: Study, rope: float) -> "Rule":
+    def of(cls, study: Study, rope: float) -> Rule:
         return cls(rope, study.design)
 
     @property

@@ -138,13 +138,13 @@ def _standardised(given: pd.DataFrame, layout: Layout, place: str, has_values: b
     return lengthened(text[kept], {name: marks[kept] for name, marks in conditions.items()}) if is_wide else text[kept]
 
 
-def _may_matter(column: "pd.Categorical[str]", items: int) -> bool:
+def _may_matter(column: pd.Categorical[str], items: int) -> bool:
     """Prompts and responses are dropped at once. What stays may be a name, a feature or a grouping of items."""
     values = pd.Series(column)
     return values.nunique() < max(items, _MOST_NAMES) or bool((numbers(values) != UNREADABLE).all())
 
 
-def _count_items(columns: dict[str, "pd.Categorical[str]"]) -> int:
+def _count_items(columns: dict[str, pd.Categorical[str]]) -> int:
     names = {name: columns[name].codes for name in PAIR[1:] if name in columns}
     return len(pd.DataFrame(names).drop_duplicates())
 

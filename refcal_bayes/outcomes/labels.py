@@ -64,7 +64,7 @@ def read_labels(text: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     return table
 
 
-def _families(text: pd.DataFrame, layout: Layout) -> "pd.Categorical[str]":
+def _families(text: pd.DataFrame, layout: Layout) -> pd.Categorical[str]:
     """What the options say, else the column, else the condition's name or its being in a track. Else missing."""
     names = list(text["condition"].unique())
     has_no_baseline = layout.wants_no_baseline(names)

@@ -23,11 +23,11 @@ _NUMBER = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?"
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
-def as_text(values: pd.Series) -> "pd.Categorical[str]":
+def as_text(values: pd.Series) -> pd.Categorical[str]:
     """Without stray spaces, in one Unicode form, and "" where there is no value."""
     try:
         codes, uniques = pd.factorize(values)
-    except (TypeError, NotImplementedError):  # lists and objects of JSON
+    except TypeError, NotImplementedError:  # lists and objects of JSON
         codes, uniques = pd.factorize(values.map(str, na_action="ignore"))
     labels = pd.Series([*np.asarray(uniques, object), ""], dtype=object).map(_encodable).astype("str")
     labels = labels.str.strip().str.normalize("NFC").str.replace(ESCAPED_FORMULA, r"\1", regex=True)
@@ -59,7 +59,7 @@ def in_order(column: pd.Series, natural: bool = True) -> pd.Series:
     return used.cat.reorder_categories(sorted(names, key=natural_order) if natural else names.sort_values())
 
 
-def constant(text: str, size: int) -> "pd.Categorical[str]":
+def constant(text: str, size: int) -> pd.Categorical[str]:
     return pd.Categorical.from_codes(np.zeros(size, np.int8), pd.Index([text], dtype="str"))
 
 

@@ -50,18 +50,18 @@ class Words:
     def label(self, measure: str) -> str:
         return (_LABELS | self.labels).get(measure, measure.replace("_", " ").capitalize())
 
-    def of_changes(self) -> "Words":
+    def of_changes(self) -> Words:
         """For a new version of a model."""
         words = replace(self, edit="change", perturbation="change")
         return replace(words, **_OF_VERSIONS) if self == VERDICT_WORDS else words
 
-    def of_prompts(self) -> "Words":
+    def of_prompts(self) -> Words:
         """For a study without a baseline."""
         labels = self.labels | {self.measures.get("new_failure", "new_failure"): self.failed}
         totals = f"totals of {self.failed.lower()}"
         return replace(self, edit="prompt", perturbation="prompt", labels=labels, flips=self.failed, flip_totals=totals)
 
-    def about(self, column: str) -> "Words":
+    def about(self, column: str) -> Words:
         templates = ("description", "definition", "subject")
         return replace(self, **{name: getattr(self, name).format(column=column) for name in templates})
 

@@ -125,7 +125,7 @@ def parsed(code: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
 
 

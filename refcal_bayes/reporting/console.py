@@ -36,7 +36,7 @@ class TextTable:
     numeric: Sequence[int] = ()  # the columns to align right
     note: str = ""
 
-    def cut_to(self, most: int, urgency: Callable[[list[str]], int]) -> "TextTable":
+    def cut_to(self, most: int, urgency: Callable[[list[str]], int]) -> TextTable:
         """For the terminal: the most urgent rows, in their order."""
         if len(self.rows) <= most:
             return self
@@ -44,7 +44,7 @@ class TextTable:
         title = f"{self.title} (the {most} most urgent of {len(self.rows)} rows; --json gives all)"
         return replace(self, title=title, rows=[self.rows[index] for index in kept])
 
-    def after(self, failed_checks: Sequence[str]) -> "TextTable":
+    def after(self, failed_checks: Sequence[str]) -> TextTable:
         """A table travels without its report, so it says itself that a check failed."""
         if not failed_checks:
             return self

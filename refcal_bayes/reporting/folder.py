@@ -117,7 +117,7 @@ def _earlier_sensitivity(fit: Fit, path: Path) -> Sensitivity | None:
         both = earlier.table[earlier.table["variant"] == AS_FITTED].merge(fit.estimates, on=KEY)
         if len(both) and np.allclose(both["mean_x"], both["mean_y"], atol=1e-8):
             return earlier
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         pass
     raise InputError(f"{path} does not match this fit and these settings. Move it away, or write elsewhere with --out.")
 

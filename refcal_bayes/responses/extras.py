@@ -35,5 +35,5 @@ def _difficulty(text: str) -> float:
     try:
         with warnings.catch_warnings(action="ignore"):
             return float(visit(code).total.difficulty) if code else np.nan
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return np.nan

@@ -40,7 +40,7 @@ def _settings_path(table: Path) -> Path:
 def _earlier_settings(out: Path) -> dict[str, object]:
     try:
         settings = json.loads(_settings_path(out).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return settings if isinstance(settings, dict) and set(settings) == _SETTINGS else {}
 

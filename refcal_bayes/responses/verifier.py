@@ -34,7 +34,7 @@ class Verifier(AbstractContextManager["Verifier"]):
             self._worker.submit(_verified, "1", "1").result()  # its imports do not count against the deadline
         try:
             return self._worker.submit(_verified, reference, answer).result(_DEADLINE)
-        except (TimeoutError, BrokenProcessPool):
+        except TimeoutError, BrokenProcessPool:
             self.__exit__()
             return None
 

@@ -29,7 +29,7 @@ class Sensitivity:
     failed_checks: Sequence[str] = ()  # of the fit
 
     @classmethod
-    def judged(cls, rows: pd.DataFrame, rule: Rule, failed_checks: Sequence[str] = ()) -> "Sensitivity":
+    def judged(cls, rows: pd.DataFrame, rule: Rule, failed_checks: Sequence[str] = ()) -> Sensitivity:
         """`rope_turns_at` is the band's half-width at and above which the verdict is `within background`."""
         table = rows.dropna(subset="mean").reset_index(drop=True).reindex(columns=_COLUMNS)
         attributed = table["measure"].isin(BEYOND) & (table["sd"] > 0)

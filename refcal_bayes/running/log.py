@@ -83,7 +83,7 @@ class Log:
                     if (reply.response is None) == (reply.error is None):
                         raise ValueError
                     self.entries[call] = _entry(record["prompt_hash"], record["settings"], reply, offset)
-                except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+                except ValueError, KeyError, TypeError, msgspec.ValidationError:
                     raise InputError(
                         f"Line {number} of {self.path} was not written by `run`, or is damaged. Remove that line, or "
                         "choose another folder."

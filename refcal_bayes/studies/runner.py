@@ -36,7 +36,7 @@ class Table:
     frame: pd.DataFrame = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Table":
+    def of(cls, frame: pd.DataFrame) -> Table:
         return cls(hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest(), frame)
 
 

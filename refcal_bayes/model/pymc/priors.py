@@ -82,7 +82,7 @@ def _add(variable: Variable, distribution: Any, is_replaced: bool, **options: An
         sized = change_dist_size(distribution, _shape(variable))
         fits = sized.type.shape == _shape(variable) and sized.dtype.startswith("float")
         fits &= not (is_replaced and list(rvs_in_graph(sized.owner.inputs)))
-    except (AttributeError, NotImplementedError, TypeError, ValueError):
+    except AttributeError, NotImplementedError, TypeError, ValueError:
         fits = False
     if not fits:
         raise InputError(
