@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from refcal_bayes.files import parse_json, text_hash
 from refcal_bayes.harness.records import (
@@ -19,8 +19,6 @@ from refcal_bayes.harness.records import (
     remarks,
     target_hash,
 )
-
-__all__ = ["BadZipFile", "read", "read_archive", "recognises"]
 
 _GRADES = {"C": 1, "I": 0, "N": 0, "P": 0.5}
 _VOID = ("grader_failed", "scoring_failed", "excluded")  # reasons that say nothing about the model

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 from refcal_bayes.errors import InputError, encodable, listed
 from refcal_bayes.harness import evalplus, helm, inspect_ai, lm_eval, plain, promptfoo
@@ -17,7 +18,7 @@ _SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz")
 _READERS = (helm, inspect_ai, evalplus, promptfoo, lm_eval, plain)  # the more particular first
 _FIRST_ROWS = 1000  # calls that failed may lack a verdict
 _TEXT_FIELDS = [name for name, annotation in Record.__annotations__.items() if annotation is str]
-_DAMAGE = (inspect_ai.BadZipFile, OSError, LookupError, ValueError, TypeError, AttributeError, RecursionError)
+_DAMAGE = (BadZipFile, OSError, LookupError, ValueError, TypeError, AttributeError, RecursionError)
 _log = logging.getLogger("refcal_bayes")
 
 

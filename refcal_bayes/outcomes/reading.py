@@ -170,7 +170,9 @@ def _json(text: IO[str], path: Path, is_array: bool, keeps_numbers: bool) -> Ite
             raise InputError(f"{path}, line {number} is not JSON ({error}). If it was cut short, remove it.") from error
 
     lines = ((number, parsed(number, line)) for number, line in enumerate(text, 1) if line.strip())
-    for batch in batched(enumerate(parsed(1, text.read()), 1) if is_array else lines, _ROWS_AT_ONCE // 25):
+    for batch in batched(
+        enumerate(parsed(1, text.read()), 1) if is_array else lines, _ROWS_AT_ONCE // 25, strict=False
+    ):
         numbers, records = zip(*batch, strict=True)
         if strays := [number for number, record in batch if not isinstance(record, dict)]:
             raise InputError(f"{path}, record {strays[0]} is not a JSON object.")

@@ -188,7 +188,7 @@ def test_subjects_pair_though_an_argument_names_the_condition_and_never_count_tw
     log = loaded("inspect/recipe.json.gz")
     for name, start in (("baseline", 0), ("typos_k3", 5)):
         (tmp_path / name).mkdir()
-        for subject, samples in enumerate(batched(log["samples"][start::6], 2)):
+        for subject, samples in enumerate(batched(log["samples"][start::6], 2, strict=False)):
             own = [sample | {"id": number, "metadata": {}} for number, sample in enumerate(samples)]
             run = log["eval"] | {"task_args": {"subject": subject, "edit": name}}
             saved(tmp_path / name / f"{subject}.json", log | {"eval": run, "samples": own})

@@ -53,7 +53,7 @@ def recover_items(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) 
         )
 
     levels = (rng.permutation(len(rows)) + 0.5) / len(rows)
-    means, samples = np.stack(list(map(for_draw, rows, levels)), axis=-1)
+    means, samples = np.stack(list(map(for_draw, rows, levels, strict=True)), axis=-1)
     summary = np.column_stack([means.mean(axis=-1), *quantiles(samples, INTERVAL)]).astype(np.float32)
     fragility, background_risk, fractions = np.split(summary, [len(example), 2 * len(example)])
     excess_fraction = np.full((*has_failed.shape, len(STATISTICS)), np.nan, np.float32)
