@@ -147,7 +147,7 @@ def ranks(fit: Fit) -> Figure:
     colours = [(BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)[chain % 6] for chain in range(chains)]
     collection = arviz_plots.PlotCollection(data, canvas, backend="matplotlib", aes={"color": ["chain"]}, color=colours)
     hidden: dict[Any, bool] = dict.fromkeys(["title", "xlabel", "remove_axis"], False)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with warnings.catch_warnings(action="ignore"):  # our own checks speak of a low ESS
         arviz_plots.plot_rank(
             xr.DataTree.from_dict({"posterior": data}), plot_collection=collection, backend="matplotlib", visuals=hidden
         )
