@@ -41,9 +41,12 @@ def errors(table, share, seed):
     fit = rb.fit(seen, baseline="none", seed=seed)
     for model, grid in table.groupby("model"):
         truth = grid.groupby("condition")["correct"].mean().quantile(QUANTILES).to_numpy()
-        ours = fit.prompt_quantiles.query("model == @model and benchmark == '(all)'")["mean"].to_numpy()
+        ours = {
+            name: rows[(rows["model"] == model) & (rows["benchmark"] == "(all)")]["mean"].to_numpy()
+            for name, rows in {"ours": fit.prompt_quantiles, "ours, without luck": fit.true_quantiles}.items()
+        }
         rivals = {rival.__name__: rival(seen[seen["model"] == model], grid) for rival in (rasch, fixed_spread)}
-        found = {name: 100 * np.abs(value - truth).mean() for name, value in ({"ours": ours} | rivals).items()}
+        found = {name: 100 * np.abs(value - truth).mean() for name, value in (ours | rivals).items()}
         yield {"share": share, "model": model, **found, "passed": fit.passed}
 
 

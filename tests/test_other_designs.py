@@ -30,6 +30,28 @@ def many_prompts(tmp_path_factory):
     return rb.load(folder)
 
 
+def test_like_prompts_have_close_true_quantiles_and_scores_that_scatter_as_observed():
+    calls = grid({f"p{number}": 0.7 for number in range(60)})
+    fit = rb.fit(calls, baseline="none")
+    scored, true = (np.ptp(table["mean"].iloc[:5]) for table in (fit.prompt_quantiles, fit.true_quantiles))
+    assert scored == pytest.approx(
+        np.ptp(calls.groupby("condition")["correct"].mean().quantile([0.05, 0.95])), rel=0.25
+    )
+    assert true < scored / 2
+
+
+def test_the_gap_between_two_kinds_of_prompts_is_not_taken_for_luck():
+    """Each kind has its own items to do well on, and within a kind the prompts are equal."""
+    calls = pd.concat(
+        [
+            grid({f"{kind}{n}": level for n in range(20)}, seed=seed, items=1500)
+            for seed, (kind, level) in enumerate([("a", 0.75), ("b", 0.65)])
+        ]
+    )
+    spread = row(rb.fit(calls, baseline="none"), "(prompts)", "spread", "m")
+    assert spread["mean"] == pytest.approx(calls.groupby("condition")["correct"].mean().std(), rel=0.15)
+
+
 def test_many_prompts_recover_their_distribution(many_prompts):
     fit, truth = many_prompts, pd.Series(STEADY | VARIED)
     assert fit.passed
@@ -38,7 +60,7 @@ def test_many_prompts_recover_their_distribution(many_prompts):
     assert mean["upper"] - mean["lower"] == pytest.approx(mean["boot_upper"] - mean["boot_lower"], rel=0.12)
     assert spread["lower"] < truth.std() < spread["upper"]
     assert row(fit, "human-0", "from_mean", "m")["reading"] == "below the mean"
-    quantiles = fit.prompt_quantiles.query("model == 'm' and benchmark == '(all)'")
+    quantiles = fit.true_quantiles.query("model == 'm' and benchmark == '(all)'")
     assert list(quantiles) == ["model", "benchmark", "quantile", "mean", "lower", "upper"]
     assert quantiles["mean"].to_numpy() == pytest.approx(truth.quantile(quantiles["quantile"]).to_numpy(), abs=0.05)
     best = fit.best_prompts.query("model == 'm' and benchmark == '(all)'").set_index("condition")["p_best"]

@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Floats, filled, ratio
+from refcal_bayes.arrays import Floats, filled, ratio, sum_by
 from refcal_bayes.measures.groups import Groups, reported_places
 from refcal_bayes.measures.measure import add_up
 from refcal_bayes.measures.observed import once, resampled, weighted_totals
@@ -26,14 +26,32 @@ def _crossed(groups: Groups, column: str, levels: list[object]) -> pd.DataFrame:
     return groups.labels[_PLACE].merge(pd.DataFrame({column: levels}), how="cross")
 
 
-def prompt_quantiles(study: Study, measure: OverPrompts) -> pd.DataFrame:
-    """Of the true levels of the prompts that were run."""
+def prompt_quantiles(study: Study, measure: OverPrompts, as_scored: bool) -> pd.DataFrame:
+    """Of the prompts that were run: their true levels, or what they would score on as many items as the study has."""
     groups = reported_places(study)
-    draws = np.vstack(
-        [np.quantile(where_known(levels), QUANTILES, axis=0) for levels in measure.levels(groups.members)]
-    )
+    levels = measure.levels(groups.members)
+    if as_scored:
+        luck = np.random.default_rng(0).standard_normal(levels.shape[1:])
+        levels = (levels + _sd_of_luck(study, measure, groups)[:, None, None] * luck).clip(*study.outcome.scale)
+    draws = np.vstack([np.quantile(where_known(of_group), QUANTILES, axis=0) for of_group in levels])
     lower, upper = quantiles(draws, INTERVAL)
     return _crossed(groups, "quantile", list(QUANTILES)).assign(mean=draws.mean(axis=1), lower=lower, upper=upper)
+
+
+def _sd_of_luck(study: Study, measure: OverPrompts, groups: Groups) -> Floats:
+    """How far the draw of items moves one prompt's score against the others'.
+
+    An item's values vary over the prompts by this luck, and by the prompts' true differences.
+    """
+    values = study.outcome.span * ratio(study.flips, study.calls)
+    prompts = (study.calls > 0).sum(axis=1, keepdims=True)
+    means = ratio(filled(values).sum(axis=1, keepdims=True), prompts)
+    squares = filled((values - means) ** 2).sum(axis=1, keepdims=True)
+    within, freedom = sum_by(study.pair_cell, np.hstack([squares, (prompts - 1).clip(0)]), study.n_cells).T
+    by_cell = map(where_known, measure.levels(np.eye(study.n_cells)))
+    between = np.array([levels.var(axis=0, ddof=1).mean() if len(levels) > 1 else 0 for levels in by_cell])
+    variance, items = filled(ratio(within, freedom) - between).clip(0), study.baseline_counts.sum(axis=0)
+    return np.asarray(np.sqrt(groups.members @ (items * variance)) / (groups.members @ items))
 
 
 def _goodness(study: Study, levels: Floats) -> Floats:

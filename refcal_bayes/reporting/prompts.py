@@ -106,14 +106,16 @@ def prompts_table(lookup: Lookup, at_each_end: int | None = None) -> TextTable:
 
 def quantiles_table(lookup: Lookup) -> TextTable:
     study, table = lookup.study, lookup.result.prompt_quantiles
-    unit = study.outcome.unit("accuracy")
+    unit, kinds = study.outcome.unit("accuracy"), {"as scored": table, "true": lookup.result.true_quantiles}
     rows = [
-        [model, *map(unit.with_interval, _at(table, model)[_LIMITS].to_numpy().tolist())]
+        [model, kind, *map(unit.with_interval, _at(of_kind, model)[_LIMITS].to_numpy().tolist())]
         for model in (study.models if len(table) else ())
+        for kind, of_kind in kinds.items()
     ]
-    header = ["Model", *(f"{quantile:.0%}" for quantile in table.get("quantile", pd.Series()).unique())]
+    header = ["Model", "", *(f"{quantile:.0%}" for quantile in table.get("quantile", pd.Series()).unique())]
     title = f"Quantiles of the {level_name(study)} over the prompts"
-    return TextTable(title, header, rows, range(1, len(header)), interval_note(lookup.result))
+    note = f"{interval_note(lookup.result)} Scores on this many items scatter more widely than the true values."
+    return TextTable(title, header, rows, range(2, len(header)), note)
 
 
 def wins_table(lookup: Lookup) -> TextTable:

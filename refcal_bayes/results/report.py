@@ -48,7 +48,8 @@ TABLES = (
         "score_spreads",
         "missing_calls",
     ),
-    *("consistency", "consistency_any", "prompt_quantiles", "best_prompts", "model_wins", "disagreement"),
+    *("consistency", "consistency_any", "prompt_quantiles", "true_quantiles"),
+    *("best_prompts", "model_wins", "disagreement"),
 )
 
 
@@ -180,8 +181,13 @@ class Report:
 
     @cached_property
     def prompt_quantiles(self) -> pd.DataFrame:
-        """Like the next two, it needs a fit without a baseline."""
-        return prompt_quantiles(self.study, self._prompts) if self._prompts else pd.DataFrame()
+        """Of the prompts' scores on the whole benchmark. Like the next three, it needs a fit without a baseline."""
+        return prompt_quantiles(self.study, self._prompts, as_scored=True) if self._prompts else pd.DataFrame()
+
+    @cached_property
+    def true_quantiles(self) -> pd.DataFrame:
+        """The same without the luck of the items."""
+        return prompt_quantiles(self.study, self._prompts, as_scored=False) if self._prompts else pd.DataFrame()
 
     @cached_property
     def best_prompts(self) -> pd.DataFrame:

@@ -6,6 +6,7 @@ For the terms, each part of a change in each direction counts as a direction. `m
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -19,11 +20,14 @@ from refcal_bayes.likelihoods.interface import WITH_XARRAY, Algebra, Likelihood,
 from refcal_bayes.likelihoods.layout import Layout, block
 from refcal_bayes.likelihoods.scores.common_level import common_level_covariances, without_common_level
 from refcal_bayes.likelihoods.scores.kernel import score_likelihood
+from refcal_bayes.likelihoods.scores.kinds import MOST_KINDS, kinds_of_prompts
 from refcal_bayes.likelihoods.scores.summaries import Summaries, parts_of, summarise_scores, tally_scores
 from refcal_bayes.likelihoods.tallies import Covariance, Tallies
 from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.term import Target, Term
 
 _TYPICAL = {"any": 0.0, "total": -1.5, "partial": -1.0, "mean": -1.0, "moved": -1.0}
+_KINDS = [f"kind_{number + 1}" for number in range(MOST_KINDS)]  # targets that only these terms have
 
 
 class Scores(Likelihood):
@@ -49,11 +53,21 @@ class Scores(Likelihood):
 
         events, trials = over_all_cells(self.tallies.events), over_all_cells(self.tallies.trials)
         weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, events, trials))
+        if not study.design.has_baseline:
+            kinds = kinds_of_prompts(self._summaries_in_kernel)
+            weights |= {
+                name: xr.DataArray(kind, dims=("cell", "prompt")) for name, kind in zip(_KINDS, kinds, strict=True)
+            }
         by_prompt = [cell, axes.plain_axis("direction", len(typical)), axes.prompt_axis(study, prompts)]
         blocks = {"log_odds": block(by_prompt, typical, **weights)}
         if study.design.has_recoveries:
             blocks["accuracy"] = block([cell], self.priors.accuracy_mean, accuracy=1)
         return Layout(("cell",), blocks)
+
+    def terms(self) -> list[Term]:
+        return [
+            Term(f"{kind}_effect", ("cell",), 1.0, (), cast(Target, kind), 1.5, heavy_tailed=True) for kind in _KINDS
+        ]
 
     @cached_property
     def tallies(self) -> Tallies:
@@ -64,9 +78,12 @@ class Scores(Likelihood):
         return summarise_scores(self.tallies, are_alike=not self.study.design.has_baseline)
 
     @cached_property
+    def _summaries_in_kernel(self) -> Summaries:
+        return self._summaries if self.study.design.has_baseline else without_common_level(self._summaries)
+
+    @cached_property
     def kernel(self) -> BoundKernel:
-        summaries = self._summaries if self.study.design.has_baseline else without_common_level(self._summaries)
-        return BoundKernel(score_likelihood, self.layout.shape, summaries)
+        return BoundKernel(score_likelihood, self.layout.shape, self._summaries_in_kernel)
 
     def later_covariances(self) -> list[Covariance]:
         has_baseline = self.study.design.has_baseline
@@ -138,9 +155,10 @@ class Scores(Likelihood):
             if self.study.design.has_baseline
             else "Each prompt's mean has",
         }
-        return (
+        text = (
             f"{parts[parts_of(self.study)[0]]} a quasi-binomial likelihood. These are joined by a normal copula, with "
             "dispersions and correlations estimated from the items."
-        ) + " The error of their common level was added to the draws after sampling." * (
-            not self.study.design.has_baseline
         )
+        if not self.study.design.has_baseline:
+            text += " The error of their common level was added to the draws after sampling."
+        return text + " Prompts that do well on the same items share further effects." * ("kind_1_effect" in terms)
