@@ -30,13 +30,12 @@ def many_prompts(tmp_path_factory):
     return rb.load(folder)
 
 
-def test_like_prompts_have_close_true_quantiles_and_scores_that_scatter_as_observed():
+def test_like_prompts_have_close_true_quantiles_and_scores_that_scatter_by_luck():
     calls = grid({f"p{number}": 0.7 for number in range(60)})
     fit = rb.fit(calls, baseline="none")
     scored, true = (np.ptp(table["mean"].iloc[:5]) for table in (fit.prompt_quantiles, fit.true_quantiles))
-    assert scored == pytest.approx(
-        np.ptp(calls.groupby("condition")["correct"].mean().quantile([0.05, 0.95])), rel=0.25
-    )
+    luck = np.sqrt(calls.groupby("item_id")["correct"].var().mean() / 400)
+    assert scored == pytest.approx(2 * stats.norm.ppf(0.95) * luck, rel=0.15)
     assert true < scored / 2
 
 

@@ -15,9 +15,14 @@ _KEPT = 0.05  # of that variance stays in the likelihood, which would otherwise 
 
 
 def without_common_level(summaries: Summaries) -> Summaries:
-    correlation, loading, _ = _common_level(summaries)
-    rest = correlation - loading[:, :, None] * loading[:, None, :]
+    rest = beyond_common_level(summaries, _KEPT)
     return summaries._replace(precision=np.linalg.inv(rest).reshape(summaries.precision.shape))
+
+
+def beyond_common_level(summaries: Summaries, kept: float) -> Floats:
+    """(cell, statistic, statistic): the correlations, with only this share of the common level's part."""
+    correlation, loading, _ = _common_level(summaries)
+    return np.asarray(correlation - (1 - kept) * loading[:, :, None] * loading[:, None, :])
 
 
 def common_level_covariances(study: Study, tallies: Tallies, summaries: Summaries) -> list[Covariance]:
@@ -35,16 +40,16 @@ def common_level_covariances(study: Study, tallies: Tallies, summaries: Summarie
         correlation = np.where(np.eye(len(cells)), 1, products * np.outer(inverse_sd, inverse_sd))
         variances, vectors = np.linalg.eigh(correlation)
         between_cells = with_fixed_signs(vectors) * np.sqrt(variances.clip(0))
-        root = (loading * log_odds_sd)[cells, :, None] * between_cells[:, None, :]
+        root = (np.sqrt(1 - _KEPT) * loading * log_odds_sd)[cells, :, None] * between_cells[:, None, :]
         covariances.append(Covariance(tallies.positions[cells].ravel(), root.reshape(-1, len(cells))))
     return covariances
 
 
 def _common_level(summaries: Summaries) -> tuple[Floats, Floats, Floats]:
-    """For each cell: the correlations, each mean's loading on the error taken out, and the SD of its log-odds."""
+    """For each cell: the correlations, each mean's loading on the common level, and the SD of its log-odds."""
     mean, size, precision = summaries
     correlation = np.linalg.inv(precision.reshape(*mean.shape, -1))
     sd = filled(np.sqrt(ratio(mean * (1 - mean), size)))
     covariance = np.matvec(correlation, sd)
     loading = filled(ratio(covariance, np.sqrt(np.vecdot(sd, covariance))[:, None]))
-    return correlation, np.sqrt(1 - _KEPT) * loading, filled(ratio(sd, mean * (1 - mean)))
+    return correlation, loading, filled(ratio(sd, mean * (1 - mean)))

@@ -54,7 +54,7 @@ class Scores(Likelihood):
         events, trials = over_all_cells(self.tallies.events), over_all_cells(self.tallies.trials)
         weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, events, trials))
         if not study.design.has_baseline:
-            kinds = kinds_of_prompts(self._summaries_in_kernel)
+            kinds = kinds_of_prompts(self._summaries)
             weights |= {
                 name: xr.DataArray(kind, dims=("cell", "prompt")) for name, kind in zip(_KINDS, kinds, strict=True)
             }
@@ -78,12 +78,9 @@ class Scores(Likelihood):
         return summarise_scores(self.tallies, are_alike=not self.study.design.has_baseline)
 
     @cached_property
-    def _summaries_in_kernel(self) -> Summaries:
-        return self._summaries if self.study.design.has_baseline else without_common_level(self._summaries)
-
-    @cached_property
     def kernel(self) -> BoundKernel:
-        return BoundKernel(score_likelihood, self.layout.shape, self._summaries_in_kernel)
+        summaries = self._summaries if self.study.design.has_baseline else without_common_level(self._summaries)
+        return BoundKernel(score_likelihood, self.layout.shape, summaries)
 
     def later_covariances(self) -> list[Covariance]:
         has_baseline = self.study.design.has_baseline
