@@ -16,6 +16,7 @@ from refcal_bayes.running.rounds import FIRST_ROUND, next_round, widest_headline
 
 ITEM = ["benchmark", "item_id"]
 POOL = 30
+SHORT = rb.load_spec(chains=2, tune=150, draws=400, retries=0)
 EDITS = ["typos_k3", "sequence_spaces", "drop_stopwords"]
 POOLED, CELLS = "model == '(all)' and benchmark == '(all)'", "model != '(all)' and benchmark != '(all)'"
 
@@ -71,7 +72,7 @@ def savings(seed):
     simulation = rb.simulate("published", formats=POOL, seed=seed)
     grid = full(simulation.outcomes)
     calls = lean(simulation.outcomes, np.random.default_rng(seed), share=0.52).drop(columns="turn")
-    fits, share = (rb.fit(grid), rb.fit(calls)), len(calls) / len(grid)
+    fits, share = (rb.fit(grid, spec=SHORT), rb.fit(calls, spec=SHORT)), len(calls) / len(grid)
     of_grid, of_lean = (against_truth(fit, simulation) for fit in fits)
     error = of_lean.query(f"{CELLS} and measure == 'beyond_format'").eval("(mean - truth) ** 2").mean()
     lean_width, grid_width = (
@@ -83,7 +84,6 @@ def savings(seed):
         "cells' squared error over the grid's": error / squared_error_of_the_grid(fits[0], simulation),
         **{f"calls for the same width of {name}": share * x**2 for name, x in (lean_width / grid_width).items()},
         "covered": of_lean["truth"].between(of_lean["lower"], of_lean["upper"]).mean(),
-        "passed": fits[1].passed,
     }
 
 

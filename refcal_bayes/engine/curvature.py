@@ -11,6 +11,7 @@ from refcal_bayes.engine.posterior import BoundKernel
 _NUDGE = 1e-3
 _WIDE = 64  # parameters in a group, past which their many weak links would fill the factor of the precision
 _WEAK_LINK = 0.15
+_LOOSE = 20  # the data's precision of an effect, over its prior's
 
 
 def group_hessians(kernel: BoundKernel, rows: Floats) -> Floats:
@@ -23,15 +24,18 @@ def group_hessians(kernel: BoundKernel, rows: Floats) -> Floats:
     return np.where(np.abs(positive) < 1e-8, 0, positive)
 
 
-def by_effects(hessians: Sequence[Floats], matrix: sparse.csr_array) -> sparse.csr_array:
+def by_effects(hessians: Sequence[Floats], matrix: sparse.csr_array, prior_variance: Floats) -> sparse.csr_array:
     """M' H M, or for wide groups a sparser matrix that is no smaller.
 
     Weak links add up for an effect that moves many of a group's parameters, and so it keeps them all.
-    Only between *fine* effects, which move at most one, do they make no difference.
+    So does one with a loose prior, since only the exact curvature leaves flat a ridge along which it trades off
+    against others. The rest are *fine* effects, between which weak links make little difference.
     """
     widths = _widths(hessians)
     groups = sparse.csr_array((np.ones(widths.sum()), np.arange(widths.sum()), np.r_[0, widths.cumsum()]))
-    is_fine = (groups @ (matrix != 0)).max(axis=0).toarray() <= 1
+    diagonal = np.concatenate([np.diagonal(hessian, axis1=1, axis2=2) for hessian in hessians], axis=None)
+    is_loose = (matrix.power(2).T @ diagonal) * prior_variance > _LOOSE
+    is_fine = ((groups @ (matrix != 0)).max(axis=0).toarray() <= 1) & ~is_loose
     fine = matrix @ sparse.diags_array(1.0 * is_fine)
     coarse = matrix @ sparse.diags_array(1.0 * ~is_fine)
     by_coarse = _blocks(hessians) @ coarse

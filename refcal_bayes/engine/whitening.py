@@ -97,7 +97,7 @@ def _kernels_at(effects: Floats, posterior: Posterior) -> list[tuple[BoundKernel
 def _curvature(effects: Floats, posterior: Posterior) -> sparse.csr_array:
     """The likelihood's, which is most of the cost of whitening."""
     hessians = [group_hessians(kernel, rows) for kernel, rows in _kernels_at(effects, posterior)]
-    return posterior.likelihood_power * by_effects(hessians, posterior.matrix)
+    return posterior.likelihood_power * by_effects(hessians, posterior.matrix, np.exp(2 * posterior.prior.log_median))
 
 
 def _newton_step(

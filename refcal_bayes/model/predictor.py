@@ -51,7 +51,8 @@ def _placed(term: Term, parameters: Parameters) -> PlacedTerm | None:
     is_reached = parameters.weight(term.target) != 0
     for dim in (*term.dims, *term.covariate):
         is_reached &= parameters.level(dim) != NO_LEVEL
-    if not len(reached := np.flatnonzero(is_reached)):
+    reached = np.flatnonzero(is_reached)
+    if not len(reached := reached[_covariate(term, parameters, reached) != 0]):
         return None
 
     effects, effect, first = _combinations(parameters, term.dims, reached)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from refcal_bayes.likelihoods.axes import factor_dims, places
 from refcal_bayes.likelihoods.interface import Likelihood
+from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import matches
 from refcal_bayes.spec import Priors, Spec
@@ -25,6 +26,7 @@ def usual_terms(likelihoods: Sequence[Likelihood], priors: Priors) -> list[Term]
         terms = _condition_terms(priors, likelihoods[0].family_sd_factor)
         for place, dims in places(study).items():
             terms += _place_terms(place, dims, priors)
+            terms += _interaction_terms(place, dims, priors, likelihoods[0].prompts, study.design.rotated)
         for dim in factor_dims(study).values():
             terms += _factor_terms(dim, priors)
     else:
@@ -57,28 +59,39 @@ def _condition_terms(priors: Priors, family_sd_factor: float) -> list[Term]:
 def _place_terms(place: str, dims: tuple[str, ...], priors: Priors) -> list[Term]:
     """How a model, a benchmark or a cell departs from that."""
     main = priors.main_scale / len(dims)
-    # Many studies have two or three models, too few to show how much models differ, so the prior allows more.
-    interaction = priors.interaction_scale * (2 if place == "model" else 1)
     return [
         Term(f"{place}_churn", dims, main, (), target="background"),
         Term(f"{place}_effect", ("direction", *dims), main / 2, _DIRECTION, target="background"),
-        # In a family of one prompt, the next term does this one's job.
+        # In a family of one prompt, `*_condition` does this term's job.
         Term(
             f"{place}_family",
             ("direction", *dims, "plural_family"),
-            interaction,
+            _interaction_scale(place, priors),
             ("direction", "plural_family"),
             heavy_tailed=True,
         ),
-        Term(
-            f"{place}_condition",
-            ("direction", *dims, "prompt"),
-            interaction,
-            _FAMILY,
-            heavy_tailed=True,
-            has_scale_factor=True,
-        ),
         Term(f"{place}_accuracy", dims, 2 * main, (), target="accuracy", heavy_tailed=place == "cell"),
+    ]
+
+
+def _interaction_scale(place: str, priors: Priors) -> float:
+    """Many studies have two or three models, too few to show how much models differ, so the prior allows more."""
+    return priors.interaction_scale * (2 if place == "model" else 1)
+
+
+def _interaction_terms(
+    place: str, dims: tuple[str, ...], priors: Priors, prompts: Prompts, rotated: Sequence[str]
+) -> list[Term]:
+    """How it departs under each prompt."""
+    scale, dims = _interaction_scale(place, priors), ("direction", *dims, "prompt")
+    term = Term(f"{place}_condition", dims, scale, _FAMILY, heavy_tailed=True, has_scale_factor=True)
+    of_pool = {name: float(name in rotated) for name in prompts.names}
+    if place == "model" or not any(of_pool.values()):
+        return [term]
+    # A format of the pool has a handful of calls in a cell. Thousands of heavy tails that no data hold mix too slowly.
+    return [
+        replace(term, covariate={"prompt": {name: 1 - value for name, value in of_pool.items()}}),
+        replace(term, name=f"{place}_pool_format", heavy_tailed=False, covariate={"prompt": of_pool}),
     ]
 
 
