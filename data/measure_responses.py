@@ -6,15 +6,29 @@ Items need `id` and `stem`. This needs torch, transformers, and the `refcal-baye
 """
 
 import argparse
+import json
 import random
+import subprocess
 import tempfile
 from pathlib import Path
 
 import torch
-from measure_outcomes import read_lines, refcal_bayes, write_lines
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 BATCH = 50
+
+
+def read_lines(path):
+    with path.open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def write_lines(rows, path):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
+
+
+def refcal_bayes(*arguments):
+    subprocess.run(["refcal-bayes", *map(str, arguments)], check=True)
 
 
 @torch.inference_mode()
