@@ -13,6 +13,8 @@ from refcal_bayes.likelihoods.tallies import with_fixed_signs
 
 MOST_KINDS = 6
 _STANDS_OUT = 1.5  # times the variance that unrelated prompts have in any direction
+# Of the prompts' spread. A smaller error draws in no true effect, and mostly sets the strong prompts against the weak.
+_MATTERS = 0.6
 
 
 def kinds_of_prompts(summaries: Summaries) -> Floats:
@@ -32,5 +34,12 @@ def kinds_of_prompts(summaries: Summaries) -> Floats:
         standing_out = np.flatnonzero(variances > _STANDS_OUT * len(varying) / (len(varying) - 1))[::-1][:MOST_KINDS]
         shifts = with_fixed_signs(vectors[:, standing_out]) * np.sqrt(variances[standing_out])
         in_log_odds = shifts.T * sd * log_odds_sd[cell, varying]
-        kinds[: len(standing_out), cell, varying] = in_log_odds - in_log_odds.mean(axis=1, keepdims=True)
+        in_log_odds -= in_log_odds.mean(axis=1, keepdims=True)
+        needed = in_log_odds[np.linalg.norm(in_log_odds, axis=1) > _MATTERS * _robust_spread(mean[cell, varying])]
+        kinds[: len(needed), cell, varying] = needed
     return kinds
+
+
+def _robust_spread(means: Floats) -> float:
+    """The SD of their log-odds, from the quartiles."""
+    return float(np.ptp(np.quantile(np.log(means / (1 - means)), [0.25, 0.75])) / 1.35)
