@@ -11,7 +11,7 @@ import pandas as pd
 import refcal_bayes as rb
 from refcal_bayes.outcomes.table import EMBEDDING_FEATURES, SHIFT_FEATURES, TOKEN_FEATURES
 
-items = pd.read_json(sys.argv[1], lines=True).sample(10, random_state=0)
+items = pd.read_json(sys.argv[1], lines=True).sample(5, random_state=0)
 start = time.perf_counter()
 prompts = rb.make_references(
     items,

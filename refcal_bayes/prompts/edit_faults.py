@@ -45,6 +45,7 @@ def of_replacement(item: Item, stem: Stem, old: str, new: str, may_negate: bool)
     faults = {
         "its replacement is not a single word": not re.fullmatch(r"[^\W\d_]{2,30}(-[^\W\d_]{1,30}){0,2}", new),
         "its replacement is the same word": new.casefold() == old,
+        "its replacement is taken from the instructions": new.casefold() in ("replacement", "opposite", "none"),
         "its replacement is a number": not parts.isdisjoint(NUMBERS),
         "its replacement is no word of content": new.casefold() in {*FUNCTION_WORDS, "no", "not"},
         "it changes the meaning": not may_negate and (parts & NEGATIONS or _OPPOSITE.get(old) == new.casefold()),

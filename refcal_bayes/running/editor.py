@@ -143,9 +143,9 @@ class Editor:
                 written = sum(bool(prompt.stem.words) for _, prompt in self.prompts.values()) - gave_up
             else:
                 written = sum(len(result.edits) for result in of_kind)
-            commonest = "".join(f", most often because {fault}" for fault, _ in faults.most_common(1))
+            commonest = "".join(f" (most often because {fault})" for fault, _ in faults.most_common(1))
             _log.warning(
                 "%s",
-                f"{kind}: the editor wrote {written:,} edits for {len(of_kind):,} items. "
-                f"{faults.total():,} replies were rejected{commonest}. It gave up on {gave_up:,} items.",
+                f"The editor's {kind}: edits written {written:,}, replies rejected {faults.total():,}{commonest}, "
+                f"items given up {gave_up:,} of {len(of_kind):,}. Read the edits before you rely on them.",
             )

@@ -133,7 +133,7 @@ def test_a_bad_paraphrase_is_tried_again_and_never_used(reply, fault, caplog):
     prompts = rb.make_references([QUESTION], perturbations=["paraphrase"], editor=lambda r: requests.append(r) or reply)
     assert (len(requests), prompts["applied"].iloc[-1]) == (3, 0)
     assert fault in requests[1].splitlines()[-1]
-    assert "3 replies were rejected" in caplog.text and "gave up on 1" in caplog.text
+    assert "replies rejected 3" in caplog.text and "given up 1 of 1" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_a_paraphrase_must_keep_the_code(damage):
 
 def test_each_step_changes_one_more_word_until_three_replies_are_bad():
     good = ["large -> small", "Sure: **carry** → drop."]
-    bad = ["20 -> 30", "boxes -> paper bags", "large -> big", "animal -> camel", "swim -> twelve"]
+    bad = ["carry -> replacement", "boxes -> paper bags", "large -> big", "animal -> camel", "swim -> twelve"]
     replies = iter([bad[0], good[0], *bad[1:3], good[1], *bad[2:]])
     prompts = rb.make_references([QUESTION], perturbations=["lexical_flips"], editor=lambda _: next(replies))
     assert prompts.query("track != ''")[["dose", "expect", "prompt"]].to_numpy().tolist() == [
