@@ -1,5 +1,6 @@
 """A few real fits, shared by many tests."""
 
+import gc
 import shutil
 
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 import refcal_bayes as rb
 
+gc.set_threshold(100_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

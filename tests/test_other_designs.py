@@ -40,10 +40,10 @@ def test_like_prompts_have_close_true_quantiles_and_scores_that_scatter_by_luck(
 
 
 def test_the_gap_between_two_kinds_of_prompts_is_not_taken_for_luck():
-    """Each kind has its own items to do well on, and within a kind the prompts are equal."""
+    """Each kind has its own items to do well on, and within a kind the prompts differ little."""
     calls = pd.concat(
         [
-            grid({f"{kind}{n}": level for n in range(20)}, seed=seed, items=1500)
+            grid({f"{kind}{n}": level + 0.003 * (n - 10) for n in range(20)}, seed=seed, items=1500)
             for seed, (kind, level) in enumerate([("a", 0.75), ("b", 0.65)])
         ]
     )

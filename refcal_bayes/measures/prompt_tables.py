@@ -62,7 +62,8 @@ def _goodness(study: Study, levels: Floats) -> Floats:
 def best_prompts(study: Study, measure: OverPrompts) -> pd.DataFrame:
     groups = reported_places(study)
     goodness = _goodness(study, measure.levels(groups.members))
-    is_best = goodness == np.nanmax(goodness, axis=1, keepdims=True)
+    is_highest = goodness == np.nanmax(goodness, axis=1, keepdims=True)
+    is_best = ratio(is_highest, is_highest.sum(axis=1, keepdims=True))  # rounded draws can tie
     table = _crossed(groups, "condition", list(study.design.conditions)).assign(p_best=is_best.mean(axis=-1).ravel())
     return table[~np.isnan(goodness).all(axis=-1).ravel()].reset_index(drop=True)
 

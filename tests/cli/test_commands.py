@@ -106,6 +106,7 @@ def test_the_documented_commands_work(page, tmp_path, monkeypatch):
     programs = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert commands or programs
     for command in commands:
+        command += " --variants reference" * command.startswith("sensitivity")  # its refits have tests of their own
         assert run(*shlex.split(command, comments=True)).exit_code == (4 if "exits with 4" in command else 0), command
     for code in programs:
         exec(code, names)

@@ -6,15 +6,15 @@ shift of a kind would be put down to that error, and the spread would come out t
 
 import numpy as np
 
-from refcal_bayes.arrays import Floats, filled, ratio
+from refcal_bayes.arrays import Bools, Floats, filled, ratio
 from refcal_bayes.likelihoods.scores.common_level import beyond_common_level
 from refcal_bayes.likelihoods.scores.summaries import Summaries
 from refcal_bayes.likelihoods.tallies import with_fixed_signs
 
 MOST_KINDS = 6
 _STANDS_OUT = 1.5  # times the variance that unrelated prompts have in any direction
-# Of the prompts' spread. A smaller error draws in no true effect, and mostly sets the strong prompts against the weak.
-_MATTERS = 0.6
+_LARGE_SHARE = 0.1  # of all the variance: such a kind always gets an effect
+_OF_THE_SPREAD, _OF_THE_SPREAD_WITHIN = 0.6, 2.5
 
 
 def kinds_of_prompts(summaries: Summaries) -> Floats:
@@ -35,11 +35,22 @@ def kinds_of_prompts(summaries: Summaries) -> Floats:
         shifts = with_fixed_signs(vectors[:, standing_out]) * np.sqrt(variances[standing_out])
         in_log_odds = shifts.T * sd * log_odds_sd[cell, varying]
         in_log_odds -= in_log_odds.mean(axis=1, keepdims=True)
-        needed = in_log_odds[np.linalg.norm(in_log_odds, axis=1) > _MATTERS * _robust_spread(mean[cell, varying])]
+        is_large = variances[standing_out] > _LARGE_SHARE * len(varying)
+        needed = in_log_odds[is_large | _could_hide_an_effect(in_log_odds, mean[cell, varying])]
         kinds[: len(needed), cell, varying] = needed
     return kinds
 
 
-def _robust_spread(means: Floats) -> float:
-    """The SD of their log-odds, from the quartiles."""
-    return float(np.ptp(np.quantile(np.log(means / (1 - means)), [0.25, 0.75])) / 1.35)
+def _could_hide_an_effect(shifts: Floats, means: Floats) -> Bools:
+    """The kinds whose error is large beside the spread of all prompts, or beside the spread within kinds.
+
+    A small kind that is neither mostly just sets the strong prompts against the weak, and would narrow their intervals.
+    """
+    log_odds = np.log(means / (1 - means))
+    within_kinds = log_odds - shifts.T @ np.linalg.lstsq(shifts.T, log_odds)[0]
+    least = min(_OF_THE_SPREAD * _robust_sd(log_odds), _OF_THE_SPREAD_WITHIN * _robust_sd(within_kinds))
+    return np.asarray(np.linalg.norm(shifts, axis=1) > least)
+
+
+def _robust_sd(values: Floats) -> float:
+    return float(np.ptp(np.quantile(values, [0.25, 0.75])) / 1.35)
