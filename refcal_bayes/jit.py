@@ -22,7 +22,7 @@ from refcal_bayes.private import NUMBA_WITHOUT_REFERENCE_COUNTS
 # because the sampler relies on them to reject a step.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -30,13 +30,16 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def part[F: Callable[..., Any]](function: F) -> F:
-    """A function that only kernels call. Without a way in from Python, it compiles much sooner."""
+    """A function that only kernels call. Without a way in from Python, it compiles much sooner.
+
+    It is compiled into its caller. Else fresh and cached code call two builds of it, which round differently.
+    """
     return cast(F, numba.njit(**_INTERNAL)(versioned(function)))
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """A part that is compiled into its caller. It cannot allocate, and so counts no references."""
-    return cast(F, numba.njit(forceinline=True, **_INTERNAL, **NUMBA_WITHOUT_REFERENCE_COUNTS)(versioned(function)))
+    """A part that cannot allocate, and so counts no references."""
+    return cast(F, numba.njit(**_INTERNAL, **NUMBA_WITHOUT_REFERENCE_COUNTS)(versioned(function)))
 
 
 def versioned[F: Callable[..., Any]](function: F, also: object = "") -> F:
