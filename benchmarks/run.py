@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [fits] [questions] [rivals] [pymc]
 
-Without names it runs all four parts. The last takes most of an hour.
+Without names it runs all four parts. The last is by far the slowest.
 The inputs are simulated afresh, from a seed that changes with the day. Needs a POSIX system.
 """
 

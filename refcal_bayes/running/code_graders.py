@@ -14,7 +14,7 @@ from refcal_bayes.errors import InputError, listed
 from refcal_bayes.files import staging, text_hash
 from refcal_bayes.outcomes.table import BASELINE, IDENTIFIERS, PROMPT, arm_of
 from refcal_bayes.reporting.ownership import install
-from refcal_bayes.running.graders import Grader, Mark, Row
+from refcal_bayes.running.graders import Grader, Mark, OneByOne, Row
 
 TESTS, EVALPLUS = "tests", "evalplus"
 SAMPLES = "samples.jsonl"
@@ -105,7 +105,7 @@ class _Results(msgspec.Struct):
     eval: dict[str, list[_Sample]]
 
 
-class ByEvalPlus(_OfCode):
+class ByEvalPlus(_OfCode, OneByOne):
     """The first run writes the samples and stops. The next reads what EvalPlus made of them."""
 
     description = "by EvalPlus, which ran their code against HumanEval's original tests"

@@ -1,6 +1,7 @@
 """From the logged replies to the outcomes, one item at a time."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ class Mark(NamedTuple):
     is_timeout: bool = False
 
 
-class Grader:
+class Grader(ABC):
     """All that can be wrong with the items is found as a grader is made, before any call is paid for."""
 
     @property
@@ -34,23 +35,30 @@ class Grader:
         return "correct"
 
     @property
+    @abstractmethod
     def description(self) -> str:
         """It completes "Replies were graded"."""
-        raise NotImplementedError
 
+    @abstractmethod
     def marks(self, rows: Sequence[Row], replies: Sequence[str | None]) -> list[Mark]:
         """For the calls of one model on one item."""
-        return [Mark() if reply is None else self._mark(row, reply) for row, reply in zip(rows, replies, strict=True)]
 
-    def finish(self) -> None:
+    def finish(self) -> None:  # noqa: B027 (most graders have nothing to wait for)
         """Raises InputError if the marks cannot be used yet."""
 
-    def _mark(self, row: Row, reply: str) -> Mark:
-        raise NotImplementedError
+
+class OneByOne(Grader):
+    """A grader that needs nothing but the reply at hand."""
+
+    def marks(self, rows: Sequence[Row], replies: Sequence[str | None]) -> list[Mark]:
+        return [Mark() if reply is None else self._mark(row, reply) for row, reply in zip(rows, replies, strict=True)]
+
+    @abstractmethod
+    def _mark(self, row: Row, reply: str) -> Mark: ...
 
 
 @dataclass(frozen=True)
-class ByReference(Grader):
+class ByReference(OneByOne):
     golds: Mapping[tuple[str, str], Gold | None]
     rule: str
     lists: str | None
@@ -109,7 +117,7 @@ def _similarity(baseline: str | None, reply: str | None) -> float:
 
 
 @dataclass(frozen=True)
-class ByFunction(Grader):
+class ByFunction(OneByOne):
     function: GradingFunction
 
     description = "by a function of our own"

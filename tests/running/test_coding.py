@@ -157,7 +157,7 @@ def test_a_paraphrase_must_keep_the_code(damage):
 def test_each_step_changes_one_more_word_until_three_replies_are_bad():
     good = ["large -> small", "Sure: **carry** → drop."]
     bad = ["carry -> replacement", "boxes -> paper bags", "large -> big", "animal -> camel", "swim -> twelve"]
-    replies = iter([bad[0], good[0], *bad[1:3], good[1], *bad[2:]])
+    replies = iter(["20 -> 30", bad[0], good[0], *bad[1:3], good[1], *bad[2:]])
     prompts = rb.make_references([QUESTION], perturbations=["lexical_flips"], editor=lambda _: next(replies))
     assert prompts.query("track != ''")[["dose", "expect", "prompt"]].to_numpy().tolist() == [
         [1, "adapt", "Which small animal can carry 20 boxes and does not swim?"],
