@@ -1,6 +1,7 @@
 """From a paired study to a finished fit."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -25,23 +26,30 @@ from refcal_bayes.storage.outcomes import outcomes_dataset
 
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
-    with one_blas_thread():
+    with one_blas_thread(), ThreadPoolExecutor(1) as helper:
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
-        fit, draws = _sample(model, lambda fit: fit.posterior_summary, progress)
+        with closing(_successive_draws(model, progress)) as attempts:
+            for draws in attempts:
+                progress("Checking convergence", None)
+                further = helper.submit(further_groups, model, draws)  # the sampler's cores are idle by now
+                fit = estimated(model, draws)
+                if has_mixed(fit.posterior_summary, spec.sampler.chains):
+                    break
         progress("Recovering item effects and replicating the study", None)
-        return completed(fit, model, draws)
+        return completed(fit, model, draws, further.result())
 
 
 def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
     """Only the pooled and per-model estimates of the main measure, and whether they `converged`."""
-
-    def conclusions(fit: Fit) -> pd.DataFrame:
-        return summarise_main(study, fit.measure_with_companions(main_measure(study)), spec)
-
     with one_blas_thread():
-        fit, _ = _sample(prepare_model(study, spec), conclusions, silent)
-    rows = conclusions(fit)
+        model = prepare_model(study, spec)
+        with closing(_successive_draws(model, silent)) as attempts:
+            for draws in attempts:
+                fit = estimated(model, draws)
+                rows = summarise_main(study, fit.measure_with_companions(main_measure(study)), spec)
+                if has_mixed(rows, spec.sampler.chains):
+                    break
     return rows.assign(converged=has_converged(rows, fit.provenance))
 
 
@@ -68,25 +76,18 @@ def estimated(model: Model, draws: Draws, pymc_changes: tuple[str, ...] = (), wi
     return Fit(model.study, model.spec, tree)
 
 
-def completed(fit: Fit, model: Model, draws: Draws) -> Fit:
-    """Add the calls, the item effects and the replicated studies to its tree."""
+def further_groups(model: Model, draws: Draws) -> dict[str, xr.Dataset]:
+    """The calls, the item effects and the replicated studies."""
     rng = np.random.default_rng([model.spec.analysis.seed, 1])
-    groups = {"outcomes": outcomes_dataset(model.study)}
-    if not fit.provenance.pymc_changes:
-        groups["log_prior"] = log_prior_group(model, draws)
-    for name, group in (groups | item_groups(model, draws, rng) | predictive_groups(model, draws, rng)).items():
+    calls = {"outcomes": outcomes_dataset(model.study)}
+    return calls | item_groups(model, draws, rng) | predictive_groups(model, draws, rng)
+
+
+def completed(fit: Fit, model: Model, draws: Draws, further: dict[str, xr.Dataset]) -> Fit:
+    log_prior = {} if fit.provenance.pymc_changes else {"log_prior": log_prior_group(model, draws)}
+    for name, group in (log_prior | further).items():
         fit.tree[name] = xr.DataTree(group)
     return fit
-
-
-def _sample(model: Model, reported: Callable[[Fit], pd.DataFrame], progress: Progress) -> tuple[Fit, Draws]:
-    with closing(_successive_draws(model, progress)) as attempts:
-        for draws in attempts:
-            progress("Checking convergence", None)
-            fit = estimated(model, draws)
-            if has_mixed(reported(fit), model.spec.sampler.chains):
-                break
-    return fit, draws
 
 
 def _successive_draws(model: Model, progress: Progress) -> Generator[Draws]:
@@ -98,8 +99,7 @@ def _successive_draws(model: Model, progress: Progress) -> Generator[Draws]:
         return successive_pymc_draws(model, seed, progress)
     from refcal_bayes.engine.sampling import successive_draws
 
-    depth = max(likelihood.tree_depth for likelihood in model.likelihoods)
-    return successive_draws(model.posterior, settings, depth, seed, progress)
+    return successive_draws(model.posterior, settings, seed, progress)
 
 
 def _seeds(spec: Spec) -> list[int]:

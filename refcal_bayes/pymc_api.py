@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import xarray as xr
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.fitting import completed, estimated, one_blas_thread
+from refcal_bayes.fitting import completed, estimated, further_groups, one_blas_thread
 from refcal_bayes.model.changes import refuse_idle_changes
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.model.new_format import unrelated_to_formats
@@ -57,7 +57,8 @@ def from_pymc(model: PerturbationModel, trace: xr.DataTree, out: str | PathLike[
         sampled = replace(source, spec=load_spec(source.spec, backend="pymc", chains=chains, draws=length))
         # A new format is drawn from the usual priors, so it is left out if those were not the ones in force.
         with_new_format = all(name in unrelated_to_formats(source) for name in changes)
-        fit = completed(estimated(sampled, draws, tuple(changes.values()), with_new_format), sampled, draws)
+        fit = estimated(sampled, draws, tuple(changes.values()), with_new_format)
+        fit = completed(fit, sampled, draws, further_groups(sampled, draws))
     if out is not None:
         from refcal_bayes.reporting.folder import save
 

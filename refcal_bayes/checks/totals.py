@@ -20,17 +20,18 @@ from refcal_bayes.outcomes.table import ALL_PROMPTS
 def family_totals(
     study: Study, posterior: Iterable[Measure], observed: Iterable[Measure], resampled: Iterable[Measure]
 ) -> pd.DataFrame:
+    def spread(measures: Iterable[Measure]) -> Floats:
+        return np.array([mean_and_sd(_total(measure)) for _, measure in _by_family(study, measures)]).T
+
     rows = []
-    for (family, draws), (_, seen), (_, resamples) in zip(
-        *(_by_family(study, source) for source in (posterior, observed, resampled)), strict=True
-    ):
-        mean, sd = mean_and_sd(_total(draws))
-        boot_sd = mean_and_sd(_total(resamples))[1]
-        answers = seen.denominator.sum() / (
-            1 if family in (study.design.baseline, ALL_PROMPTS) else _calls_an_item(study, seen.conditions)
-        )
-        rows.append((seen.name, family, float(mean), float(sd), _total(seen)[0], float(boot_sd), answers))
-    table = pd.DataFrame(rows, columns=["measure", "condition", "mean", "sd", "observed", "boot_sd", "n"])
+    for family, seen in _by_family(study, observed):
+        is_level = family in (study.design.baseline, ALL_PROMPTS)
+        answers = seen.denominator.sum() / (1 if is_level else _calls_an_item(study, seen.conditions))
+        rows.append((seen.name, family, _total(seen)[0], answers))
+    (mean, sd), (_, boot_sd) = spread(posterior), spread(resampled)
+    table = pd.DataFrame(rows, columns=["measure", "condition", "observed", "n"]).assign(
+        mean=mean, sd=sd, boot_sd=boot_sd
+    )
     is_count = (table["measure"] != headline(study)) & (study.outcome.is_binary)
     return table.assign(is_count=is_count)[(table["n"] > 0) & (table["sd"] > 0)]
 

@@ -53,7 +53,7 @@ def compiled_model(posterior: Posterior, whitening: Whitening) -> Any:
         kernel_data=np.concatenate(packed),
     )
     sizes = {"log_prior": 1, "log_multipliers": len(data.prior.spread), "effects": len(data.prior.log_median)}
-    n_dim = sizes["log_multipliers"] + sizes["effects"]
+    n_dim = sizes["log_multipliers"] + sizes["effects"] + len(data.prior.heavy_tailed)
 
     def initial_point(seed: int) -> Array:
         return np.random.default_rng(seed).uniform(-1, 1, n_dim)

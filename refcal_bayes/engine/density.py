@@ -1,6 +1,8 @@
 """All of the log density but the likelihood, in the sampler's coordinates, and the way back for the gradient.
 
-A point is the log multipliers of the scales, and then the white effects that `whitening` describes.
+A point is the log multipliers of the scales, then the white effects that `whitening` describes, then a log weight for
+each Student-t effect. Such an effect is normal given a gamma-distributed weight on its precision. Sampling the weight
+too lets the whitening follow an effect into its tail, where it would otherwise mix slowly.
 """
 
 import math
@@ -8,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refcal_bayes.arrays import Bools, Floats
+from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.engine.posterior import Prior
 from refcal_bayes.engine.sparse import Csr, as_csr, multiply_add, multiply_transposed, substitute, substitute_transposed
 from refcal_bayes.engine.whitening import Whitening
@@ -20,7 +22,7 @@ _FACTORS = 8  # few enough not to overflow
 
 class WhitenedPrior(NamedTuple):
     log_median: Floats
-    is_heavy_tailed: Bools
+    heavy_tailed: Ints  # these effects
     tail_df: float
     scale_map: Csr
     spread: Floats
@@ -29,79 +31,82 @@ class WhitenedPrior(NamedTuple):
 
 
 class State(NamedTuple):
-    """What follows from a point. The arrays run over the effects."""
+    """What follows from a point."""
 
     effects: Floats
     log_prior: float  # with the Jacobian of the whitening
-    prior_precision: Floats  # 1 / scale²
+    prior_precision: Floats  # weight / scale²
     diagonal: Floats  # of the whitening's factor
+    weights: Floats
 
 
 def whitened_prior(prior: Prior, whitening: Whitening) -> WhitenedPrior:
-    df = prior.tail_df
-    of_student = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - 0.5 * math.log(df * math.pi)
-    of_effects = np.where(prior.is_heavy_tailed, of_student, -_LOG_ROOT_TAU).sum()
-    of_multipliers = -(np.log(prior.spread) + _LOG_ROOT_TAU).sum()
+    half_df, heavy_tailed = prior.tail_df / 2, np.flatnonzero(prior.is_heavy_tailed).astype(np.uint32)
+    of_weights = len(heavy_tailed) * (half_df * math.log(half_df) - math.lgamma(half_df))
+    of_normals = -(len(prior.log_median) + len(prior.spread)) * _LOG_ROOT_TAU - np.log(prior.spread).sum()
     return WhitenedPrior(
         log_median=prior.log_median,
-        is_heavy_tailed=prior.is_heavy_tailed,
-        tail_df=float(df),
+        heavy_tailed=heavy_tailed,
+        tail_df=float(prior.tail_df),
         scale_map=as_csr(prior.scale_map),
         spread=prior.spread,
-        log_normaliser=float(of_effects + of_multipliers),
+        log_normaliser=float(of_weights + of_normals),
         whitening=whitening,
     )
 
 
 @part
 def state_at(point: Floats, prior: WhitenedPrior) -> State:
-    whitening, df = prior.whitening, prior.tail_df
-    n_multipliers, n_effects = len(prior.spread), len(prior.log_median)
+    whitening, n_multipliers, n_effects = prior.whitening, len(prior.spread), len(prior.log_median)
+    white, log_weights = point[n_multipliers:], point[n_multipliers + n_effects :]
     log_prior = prior.log_normaliser
     for index in range(n_multipliers):
         log_prior -= 0.5 * (point[index] / prior.spread[index]) ** 2
 
-    log_scale = multiply_add(prior.scale_map, point, prior.log_median)
+    log_scale, weights = multiply_add(prior.scale_map, point, prior.log_median), np.empty(len(log_weights))
+    for index in range(len(weights)):
+        weights[index] = math.exp(log_weights[index])
+        log_prior += 0.5 * prior.tail_df * (log_weights[index] - weights[index])
+        log_scale[prior.heavy_tailed[index]] -= 0.5 * log_weights[index]
+
     precision, diagonal, effects = np.empty(n_effects), np.empty(n_effects), np.empty(n_effects)
     for index in range(n_effects):
         precision[index] = math.exp(-2 * log_scale[index])
-        diagonal[index] = whitening.information[index] + whitening.prior_weight[index] * precision[index]
-        effects[index] = whitening.shift[index] + math.sqrt(diagonal[index]) * point[n_multipliers + index]
+        diagonal[index] = whitening.information[index] + precision[index]
+        effects[index] = whitening.shift[index] + math.sqrt(diagonal[index]) * white[index]
     substitute(whitening.links, diagonal, whitening.order, effects)
 
-    of_tails = of_diagonal = 1.0  # a logarithm takes as long as many products
+    of_diagonal = 1.0  # a logarithm takes as long as many products
     for index in range(n_effects):
-        squared = precision[index] * effects[index] ** 2
-        log_prior -= log_scale[index] + (0.0 if prior.is_heavy_tailed[index] else 0.5 * squared)
-        of_tails *= 1 + squared / df * prior.is_heavy_tailed[index]
+        log_prior -= log_scale[index] + 0.5 * precision[index] * effects[index] ** 2
         of_diagonal *= diagonal[index]
         if index % _FACTORS == 0 or index == n_effects - 1:
-            log_prior -= 0.5 * ((df + 1) * math.log(of_tails) + math.log(of_diagonal))
-            of_tails = of_diagonal = 1.0
-    return State(effects, log_prior, precision, diagonal)
+            log_prior -= 0.5 * math.log(of_diagonal)
+            of_diagonal = 1.0
+    return State(effects, log_prior, precision, diagonal, weights)
 
 
 @part
 def fill_gradient(point: Floats, prior: WhitenedPrior, state: State, by_effects: Floats, gradient: Floats) -> None:
     """`by_effects` comes in as the likelihood's gradient, and is used up."""
-    whitening, df = prior.whitening, prior.tail_df
-    effects, _, precision, diagonal = state
+    whitening = prior.whitening
+    effects, _, precision, diagonal, weights = state
     n_multipliers = len(prior.spread)
-    by_log_scale = np.empty(len(effects))
+    white, by_white = point[n_multipliers:], gradient[n_multipliers:]
     for index in range(len(effects)):
-        squared = precision[index] * effects[index] ** 2
-        tail_weight = (df + 1) / (df + squared) if prior.is_heavy_tailed[index] else 1.0
-        by_effects[index] -= tail_weight * precision[index] * effects[index]
-        by_log_scale[index] = tail_weight * squared - 1
+        by_effects[index] -= precision[index] * effects[index]
 
-    by_right_side = by_effects
+    by_right_side, by_log_scale = by_effects, np.empty(len(effects))
     substitute_transposed(whitening.links, diagonal, whitening.order, by_right_side)
     for index in range(len(effects)):
-        root, white = math.sqrt(diagonal[index]), point[n_multipliers + index]
-        gradient[n_multipliers + index] = by_right_side[index] * root
-        by_diagonal = by_right_side[index] * (0.5 * white / root - effects[index]) - 0.5 / diagonal[index]
-        by_log_scale[index] -= 2 * by_diagonal * whitening.prior_weight[index] * precision[index]
+        root = math.sqrt(diagonal[index])
+        by_white[index] = by_right_side[index] * root
+        by_diagonal = by_right_side[index] * (0.5 * white[index] / root - effects[index]) - 0.5 / diagonal[index]
+        by_log_scale[index] = precision[index] * (effects[index] ** 2 - 2 * by_diagonal) - 1
 
+    by_log_weights = by_white[len(effects) :]
+    for index in range(len(weights)):
+        by_log_weights[index] = 0.5 * (prior.tail_df * (1 - weights[index]) - by_log_scale[prior.heavy_tailed[index]])
     by_multipliers = multiply_transposed(prior.scale_map, by_log_scale, n_multipliers)
     for index in range(n_multipliers):
         gradient[index] = by_multipliers[index] - point[index] / prior.spread[index] ** 2

@@ -18,16 +18,14 @@ _STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
 _POLL_SECONDS = 0.02
 _MULTIPLES = (1, 2, 4)
 _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
-_FULL_DEPTH = 10  # of NUTS's tree: nutpie's default
+_FIRST_DEPTH, _FULL_DEPTH = 4, 10  # of NUTS's tree. The second is nutpie's default
 
 
-def successive_draws(
-    posterior: Posterior, settings: Sampler, first_depth: int, seed: int, progress: Progress
-) -> Generator[Draws]:
+def successive_draws(posterior: Posterior, settings: Sampler, seed: int, progress: Progress) -> Generator[Draws]:
     """Yield the draws that were asked for, then those of longer and longer chains.
 
-    On a whitened posterior, long trajectories only swing to the far side, so the first run stops its trees at
-    `first_depth`. While retries last, a run that diverges gives way to one with smaller steps, and a first run that
+    On a whitened posterior, long trajectories only swing to the far side, so the first run stops its trees
+    early. While retries last, a run that diverges gives way to one with smaller steps, and a first run that
     does not satisfy the caller to one with full trees. Each yield uses a fixed number of leading draws of every
     chain, and so depends on the seed alone.
     """
@@ -37,7 +35,7 @@ def successive_draws(
     for retry in range(settings.retries + 1):
         accept = settings.accept_after(retry)
         may_retry = retry < settings.retries
-        depth = first_depth if retry == 0 and may_retry and accept <= 0.9 else _FULL_DEPTH
+        depth = _FIRST_DEPTH if retry == 0 and may_retry and accept <= 0.9 else _FULL_DEPTH
         first_stage = "Retuning with smaller steps" if retry else "Sampling"
         with closing(_Run(compiled, settings, multiples[-1], accept, depth, seed + retry)) as run:
             for multiple in multiples:
@@ -73,6 +71,7 @@ class _Run:
             draws=settings.draws * most_multiple,
             target_accept=accept,
             maxdepth=depth,
+            exact_normal_trajectory=True,  # the whitened posterior is nearly normal, and that part is followed exactly
             seed=seed,
             blocking=False,
             save_warmup=False,
@@ -87,11 +86,12 @@ class _Run:
         while thin < multiple and self._settings.chains * length >= 2 * thin * _ENOUGH_DRAWS:
             thin *= 2
         iterations = self._settings.tune + length
+        if self._whole_trace is None:
+            self._sampler.resume()  # once only: a chain reads one order a draw, so a pause would wait behind them
         while self._whole_trace is None and (finished := self._finished()) < iterations:
             if strict and any(chain.divergences and chain.finished_draws < iterations for chain in self._chains):
                 return None
             progress(finished / iterations)
-            self._sampler.resume()
             with suppress(TimeoutError):
                 self._whole_trace = self._sampler.wait(timeout=_POLL_SECONDS)
         if (trace := self._whole_trace) is None:

@@ -29,20 +29,28 @@ _LONGEST_SCALE_STEP = 0.7
 
 
 class Whitening(NamedTuple):
-    """With d = information + prior_weight / scale², effects solve (d + links) effects = shift + √d white."""
+    """With d = information + prior precision, effects solve (d + links) effects = shift + √d white."""
 
     information: Floats  # what the data add to an effect's precision
-    prior_weight: Floats  # 1 for a normal prior, and less in the tail of a Student-t
     shift: Floats
     order: Ints
     links: Csr
 
 
-@dataclass(frozen=True, eq=False)
-class _Normal:
-    """A normal distribution whose precision is factored as (diagonal + links)' (diagonal + links) / diagonal."""
+class _Curvature(NamedTuple):
+    """The likelihood's, with the effects sorted by how many others they are tied to, which is from fine to coarse.
 
-    mean: Floats
+    That order keeps the factor as sparse as a search for the best one does, and the search takes far longer.
+    """
+
+    matrix: sparse.csc_array
+    order: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class _Factor:
+    """A precision, as (diagonal + links)' (diagonal + links) / diagonal. Its arrays have the effects in `order`."""
+
     diagonal: Floats
     links: sparse.csr_array
     order: Ints
@@ -51,11 +59,14 @@ class _Normal:
         """Each effect's conditional variance is exact, and what coarser effects add is sampled."""
         root, links = np.sqrt(self.diagonal), as_csr(self.links)
         white = rng.standard_normal((_PROBES, len(root)))
-        samples = root * white
+        samples, backwards = root * white, np.arange(len(root), dtype=np.uint32)[::-1].copy()
         for sample in samples:
-            substitute(links, self.diagonal, self.order, sample)
+            substitute(links, self.diagonal, backwards, sample)
         inherited = samples - white / root
-        return np.asarray(1 / self.diagonal + np.square(inherited).mean(axis=0))
+        return self.unsorted(1 / self.diagonal + np.square(inherited).mean(axis=0))
+
+    def unsorted(self, values: Floats) -> Floats:
+        return values[np.argsort(self.order)]
 
 
 def whiten(posterior: Posterior) -> Whitening:
@@ -72,19 +83,19 @@ def whiten(posterior: Posterior) -> Whitening:
         expected_square = inverse_variance * (effects**2 + variance)
         prior_weight = np.where(prior.is_heavy_tailed, (prior.tail_df + 1) / (prior.tail_df + expected_square), 1.0)
         precision = prior_weight * inverse_variance
-        normal = _newton_step(effects, precision, curvature, posterior)
-        effects, variance = normal.mean, normal.variance(rng)
+        effects, factor = _newton_step(effects, precision, curvature, posterior)
+        variance = factor.variance(rng)
         if _ROUNDS_AT_PRIOR_SCALES <= finished < _ROUNDS - 1:
             log_multipliers = _scale_step(log_multipliers, precision * effects**2, 1 - precision * variance, prior)
 
-    links = normal.links.tocoo()
-    strong = np.abs(links.data) * np.sqrt(variance[links.col] / normal.diagonal[links.row]) > _WEAK_LINK
-    kept = sparse.csr_array((links.data[strong], (links.row[strong], links.col[strong])), shape=links.shape)
+    links, diagonal = factor.links.tocoo(), factor.unsorted(factor.diagonal)
+    row, column = factor.order[links.row], factor.order[links.col]
+    strong = np.abs(links.data) * np.sqrt(variance[column] / diagonal[row]) > _WEAK_LINK
+    kept = sparse.csr_array((links.data[strong], (row[strong], column[strong])), shape=links.shape)
     return Whitening(
-        information=np.maximum(normal.diagonal - precision, 0),
-        prior_weight=prior_weight,
-        shift=normal.diagonal * effects + kept @ effects,
-        order=normal.order,
+        information=np.maximum(diagonal - precision, 0),
+        shift=diagonal * effects + kept @ effects,
+        order=factor.order[::-1].astype(np.uint32),
         links=as_csr(kept),
     )
 
@@ -94,15 +105,16 @@ def _kernels_at(effects: Floats, posterior: Posterior) -> list[tuple[BoundKernel
     return list(zip(posterior.kernels, rows, strict=True))
 
 
-def _curvature(effects: Floats, posterior: Posterior) -> sparse.csr_array:
-    """The likelihood's, which is most of the cost of whitening."""
+def _curvature(effects: Floats, posterior: Posterior) -> _Curvature:
     hessians = [group_hessians(kernel, rows) for kernel, rows in _kernels_at(effects, posterior)]
-    return posterior.likelihood_power * by_effects(hessians, posterior.matrix, np.exp(2 * posterior.prior.log_median))
+    matrix = posterior.likelihood_power * by_effects(hessians, posterior.matrix, np.exp(2 * posterior.prior.log_median))
+    order = np.argsort(np.diff(matrix.indptr), kind="stable")
+    return _Curvature(sparse.csc_array(matrix[order][:, order]), order)
 
 
 def _newton_step(
-    effects: Floats, prior_precision: Floats, curvature: sparse.csr_array, posterior: Posterior
-) -> _Normal:
+    effects: Floats, prior_precision: Floats, curvature: _Curvature, posterior: Posterior
+) -> tuple[Floats, _Factor]:
     matrix, power = posterior.matrix, posterior.likelihood_power
 
     def log_density(point: Floats) -> float:
@@ -111,19 +123,19 @@ def _newton_step(
 
     gradients = [kernel(rows)[1] for kernel, rows in _kernels_at(effects, posterior)]
     gradient = power * (matrix.T @ np.concatenate(gradients, axis=None)) - prior_precision * effects
-    precision = sparse.csc_array(curvature + sparse.diags_array(prior_precision))
-    factored = splu(precision, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    step = factored.solve(gradient)
+    precision = sparse.csc_array(curvature.matrix + sparse.diags_array(prior_precision[curvature.order]))
+    factored = splu(precision, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    step = factored.solve(gradient[curvature.order])[np.argsort(curvature.order)]
     # Far from the mode a full step can land where the likelihood is flat, and never find its way back.
     step /= max(1, np.abs(matrix @ step).max() / _LONGEST_STEP)
     before = log_density(effects)
     candidates = (effects + step / 2**halvings for halvings in range(_MOST_HALVINGS))
     moved = next((point for point in candidates if log_density(point) > before), effects)
 
-    upper = sparse.csr_array(factored.U)[factored.perm_c][:, factored.perm_c]
-    diagonal = upper.diagonal()
-    order = np.argsort(factored.perm_c)[::-1].astype(np.uint32)
-    return _Normal(moved, diagonal, upper - sparse.diags_array(diagonal), order)
+    links = sparse.csr_array(factored.U)
+    diagonal = links.diagonal()
+    links.setdiag(0)
+    return moved, _Factor(diagonal, links, curvature.order[np.argsort(factored.perm_c)])
 
 
 def _scale_step(log_multipliers: Floats, squared_size: Floats, shrinkage: Floats, prior: Prior) -> Floats:

@@ -42,7 +42,6 @@ class Likelihood(ABC):
 
     name: ClassVar[str]  # of its observed variable
     is_of_calls: ClassVar[bool] = True  # and not of their summaries
-    tree_depth: ClassVar[int] = 4  # that NUTS needs on the whitened posterior
     family_sd_factor: ClassVar[float] = 1.0
 
     @property

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -72,15 +73,19 @@ def save(
 def write_results(result: Report, folder: Path, sensitivity: Sensitivity | None, progress: Progress) -> None:
     """Into a folder that was checked. Whatever goes wrong now, the posterior is kept."""
     progress("Writing tables, figures and the report", None)
-    with staging(folder) as scratch:
-        if isinstance(result, Fit):
-            write_tree(result.stored_tree(), scratch / FILE_NAME)
+    with staging(folder) as scratch, ThreadPoolExecutor(1) as helper:
+        # Compressing the draws takes half as long as drawing the figures, and can use another core.
+        storing = (
+            helper.submit(write_tree, result.stored_tree(), scratch / FILE_NAME) if isinstance(result, Fit) else None
+        )
         try:
             _write_documents(result, scratch, sensitivity)
+            if storing:
+                storing.result()
             _set_drafts_aside(scratch, folder)
             install(scratch, folder, superseded=RESULT_FILES)
         except Exception as error:
-            if (scratch / FILE_NAME).exists():
+            if storing and not storing.exception() and (scratch / FILE_NAME).exists():
                 names = (folder / f"rescued{f'-{number}' * (number > 1)}-{FILE_NAME}" for number in count(1))
                 rescued = (scratch / FILE_NAME).rename(next(name for name in names if not name.exists()))
                 error.add_note(f"Earlier results are as they were, and the new posterior is in {rescued}.")

@@ -60,7 +60,7 @@ class Fit(Report):
 
     @cached_property
     def posterior_summary(self) -> pd.DataFrame:
-        return summarise_posterior(self.study, self._measures(self.rates), reported_groups(self.study), self.spec)
+        return summarise_posterior(self.study, self._measures(), reported_groups(self.study), self.spec)
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
@@ -100,7 +100,7 @@ class Fit(Report):
 
     @cached_property
     def _prompts(self) -> OverPrompts | None:
-        found = () if self.study.design.has_baseline else self._measures(self.rates)
+        found = () if self.study.design.has_baseline else self._measures()
         return next((measure for measure in found if isinstance(measure, OverPrompts)), None)
 
     @property
@@ -108,12 +108,12 @@ class Fit(Report):
         return self.rates
 
     def _posterior_contrasts(self) -> dict[str, Floats]:
-        return describe_draws(level_differences(self.study, self._measures(self.rates))[1])
+        return describe_draws(level_differences(self.study, self._measures())[1])
 
     def _checks(self) -> list[Check]:
         compared = agreement.compared_rows(self.summary, self.study)
-        sources = (self.rates, observed_rates(self.study), self.resampled_rates)
-        totals = family_totals(self.study, *map(self._measures, sources))
+        of_data = map(self._measures, (observed_rates(self.study), self.resampled_rates))
+        totals = family_totals(self.study, self._measures(), *of_data)
         return [
             convergence.r_hat(self.summary, self.spec.sampler.chains),
             convergence.ess(self.summary),

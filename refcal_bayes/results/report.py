@@ -1,6 +1,6 @@
 """The results that need only the data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -93,7 +93,7 @@ class Report:
     def measure(self, name: str, rates: Rates | None = None) -> Measure:
         """One measure at the level of cells, from this result's rates or from others on the same study."""
         known = []
-        for measure in self._measures(rates or self.rates):
+        for measure in self._measures(rates):
             if measure.name == self.study.outcome.named(name):
                 return measure
             known.append(measure.name)
@@ -227,7 +227,7 @@ class Report:
 
     def measure_with_companions(self, name: str, rates: Rates | None = None) -> list[Measure]:
         wanted = [self.study.outcome.named(name), *companions(self.study, name).values()]
-        found = {measure.name: measure for measure in self._measures(rates or self.rates) if measure.name in wanted}
+        found = {measure.name: measure for measure in self._measures(rates) if measure.name in wanted}
         return [found[wanted_name] for wanted_name in wanted]
 
     @cached_property
@@ -235,8 +235,13 @@ class Report:
         data = data_intervals(self.study, self._data_summary, self.spec.analysis)
         return Conclusions(self.study, self.spec.analysis, self.intervals, data)
 
-    def _measures(self, rates: Rates) -> Iterator[Measure]:
-        return measures(self.study, rates, self.spec.analysis.applied_only)
+    def _measures(self, rates: Rates | None = None) -> Iterable[Measure]:
+        return measures(self.study, rates, self.spec.analysis.applied_only) if rates else self._own_measures
+
+    @cached_property
+    def _own_measures(self) -> tuple[Measure, ...]:
+        """They are kept, since figures and checks ask for them again and again."""
+        return tuple(self._measures(self.rates))
 
     @property
     def _samples(self) -> Rates:

@@ -3,7 +3,7 @@ import ctypes
 import numpy as np
 import pytest
 from helpers import stated_log_density
-from scipy import sparse
+from scipy import sparse, stats
 
 import refcal_bayes as rb
 from refcal_bayes.engine.compiled import compiled_model
@@ -23,11 +23,17 @@ def test_the_sampler_sees_the_stated_density_and_its_gradient(scenario, outcome)
     links = sparse.csr_array(white.links[::-1], (len(white.shift),) * 2).toarray()
 
     def stated(point):
-        log_multipliers, residuals = np.split(point, [len(model.prior.spread)])
-        precision = white.information + white.prior_weight / model.prior.scales(log_multipliers) ** 2
+        prior, half_df = model.prior, model.prior.tail_df / 2
+        log_multipliers, residuals, log_weights = np.split(point, np.cumsum([len(prior.spread), len(white.shift)]))
+        scales, heavy, weights = prior.scales(log_multipliers), prior.is_heavy_tailed, np.ones(len(residuals))
+        weights[heavy] = np.exp(log_weights)
+        precision = white.information + weights / scales**2
         jacobian = np.linalg.solve(np.diag(precision) + links, np.diag(np.sqrt(precision)))
         effects = jacobian @ (white.shift / np.sqrt(precision) + residuals)
-        return stated_log_density(model, log_multipliers, effects) + np.linalg.slogdet(jacobian)[1]
+        # A weight's distribution given its Student-t effect, which integrates to 1 and so leaves the model as stated.
+        rate = half_df + 0.5 * (effects / scales)[heavy] ** 2
+        of_weights = stats.gamma.logpdf(weights[heavy], half_df + 0.5, scale=1 / rate) + log_weights
+        return stated_log_density(model, log_multipliers, effects) + of_weights.sum() + np.linalg.slogdet(jacobian)[1]
 
     point, direction = np.random.default_rng(0).normal(0, 0.5, (2, compiled.n_dim))
     gradient, value = np.empty_like(point), np.empty(1)

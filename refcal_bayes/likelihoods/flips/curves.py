@@ -12,7 +12,7 @@ import numpy as np
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, powers, summed
-from refcal_bayes.likelihoods.flips.patterns import FLIP, STEADY
+from refcal_bayes.likelihoods.flips.recipes import FLIP, STEADY
 
 MOST_LOADING = 12.0
 MOST_LOG_ODDS = 30.0
@@ -144,13 +144,12 @@ def _step(prompt: int, solving: Floats) -> None:
 
 
 @inlined
-def fill_overdispersion(row: Floats, nodes: Floats, subgroups: Floats, overdispersion: Floats) -> bool:
-    """The beta-binomial's θ for each prompt, which is 0 for independent runs. Says whether the row has any."""
+def fill_overdispersion(row: Floats, nodes: Floats, subgroups: Floats, overdispersion: Floats) -> None:
+    """The beta-binomial's θ for each prompt, which is 0 for independent runs."""
     n_prompts = len(overdispersion)
     is_overdispersed = len(row) - (len(nodes) - 2) - (subgroups.shape[1] - 1) == 3 * n_prompts
     for prompt in range(n_prompts):
         overdispersion[prompt] = math.exp(row[2 * n_prompts + prompt]) if is_overdispersed else 0.0
-    return is_overdispersed
 
 
 @kernel

@@ -6,8 +6,8 @@ import xarray as xr
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.jit import kernel
 from refcal_bayes.likelihoods.flips.collapsed import Collapsed
-from refcal_bayes.likelihoods.flips.patterns import FLIP
 from refcal_bayes.likelihoods.flips.products import node_posteriors
+from refcal_bayes.likelihoods.flips.recipes import FLIP
 from refcal_bayes.measures.rates import family_mean
 from refcal_bayes.measures.summary import INTERVAL, quantiles
 from refcal_bayes.outcomes.outcome import FAILURE

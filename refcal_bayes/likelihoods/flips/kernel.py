@@ -20,42 +20,58 @@ from refcal_bayes.likelihoods.flips.curves import (
     fill_overdispersion,
     mix_subgroups,
 )
-from refcal_bayes.likelihoods.flips.patterns import ABSENT, FIRST_OPERATION, FLIP, PAIRS, STEADY, UNUSUAL_CALLS
-from refcal_bayes.likelihoods.flips.products import fill_steady, multiply_out, workspace
+from refcal_bayes.likelihoods.flips.products import fill_factors, multiply_out
+from refcal_bayes.likelihoods.flips.recipes import ABSENT, FLIP, STEADY, Recipes
 
 
 @inlined
-def _discount_calls(
-    pattern: int,
-    visited: Ints,
-    calls: Ints,
-    outcomes: Ints,
-    earlier_matches: Ints,
-    is_usual: Bools,
+def _integrate(
+    products: Lanes, pairs: Floats, nodes: Lanes, totals: Floats, shares: Floats, fragilities: Floats, mass: Lanes
+) -> None:
+    """For each pattern, its chance, what turns its product into its pairs' posterior, and their summed fragility.
+
+    `mass` becomes the posterior summed over all pairs.
+    """
+    for pattern in range(len(pairs)):
+        total = moment = 0.0
+        for k in range(len(mass)):
+            total += products[pattern, k]
+            moment += products[pattern, k] * nodes[0, k]
+        totals[pattern] = summed(total)
+        shares[pattern] = pairs[pattern] / totals[pattern]
+        fragilities[pattern] = shares[pattern] * summed(moment)
+    for k in range(len(mass)):
+        total = 0.0
+        for pattern in range(len(pairs)):
+            total += shares[pattern] * products[pattern, k]
+        mass[k] = total
+
+
+@inlined
+def _score_call(
+    prompt: int,
+    run: int,
+    outcome: int,
+    matches: int,
+    sign: float,
+    mass: Lanes,
     chance: Lanes,
     overdispersion: Floats,
-    posterior: Lanes,
-    share: float,
     score: Lanes,
     by_overdispersion: Floats,
 ) -> None:
-    """Correct the score for usual calls that are absent, others that are present, and runs that follow another."""
-    for call in visited:
-        if call < 0:
-            continue
-        prompt, outcome = calls[call, 0], outcomes[pattern, call]
-        if is_usual[call] == (outcome == ABSENT):
-            signed_share = share if outcome == ABSENT else -share
-            for k in range(len(posterior)):
-                score[prompt, k] += signed_share * posterior[k] * chance[prompt, FLIP, k]
-        if outcome != ABSENT and calls[call, 1] and overdispersion[prompt]:
-            earlier = calls[call, 1] * overdispersion[prompt]
-            extra, total = earlier_matches[pattern, call] * overdispersion[prompt], 0.0
-            for k in range(len(posterior)):
-                from_urn = extra / (chance[prompt, outcome, k] + extra)
-                score[prompt, k] -= share * posterior[k] * from_urn * (outcome - chance[prompt, FLIP, k])
-                total += posterior[k] * (from_urn - earlier / (1.0 + earlier))
-            by_overdispersion[prompt] += share * summed(total)
+    """Add the derivatives of one call's log-chance, for pairs with this posterior mass."""
+    earlier, matching = run * overdispersion[prompt], matches * overdispersion[prompt]
+    if not earlier:
+        for k in range(len(mass)):
+            score[prompt, k] += sign * mass[k] * (outcome - chance[prompt, FLIP, k])
+        return
+    total = 0.0
+    for k in range(len(mass)):
+        from_urn = matching / (chance[prompt, outcome, k] + matching)
+        score[prompt, k] += sign * mass[k] * (1.0 - from_urn) * (outcome - chance[prompt, FLIP, k])
+        total += mass[k] * (from_urn - earlier / (1.0 + earlier))
+    by_overdispersion[prompt] += sign * summed(total)
 
 
 @inlined
@@ -124,123 +140,98 @@ def flip_likelihood(
     subgroup_start: Ints,
     subgroups: Floats,
     calls: Ints,
-    outcomes: Ints,
-    earlier_matches: Ints,
-    operations: Ints,
-    counts: Ints,
-    group_calls: Floats,
-    group_flips: Floats,
+    pairs: Floats,
     is_usual: Bools,
+    was_asked: Bools,
     orientation: Floats,
+    recipes: Recipes,
 ) -> tuple[Floats, Floats]:
     """The log-probability of the pairs of each pattern, and its gradient with respect to `rows`.
 
-    By a prompt's log-odds at a node, an independent call has the score `flip - chance`. The first
-    part is summed over calls, and the second comes from `mass`, the posterior summed over pairs.
+    `score` is the derivative by a prompt's log-odds at each node. A correction that only multiplies by the odds of a
+    flip has a derivative of 1 at all nodes, so it is enough to count its `flips` and sum their `flip_fragility`.
     """
-    n_nodes, n_prompts, n_calls = nodes.shape[1], group_calls.shape[1], len(calls)
-    value, gradients = np.empty(len(counts)), np.zeros(rows.shape)
+    correction_start, corrections, user_start, users, operation_start, operations, room = recipes
+    n_nodes, n_prompts, first_finished = nodes.shape[1], was_asked.shape[1], 1 + room[0]
+    value, gradients, totals = np.empty(len(pairs)), np.zeros(rows.shape), np.empty(len(pairs))
     node_weights, node_mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
     grid, weights, mixture = in_lanes(nodes), in_lanes(node_weights), in_lanes(node_mixture)
-    mass, score = in_lanes(np.zeros((len(subgroups), n_nodes))), in_lanes(np.zeros((n_prompts, n_nodes)))
+    mass, score = in_lanes(np.empty((len(subgroups), n_nodes))), in_lanes(np.empty((n_prompts, n_nodes)))
     scratch, by_weight = in_lanes(np.empty(n_nodes)), in_lanes(np.empty(n_nodes))
-    chance = in_lanes(np.ones((n_prompts, 3, n_nodes)))
-    steady, inverse_steady, product, log_scale = workspace(n_calls, n_nodes)
-    flip_fragility, overdispersion, signs = np.empty(n_prompts), np.empty(n_prompts), np.empty(n_prompts)
-    solving, totals = np.zeros((n_prompts, SOLVING_COLUMNS)), np.empty(len(counts))
-    every_call, n_blocks = np.empty(n_calls, np.int32), len(mixture)
-    for call in range(n_calls):
-        every_call[call] = call
+    chance, solving = in_lanes(np.ones((n_prompts, 3, n_nodes))), np.zeros((n_prompts, SOLVING_COLUMNS))
+    products, factors = in_lanes(np.empty((room[1], n_nodes))), in_lanes(np.empty((room[2], n_nodes)))
+    log_scales, shares, fragilities = np.zeros(room[1]), np.empty(room[1]), np.empty(room[1])
+    flips, flip_fragility = np.empty(n_prompts), np.empty(n_prompts)
+    overdispersion, signs = np.empty(n_prompts), np.empty(n_prompts)
+    finished, n_blocks = products[first_finished:], len(mixture)
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
-        by_overdispersion = gradient[2 * n_prompts :]
+        by_overdispersion, first_pattern = gradient[2 * n_prompts :], subgroup_start[first]
         mix_subgroups(rows, group, first, last, nodes, subgroups, node_weights, node_mixture)
-        is_overdispersed = fill_overdispersion(row, nodes, subgroups, overdispersion)
+        fill_overdispersion(row, nodes, subgroups, overdispersion)
         for k in range(n_blocks):
             by_weight[k] = 0.0
         for prompt in range(n_prompts):
-            flip_fragility[prompt] = 0.0
+            flips[prompt] = flip_fragility[prompt] = 0.0
             for k in range(n_blocks):
                 score[prompt, k] = 0.0
-            signs[prompt] = orientation[group, prompt] if group_calls[group, prompt] else 0.0
+            signs[prompt] = orientation[group, prompt] * was_asked[group, prompt]
         fill_curves(row, signs, nodes, mixture, chance, solving)
-        fill_steady(calls, is_usual[group], chance, overdispersion, steady, inverse_steady)
+        own = corrections[correction_start[group] : correction_start[group + 1]]
+        n_batches = fill_factors(calls, is_usual[group], own, chance, overdispersion, factors)
 
+        scoring = chance, overdispersion, score, by_overdispersion
         for subgroup in range(first, last):
+            steps = operations[operation_start[subgroup] : operation_start[subgroup + 1]]
+            multiply_out(steps, n_batches, factors, weights[subgroup], products, log_scales)
+            start, end = subgroup_start[subgroup], subgroup_start[subgroup + 1]
+            at = start - first_pattern
+            _integrate(
+                finished[at:], pairs[start:end], grid, totals[start:], shares[at:], fragilities[at:], mass[subgroup]
+            )
+            for pattern in range(start, end):
+                value[pattern] = log_scales[first_finished + pattern - first_pattern]
+            for call in range(len(calls)):
+                if is_usual[group, call]:
+                    _score_call(calls[call, 0], calls[call, 1], STEADY, calls[call, 1], 1.0, mass[subgroup], *scoring)
+
+        group_pairs = pairs[first_pattern:]
+        for correction in range(correction_start[group], correction_start[group + 1]):
+            call, outcome, matches = corrections[correction, 0], corrections[correction, 1], corrections[correction, 2]
+            prompt, run = calls[call, 0], calls[call, 1]
+            if outcome == FLIP and is_usual[group, call] and not run * overdispersion[prompt]:
+                count = fragility = 0.0
+                for user in range(user_start[correction], user_start[correction + 1]):
+                    count += group_pairs[users[user]]
+                    fragility += fragilities[users[user]]
+                flips[prompt] += count
+                flip_fragility[prompt] += fragility
+                continue
             for k in range(n_blocks):
-                product[0, k] = weights[subgroup, k]
-            for pattern in range(subgroup_start[subgroup], subgroup_start[subgroup + 1]):
-                end = multiply_out(
-                    pattern,
-                    calls,
-                    outcomes,
-                    earlier_matches,
-                    operations,
-                    counts,
-                    chance,
-                    overdispersion,
-                    steady,
-                    inverse_steady,
-                    product,
-                    log_scale,
-                )
-                masses = moments = 0.0
-                for k in range(n_blocks):
-                    masses += product[end, k]
-                    moments += product[end, k] * grid[0, k]
-                totals[pattern], value[pattern] = summed(masses), log_scale[end]
-                share = counts[pattern, PAIRS] / totals[pattern]
-                for k in range(n_blocks):
-                    mass[subgroup, k] += share * product[end, k]
-                start, fragility = counts[pattern, FIRST_OPERATION], share * summed(moments)
-                for operation in range(start, start + end):
-                    corrected = operations[operation]
-                    if corrected >= 0:
-                        flip_fragility[calls[corrected, 0]] += (outcomes[pattern, corrected] & FLIP) * fragility
-                if is_overdispersed or counts[pattern, UNUSUAL_CALLS]:
-                    _discount_calls(
-                        pattern,
-                        every_call if is_overdispersed else operations[start : start + end],
-                        calls,
-                        outcomes,
-                        earlier_matches,
-                        is_usual[group],
-                        chance,
-                        overdispersion,
-                        product[end],
-                        share,
-                        score,
-                        by_overdispersion,
-                    )
-            for call in range(n_calls):
-                prompt = calls[call, 0]
-                for k in range(n_blocks * is_usual[group, call]):
-                    score[prompt, k] -= mass[subgroup, k] * chance[prompt, FLIP, k]
+                of_users = 0.0
+                for user in range(user_start[correction], user_start[correction + 1]):
+                    of_users += shares[users[user]] * finished[users[user], k]
+                scratch[k] = of_users
+            if outcome != ABSENT:
+                _score_call(prompt, run, outcome, matches, 1.0, scratch, *scoring)
+            if is_usual[group, call]:
+                _score_call(prompt, run, STEADY, run, -1.0, scratch, *scoring)
 
         for prompt in range(n_prompts):
-            if group_calls[group, prompt]:
+            if was_asked[group, prompt]:
                 scores = moments = 0.0
                 for k in range(n_blocks):
                     scores += score[prompt, k]
                     moments += score[prompt, k] * grid[0, k]
-                by_intercept = group_flips[group, prompt] + summed(scores)
-                by_loading = flip_fragility[prompt] + summed(moments)
+                by_intercept, by_loading = flips[prompt] + summed(scores), flip_fragility[prompt] + summed(moments)
+                loading = abs(solving[prompt, LOADING])
                 _through_intercept(
-                    prompt,
-                    by_intercept,
-                    by_loading,
-                    abs(solving[prompt, LOADING]),
-                    row,
-                    grid,
-                    mixture,
-                    chance,
-                    by_weight,
-                    gradient,
+                    prompt, by_intercept, by_loading, loading, row, grid, mixture, chance, by_weight, gradient
                 )
                 gradient[n_prompts + prompt] *= orientation[group, prompt]
         for subgroup in range(first, last):
             _through_weights(subgroup, grid, subgroups, weights, mass, by_weight, scratch, gradient)
-    for pattern in range(len(counts)):  # apart, since a call in the loop above would empty the vector registers
-        value[pattern] = counts[pattern, PAIRS] * (value[pattern] + math.log(totals[pattern]))
+    for pattern in range(len(pairs)):  # apart, since a call in the loop above would empty the vector registers
+        value[pattern] = pairs[pattern] * (value[pattern] + math.log(totals[pattern]))
     return value, gradients

@@ -125,7 +125,7 @@ class Flips(Likelihood):
 
     @property
     def unit_shares(self) -> sparse.csr_array:
-        return equal_shares(self.collapsed.membership.pair_pattern, len(self.collapsed.patterns.counts))
+        return equal_shares(self.collapsed.membership.pair_pattern, len(self.collapsed.patterns.pairs))
 
     def simulate(self, rows: Floats, rng: np.random.Generator) -> Array:
         return simulation.flips_by_prompt(self.collapsed, rows, rng)

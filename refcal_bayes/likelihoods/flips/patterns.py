@@ -6,29 +6,21 @@ import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.lanes import WIDTH
+from refcal_bayes.likelihoods.flips.recipes import ABSENT, FLIP, STEADY, Recipes, recipes_for
 from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import REPEAT
-
-STEADY, FLIP, ABSENT = 0, 1, 2
-# The columns of `Patterns.counts`. The shared operations are the leading ones that equal the previous pattern's.
-PAIRS, UNUSUAL_CALLS, FIRST_OPERATION, N_OPERATIONS, SHARED_OPERATIONS = range(5)
 
 LOWEST_NODE, HIGHEST_NODE = -4.0, 4.5
 BUMP_CENTRES = np.array([-0.5, 0.5, 1.5, 2.5])
 BUMP_WIDTH = 0.6
 _CLEARLY = 3.0  # standard errors
-BATCH = 12  # calls whose chances are multiplied together, few enough not to underflow
 
 
 class Patterns(NamedTuple):
     """A *group* is one direction in one cell, and has one row of parameters.
 
     Its pairs fall into *subgroups* by which edits left them untouched, and those of a subgroup into patterns.
-
-    A pattern's chance is a product over its calls. Most calls are steady, so the product is built by *operations*: one
-    multiplies by the chance that a whole batch of calls is steady, and further ones correct the calls that are not.
-    Calls that most of the group's pairs lack are in no batch, and each is an operation of the pairs that have it.
     """
 
     nodes: Floats  # (2 + bumps, node): fragility, its log normal density, then the shape basis
@@ -36,14 +28,11 @@ class Patterns(NamedTuple):
     subgroup_start: Ints  # first pattern of each subgroup
     subgroups: Floats  # (subgroup, 1 + partial edit): its share of the group, then the centred indicators of edits
     calls: Ints  # (call, 2): its prompt, and how many runs of that prompt come before it
-    outcomes: Ints  # (pattern, call): STEADY, FLIP or ABSENT
-    earlier_matches: Ints  # (pattern, call): how many of those earlier runs had the same outcome
-    operations: Ints  # of one pattern after another: the number of a call to correct, or -1 less that of a batch
-    counts: Ints  # (pattern, 5): see PAIRS and the names beside it
-    group_calls: Floats  # (group, prompt)
-    group_flips: Floats
+    pairs: Floats  # of each pattern
     is_usual: Bools  # (group, call): most pairs have it
+    was_asked: Bools  # (group, prompt)
     orientation: Floats  # (group, prompt): the sign of its loading
+    recipes: Recipes
 
 
 class Membership(NamedTuple):
@@ -88,17 +77,14 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
     subgroup_start = np.searchsorted(pair_subgroup[pattern_example], np.arange(len(subgroup_size) + 1))
 
     n_groups = 2 * study.n_cells
-    group_calls = study.totals(prompts.calls).reshape(n_groups, -1)
     flips_so_far = np.cumsum(outcomes == FLIP, axis=1) - (outcomes == FLIP)
     earlier_flips = flips_so_far - flips_so_far[:, np.arange(len(call_run)) - call_run]
     present = sum_by(pattern_group, pattern_size[:, None] * (outcomes != ABSENT), n_groups)
     is_usual = 2 * present > np.bincount(pattern_group, pattern_size, n_groups)[:, None]
     is_unusual = is_usual[pattern_group] == (outcomes == ABSENT)
-    follows_flip = has_several_runs(prompts) & (earlier_flips > 0) & (outcomes != ABSENT)
-    needs_correction = (outcomes == FLIP) | is_unusual | follows_flip
-    shared_calls = np.cumprod(outcomes == np.roll(outcomes, 1, axis=0), axis=1).sum(axis=1)
-    shared_calls[subgroup_start[:-1]] = 0
-    operations, operation_counts = _operations(is_usual[pattern_group], needs_correction, shared_calls)
+    runs_are_linked = has_several_runs(prompts) & (outcomes != ABSENT)
+    needs_correction = (outcomes == FLIP) | is_unusual | (runs_are_linked & (earlier_flips > 0))
+    matches = runs_are_linked * (call_run - (outcomes == STEADY) * earlier_flips)
 
     patterns = Patterns(
         nodes=quadrature_nodes(int(np.quantile(prompts.calls.sum(axis=1), 0.75))),
@@ -106,14 +92,11 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
         subgroup_start=subgroup_start,
         subgroups=_subgroups(membership, subgroup_size, n_groups),
         calls=np.column_stack([call_prompt, call_run]),
-        outcomes=np.ascontiguousarray(outcomes),
-        earlier_matches=np.ascontiguousarray(call_run - (outcomes == STEADY) * earlier_flips, np.int32),
-        operations=operations,
-        counts=np.column_stack([pattern_size, is_unusual.sum(axis=1), operation_counts]),
-        group_calls=group_calls,
-        group_flips=study.totals(prompts.flips).reshape(n_groups, -1),
+        pairs=pattern_size.astype(float),
         is_usual=is_usual,
+        was_asked=study.totals(prompts.calls).reshape(n_groups, -1) > 0,
         orientation=orientations(study, prompts),
+        recipes=recipes_for(outcomes, matches, is_usual, needs_correction, pattern_group, subgroup_start),
     )
     return patterns, membership
 
@@ -145,21 +128,6 @@ def _subgroups(membership: Membership, size: Ints, n_groups: int) -> Floats:
     share = size / np.bincount(group, size)[group]
     mean_edited = sum_by(group, share[:, None] * edited, n_groups)
     return np.ascontiguousarray(np.column_stack([share, edited - mean_edited[group]]))
-
-
-def _operations(is_usual: Bools, needs_correction: Bools, shared_calls: Ints) -> tuple[Ints, Ints]:
-    """All operations, and each pattern's FIRST_OPERATION, N_OPERATIONS and SHARED_OPERATIONS."""
-    call = np.arange(is_usual.shape[1])
-    batch_start = call[::BATCH]
-    # Every possible operation, in order: each batch stands before its calls.
-    code = np.insert(call, batch_start, ~(batch_start // BATCH)).astype(np.int32)
-    first_call = np.insert(call, batch_start, batch_start)
-    batch_is_usual = np.logical_or.reduceat(is_usual, batch_start, axis=1)
-    is_needed = np.insert(needs_correction, batch_start, batch_is_usual, axis=1)
-    n_operations = is_needed.sum(axis=1)
-    n_shared = (is_needed & (first_call < shared_calls[:, None])).sum(axis=1)
-    counts = np.column_stack([np.cumsum(n_operations) - n_operations, n_operations, n_shared])
-    return code[np.nonzero(is_needed)[1]], counts
 
 
 def _distinct(group: Ints, rows: Array) -> tuple[Ints, Ints, Ints]:

@@ -33,7 +33,6 @@ _ONSET_SHARE = 0.5  # of a cell's brittleness
 
 class Tracks(Likelihood):
     name = "step_flips"
-    tree_depth = 5  # its jumps are less normal
 
     @property
     def labels(self) -> dict[str, list[str]]:

@@ -1,10 +1,6 @@
 """The figures behind the checks."""
 
-import warnings
-from typing import Any
-
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -117,44 +113,23 @@ def predictive(fit: Fit) -> Figure:
 
 
 def ranks(fit: Fit) -> Figure:
-    """ArviZ's rank plots of the estimates with the highest R-hat."""
-    import arviz_plots
-
+    """For the estimates with the highest R-hat, how far each chain's ranks are from uniform."""
     worst = (
         fit.summary[fit.summary["factor"] == ALL].dropna(subset="r_hat").drop_duplicates("r_hat").nlargest(4, "r_hat")
     )
     groups = reported_groups(fit.study)
     chains = fit.spec.sampler.chains
-    found = {name: fit.measure(name) for name in worst["measure"].unique()}
 
     def draws_of(model: str, benchmark: str, condition: str, measure: str) -> Floats:
         group = (groups.labels == [model, benchmark, ALL, ALL]).all(axis=1).to_numpy()
-        return found[measure].of([condition]).pooled(groups.members[group]).reshape(chains, -1)
+        return fit.measure(measure).of([condition]).pooled(groups.members[group]).reshape(chains, -1)
 
     keys = worst[["model", "benchmark", "condition", "measure"]].to_numpy().tolist()
-    draws = np.stack([draws_of(*key) for key in keys], axis=-1)
-    coords = {"chain": range(chains), "draw": range(draws.shape[1]), "estimate": range(len(keys))}
-    data = xr.Dataset({"value": ((*DRAW, "estimate"), draws)}, coords)
-
-    figure = Figure(figsize=(PAGE_WIDTH, 4.2))
-    panels = np.array([figure.add_subplot(2, 2, index + 1) for index in range(len(keys))])
-    canvas = xr.DataTree.from_dict(
-        {
-            "/": xr.Dataset({"figure": np.array(figure, object)}),
-            "plot": xr.Dataset({"value": ("estimate", panels)}, {"estimate": coords["estimate"]}),
-        }
-    )
     colours = [(BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)[chain % 6] for chain in range(chains)]
-    collection = arviz_plots.PlotCollection(data, canvas, backend="matplotlib", aes={"color": ["chain"]}, color=colours)
-    hidden: dict[Any, bool] = dict.fromkeys(["title", "xlabel", "remove_axis"], False)
-    with warnings.catch_warnings(action="ignore"):  # our own checks speak of a low ESS
-        arviz_plots.plot_rank(
-            xr.DataTree.from_dict({"posterior": data}), plot_collection=collection, backend="matplotlib", visuals=hidden
-        )
-    for axes, (model, benchmark, condition, measure), r_hat in zip(panels, keys, worst["r_hat"], strict=True):
-        # ArviZ's p-value and its marks assume a quantity chosen in advance, not the worst of thousands.
-        for mark in (*axes.texts, *axes.collections):
-            mark.remove()
+    figure = Figure(figsize=(PAGE_WIDTH, 4.2))
+    for place, ((model, benchmark, condition, measure), r_hat) in enumerate(zip(keys, worst["r_hat"], strict=True)):
+        axes = figure.add_subplot(2, 2, place + 1)
+        _rank_curves(axes, draws_of(model, benchmark, condition, measure), colours)
         names = condition_name(condition), group_name(model, "model"), group_name(benchmark, "benchmark")
         axes.set_title(
             f"{fit.study.words.label(measure)}, R-hat {r_hat:.3f}\n{labels([', '.join(names)], 48)[0]}",
@@ -164,3 +139,15 @@ def ranks(fit: Fit) -> Figure:
         axes.yaxis.set_major_locator(MaxNLocator(4))
     legend(figure, {f"chain {chain + 1}": Line2D([], [], color=colour) for chain, colour in enumerate(colours[:6])})
     return figure
+
+
+def _rank_curves(axes: Axes, by_chain: Floats, colours: list[str]) -> None:
+    """Each chain's distribution function less that of all draws, at the quantiles of all draws."""
+    levels = np.linspace(0, 1, 101)
+    below = by_chain[..., None] <= np.quantile(by_chain, levels)
+    gaps = below.mean(axis=1) - below.mean(axis=(0, 1))
+    axes.axhline(0, color=GREY, linewidth=0.6, linestyle="--")
+    for gap, colour in zip(gaps, colours, strict=True):
+        axes.plot(levels, gap, color=colour)
+    reach = 1.05 * max(np.abs(gaps).max(), 2 / np.sqrt(by_chain.shape[1]))  # so that mere noise looks small
+    axes.set_ylim(-reach, reach)

@@ -14,6 +14,7 @@ import matplotlib as mpl
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
@@ -26,6 +27,7 @@ COLUMN_WIDTH, PAGE_WIDTH = 3.4, 7.0  # inches
 FORMATS = ("png", "pdf", "svg")
 
 _FONT = "DejaVu Sans"
+_DOTS_AN_INCH = 200
 _STYLE: dict[Any, Any] = {
     "font.size": 7.5,
     "axes.titlesize": 7.5,
@@ -54,7 +56,7 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 3,
     "hatch.linewidth": 0.5,
     "text.parse_math": False,  # names may hold dollar signs
-    "savefig.dpi": 200,
+    "savefig.dpi": _DOTS_AN_INCH,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "refcal-bayes",
@@ -72,7 +74,11 @@ def style(names: Sequence[str] = ()) -> Iterator[None]:
 def save_figure(figure: Figure, path: Path) -> None:
     undated: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
     with mpl.rc_context(_STYLE):
-        figure.savefig(path, metadata=undated.get(path.suffix))
+        if path.suffix == ".png":  # `savefig` would draw it twice
+            figure.set_dpi(_DOTS_AN_INCH)
+            FigureCanvasAgg(figure).print_png(path)
+        else:
+            figure.savefig(path, metadata=undated[path.suffix])
 
 
 @cache
