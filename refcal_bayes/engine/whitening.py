@@ -21,7 +21,7 @@ from refcal_bayes.engine.sparse import Csr, as_csr, substitute
 _ROUNDS = 10
 _ROUNDS_AT_PRIOR_SCALES = 2
 _PROBES = 32
-_STALE = 0.08  # the typical move, in log-odds, after which the curvature is probed again
+_STALE, _STALE_AT_LAST = 0.3, 0.08  # the typical move, in log-odds, after which the curvature is probed again
 _WEAK_LINK = 0.03
 _LONGEST_STEP = 2.0  # in log-odds
 _MOST_HALVINGS = 12
@@ -77,7 +77,7 @@ def whiten(posterior: Posterior) -> Whitening:
     log_multipliers: Floats = np.zeros(len(prior.spread))
     probed_at, curvature = effects, _curvature(effects, posterior)
     for finished in range(_ROUNDS):
-        if np.std(posterior.matrix @ (effects - probed_at)) > _STALE:
+        if np.std(posterior.matrix @ (effects - probed_at)) > (_STALE if finished < _ROUNDS - 1 else _STALE_AT_LAST):
             probed_at, curvature = effects, _curvature(effects, posterior)
         inverse_variance = prior.scales(log_multipliers) ** -2
         expected_square = inverse_variance * (effects**2 + variance)

@@ -10,7 +10,7 @@ import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
 from refcal_bayes.jit import inlined, kernel
-from refcal_bayes.lanes import Lanes, in_lanes, summed
+from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, summed
 from refcal_bayes.likelihoods.flips.curves import (
     LOADING,
     MOST_LOADING,
@@ -145,6 +145,7 @@ def flip_likelihood(
     was_asked: Bools,
     orientation: Floats,
     recipes: Recipes,
+    blocks: tuple[int, ...],
 ) -> tuple[Floats, Floats]:
     """The log-probability of the pairs of each pattern, and its gradient with respect to `rows`.
 
@@ -152,7 +153,7 @@ def flip_likelihood(
     flip has a derivative of 1 at all nodes, so it is enough to count its `flips` and sum their `flip_fragility`.
     """
     correction_start, corrections, user_start, users, operation_start, operations, room = recipes
-    n_nodes, n_prompts, first_finished = nodes.shape[1], was_asked.shape[1], 1 + room[0]
+    n_nodes, n_prompts, first_finished = WIDTH * len(blocks), was_asked.shape[1], 1 + room[0]
     value, gradients, totals = np.empty(len(pairs)), np.zeros(rows.shape), np.empty(len(pairs))
     node_weights, node_mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
     grid, weights, mixture = in_lanes(nodes), in_lanes(node_weights), in_lanes(node_mixture)

@@ -33,6 +33,7 @@ class Patterns(NamedTuple):
     was_asked: Bools  # (group, prompt)
     orientation: Floats  # (group, prompt): the sign of its loading
     recipes: Recipes
+    blocks: tuple[int, ...]  # of nodes. A tuple's length is compiled in, which makes the kernel a fifth faster
 
 
 class Membership(NamedTuple):
@@ -86,8 +87,9 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
     needs_correction = (outcomes == FLIP) | is_unusual | (runs_are_linked & (earlier_flips > 0))
     matches = runs_are_linked * (call_run - (outcomes == STEADY) * earlier_flips)
 
+    nodes = quadrature_nodes(int(np.quantile(prompts.calls.sum(axis=1), 0.75)))
     patterns = Patterns(
-        nodes=quadrature_nodes(int(np.quantile(prompts.calls.sum(axis=1), 0.75))),
+        nodes=nodes,
         group_start=np.searchsorted(membership.subgroup_group, np.arange(n_groups + 1)),
         subgroup_start=subgroup_start,
         subgroups=_subgroups(membership, subgroup_size, n_groups),
@@ -97,6 +99,7 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
         was_asked=study.totals(prompts.calls).reshape(n_groups, -1) > 0,
         orientation=orientations(study, prompts),
         recipes=recipes_for(outcomes, matches, is_usual, needs_correction, pattern_group, subgroup_start),
+        blocks=tuple(range(nodes.shape[1] // WIDTH)),
     )
     return patterns, membership
 

@@ -72,7 +72,7 @@ def multiply_out(
 @kernel
 def node_posteriors(weights: Floats, chances: Floats, overdispersion: Floats, patterns: Patterns) -> Floats:
     """(pattern, node): the posterior of fragility."""
-    _, group_start, subgroup_start, _, calls, pairs, is_usual, _, _, recipes = patterns
+    _, group_start, subgroup_start, _, calls, pairs, is_usual, _, _, recipes, _ = patterns
     correction_start, corrections, _, _, operation_start, operations, room = recipes
     n_nodes = weights.shape[1]
     posterior, log_scales = np.empty((len(pairs), n_nodes)), np.zeros(room[1])

@@ -49,9 +49,12 @@ def recipes_for(
 
     owner, place, factors = _new_factors(outcomes, factor, is_usual[group], subgroup_start)
     depth = place.max() + 1
+    before = _last_at_place_before(place)
+    # A product that no later pattern builds on is made in its pattern's own row, which stays in the processor's cache.
+    is_shared = np.isin(np.arange(len(place)), before[(place > 0) & (owner[before] != owner)])
     is_last = np.diff(owner, append=len(group)) > 0
-    product = 1 + np.where(is_last, depth + in_group[owner], place)
-    extended = np.where(place > 0, product[_last_at_place_before(place)], 0)
+    product = 1 + np.where(is_shared & ~is_last, place, depth + in_group[owner])
+    extended = np.where(place > 0, product[before], 0)
     return Recipes(
         correction_start=correction_start,
         corrections=np.column_stack(corrections),
