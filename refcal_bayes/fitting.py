@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,14 @@ from refcal_bayes.checks.convergence import has_converged, has_mixed
 from refcal_bayes.engine.posterior import Draws
 from refcal_bayes.measures.posterior import summarise_main
 from refcal_bayes.measures.roles import main_measure
+from refcal_bayes.memory import return_freed_memory
 from refcal_bayes.model.changes import refuse_idle_changes
 from refcal_bayes.model.export import item_groups, log_prior_group, posterior_groups, predictive_groups
 from refcal_bayes.model.model import Model, prepare_model
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.fit import Fit
+from refcal_bayes.results.report import Report
 from refcal_bayes.spec import Spec
 from refcal_bayes.storage.netcdf import FORMAT_VERSION, Provenance, library_versions, provenance_attrs
 from refcal_bayes.storage.outcomes import outcomes_dataset
@@ -26,18 +29,24 @@ from refcal_bayes.storage.outcomes import outcomes_dataset
 
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
-    with one_blas_thread(), ThreadPoolExecutor(1) as helper:
+    return_freed_memory()
+    with one_blas_thread(), ThreadPoolExecutor(1) as helper:  # it uses a second core while the sampler is not running
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
+        bootstrap = helper.submit(_bootstrapped, study, spec)
         with closing(_successive_draws(model, progress)) as attempts:
             for draws in attempts:
                 progress("Checking convergence", None)
-                further = helper.submit(further_groups, model, draws)  # the sampler's cores are idle by now
-                fit = estimated(model, draws)
+                fit = replace(estimated(model, draws), bootstrap=bootstrap.result())
+                return_freed_memory()
+                # No sooner: xarray imports more on first use, and two threads that import at once can deadlock.
+                further = helper.submit(further_groups, model, draws)
                 if has_mixed(fit.posterior_summary, spec.sampler.chains):
                     break
         progress("Recovering item effects and replicating the study", None)
-        return completed(fit, model, draws, further.result())
+        fit = completed(fit, model, draws, further.result())
+    return_freed_memory()
+    return fit
 
 
 def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
@@ -88,6 +97,13 @@ def completed(fit: Fit, model: Model, draws: Draws, further: dict[str, xr.Datase
     for name, group in (log_prior | further).items():
         fit.tree[name] = xr.DataTree(group)
     return fit
+
+
+def _bootstrapped(study: Study, spec: Spec) -> Report:
+    report = Report(study, spec)
+    _ = report.data_summary, report.trials
+    return_freed_memory()
+    return report
 
 
 def _successive_draws(model: Model, progress: Progress) -> Generator[Draws]:

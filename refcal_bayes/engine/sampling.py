@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import nutpie
+import pyarrow
 
+from refcal_bayes.arrays import Array
 from refcal_bayes.engine.compiled import compiled_model
 from refcal_bayes.engine.posterior import Draws, Posterior
 from refcal_bayes.engine.whitening import whiten
@@ -74,7 +76,7 @@ class _Run:
             exact_normal_trajectory=True,  # the whitened posterior is nearly normal, and that part is followed exactly
             seed=seed,
             blocking=False,
-            save_warmup=False,
+            return_raw_trace=True,
             progress_bar=False,
             progress_callback=note,
             progress_rate=int(1000 * _POLL_SECONDS),
@@ -98,18 +100,21 @@ class _Run:
             self._sampler.pause()
             trace = self._sampler.inspect()
 
-        def kept(group: str, name: str) -> Any:
-            return np.ascontiguousarray(trace[group][name].to_numpy()[:, thin - 1 : length : thin])
+        stored, statistics = ([*map(pyarrow.record_batch, chains)] for chains in trace.get_arrow_trace())
 
-        diverging = trace["sample_stats"]["diverging"].to_numpy()[:, :length]
+        def kept(chains: list[Any], name: str, thin: int = thin) -> Array:
+            columns = (chain[name].slice(self._settings.tune, length) for chain in chains)
+            return np.stack([_as_array(column)[thin - 1 :: thin] for column in columns])
+
+        diverging = kept(statistics, "diverging", 1)
         if strict and diverging.any():
             return None
-        stats = {name: kept("sample_stats", name) for name in _STATS}
+        stats = {name: kept(statistics, name) for name in _STATS}
         stats["diverging"] = diverging.reshape(len(diverging), -1, thin).any(axis=-1)
         return Draws(
-            effects=kept("posterior", "effects"),
-            log_multipliers=kept("posterior", "log_multipliers"),
-            log_likelihood=stats["logp"] - kept("posterior", "log_prior")[..., 0],
+            effects=kept(stored, "effects"),
+            log_multipliers=kept(stored, "log_multipliers"),
+            log_likelihood=stats["logp"] - kept(stored, "log_prior")[..., 0],
             stats=stats,
             tune=self._settings.tune,
             target_accept=self._accept,
@@ -123,3 +128,9 @@ class _Run:
 
     def _finished(self) -> int:
         return min((chain.finished_draws for chain in self._chains), default=0)
+
+
+def _as_array(column: Any) -> Array:
+    if pyarrow.types.is_nested(column.type):
+        return np.asarray(column.flatten()).reshape(len(column), -1)
+    return np.asarray(column)

@@ -41,7 +41,7 @@ class Rates:
 def family_mean(rates: Floats, members: Bools) -> Floats:
     """The mean over a family's conditions, which are the second-last axis, of the rates that exist."""
     chosen = rates[..., members, :]
-    return ratio(filled(chosen).sum(axis=-2), (~np.isnan(chosen)).sum(axis=-2))
+    return ratio(filled(chosen).sum(axis=-2), (~np.isnan(chosen)).sum(axis=-2, dtype=chosen.dtype))
 
 
 def backgrounds(study: Study, flip_rate: Floats) -> Floats:

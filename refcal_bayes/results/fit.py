@@ -68,7 +68,7 @@ class Fit(Report):
         posterior = self.posterior_summary
         key = [*KEY, "factor", "level"]
         places = posterior[key].assign(measure=posterior["measure"].map(in_the_data))
-        data = places.merge(self._data_summary, how="left", on=key).drop(columns=key)
+        data = places.merge(self.data_summary, how="left", on=key).drop(columns=key)
         data.loc[places["measure"] != posterior["measure"], ["boot_lower", "boot_upper", "boot_sd"]] = np.nan
         return posterior.join(data)
 

@@ -1,7 +1,7 @@
 """The results that need only the data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -59,6 +59,7 @@ class Report:
 
     study: Study
     spec: Spec
+    bootstrap: Report | None = field(default=None, kw_only=True)  # the same study and settings, worked out earlier
 
     columns: ClassVar[tuple[str, ...]] = (*OBSERVED_COLUMNS, "reading")
     point_and_interval: ClassVar[tuple[str, str, str]] = ("observed", "boot_lower", "boot_upper")
@@ -66,15 +67,17 @@ class Report:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """All estimates in one table, with the working columns that the files leave out."""
-        return self._data_summary.assign(reading=readings(self.study, self.intervals, self.rule)["reading"])
+        return self.data_summary.assign(reading=readings(self.study, self.intervals, self.rule)["reading"])
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """The rows of the summary, with the `mean`, `sd` and limits that readings rest on."""
-        return data_intervals(self.study, self._data_summary, self.spec.analysis)
+        return data_intervals(self.study, self.data_summary, self.spec.analysis)
 
     @cached_property
-    def _data_summary(self) -> pd.DataFrame:
+    def data_summary(self) -> pd.DataFrame:
+        if self.bootstrap:
+            return self.bootstrap.data_summary
         return summarise_data(self.study, self.spec.analysis, self.resampled_rates)
 
     @property
@@ -83,6 +86,8 @@ class Report:
 
     @cached_property
     def resampled_rates(self) -> Rates:
+        if self.bootstrap:
+            return self.bootstrap.resampled_rates
         return bootstrap_rates(self.study, self.spec.analysis.resamples, self.spec.analysis.seed)
 
     @cached_property
@@ -168,11 +173,11 @@ class Report:
     @property
     def consistency(self) -> pd.DataFrame:
         """The chance that all of k runs on an item pass."""
-        return self._trials.all_of_k
+        return self.trials.all_of_k
 
     @property
     def consistency_any(self) -> pd.DataFrame:
-        return self._trials.any_of_k
+        return self.trials.any_of_k
 
     @cached_property
     def disagreement(self) -> pd.DataFrame:
@@ -204,8 +209,8 @@ class Report:
         return None
 
     @cached_property
-    def _trials(self) -> Trials:
-        return trials(self.study)
+    def trials(self) -> Trials:
+        return self.bootstrap.trials if self.bootstrap else trials(self.study)
 
     @cached_property
     def checks(self) -> pd.DataFrame:
@@ -232,7 +237,7 @@ class Report:
 
     @cached_property
     def _doubts(self) -> Conclusions:
-        data = data_intervals(self.study, self._data_summary, self.spec.analysis)
+        data = data_intervals(self.study, self.data_summary, self.spec.analysis)
         return Conclusions(self.study, self.spec.analysis, self.intervals, data)
 
     def _measures(self, rates: Rates | None = None) -> Iterable[Measure]:
@@ -273,7 +278,7 @@ class Report:
     def _checks(self) -> list[Check]:
         doubts = (formats_harmless, missing_calls, unnamed_clusters)
         checks = [lost_evidence(self.study), *(doubt(self._doubts) for doubt in doubts), *data_checks(self.study)]
-        return [*checks, *assignment_checks(self.study, self._trials)]
+        return [*checks, *assignment_checks(self.study, self.trials)]
 
     def _fully_masked(self, flips: Array) -> tuple[Array, int]:
         return fully_masked(self.study, flips, group_by(self.study, ["model", "benchmark"]).members)

@@ -74,11 +74,11 @@ def on_grid(study: Study, values: Array, chains: int) -> Floats:
 
 
 def off_grid(study: Study, variable: xr.DataArray) -> Floats:
-    """The inverse of `on_grid`, also for a variable without draws."""
+    """The inverse of `on_grid`, also for a variable without draws. Single precision holds all that was stored."""
     grid = variable.transpose(*cell_dims(study), ..., *(dim for dim in DRAW if dim in variable.dims)).to_numpy()
     cells = grid[study.cell_model, study.cell_stratum]
     shape = (*cells.shape[:-2], -1) if "draw" in variable.dims else (*cells.shape, 1)
-    return np.ascontiguousarray(cells, float).reshape(shape)
+    return np.ascontiguousarray(cells, np.float32).reshape(shape)
 
 
 def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, xr.Dataset]:
@@ -132,7 +132,7 @@ def stored_rates(study: Study, tree: xr.DataTree) -> Rates:
 
     def by_direction(name: str) -> Floats:
         if name not in pooling:  # there is no partial edit
-            return np.empty((2, study.n_cells, 0, items.shape[-1]))
+            return np.empty((2, study.n_cells, 0, items.shape[-1]), items.dtype)
         return off_grid(study, pooling[name]).swapaxes(0, 1)
 
     def part(prefix: str, flip_rate: Floats, sizes: Rates | None) -> Rates:

@@ -11,7 +11,7 @@ from refcal_bayes.arrays import Floats
 from refcal_bayes.engine.posterior import Prior
 from refcal_bayes.fitting import fit_study
 from refcal_bayes.likelihoods.flips.likelihood import Flips
-from refcal_bayes.likelihoods.flips.simulation import flips_by_condition
+from refcal_bayes.likelihoods.flips.simulation import calls_by_condition, new_flips
 from refcal_bayes.model.model import Model, prepare_model
 from refcal_bayes.model.population import model_rates
 from refcal_bayes.model.variables import flat_draws, variables_of
@@ -61,7 +61,9 @@ class PriorStudy:
         model, log_multipliers, effects = _draw_model(_skeleton(), spec, rng)
         flips, rows = model.rows(model.on_new_items(effects[None]))[0]
         assert isinstance(flips, Flips)
-        study = replace(model.study, flips=flips_by_condition(flips.collapsed, rows[0], rng))
+        study = replace(
+            model.study, flips=new_flips(flips.collapsed, calls_by_condition(flips.collapsed), rows[0], rng)
+        )
         fit = fit_study(study, spec)
 
         truth = _cell_quantities(study, *_first_cell(model, effects[None]))

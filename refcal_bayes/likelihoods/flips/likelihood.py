@@ -14,7 +14,7 @@ from refcal_bayes.likelihoods.flips import simulation
 from refcal_bayes.likelihoods.flips.collapsed import Collapsed
 from refcal_bayes.likelihoods.flips.items import recover_items
 from refcal_bayes.likelihoods.flips.kernel import flip_likelihood
-from refcal_bayes.likelihoods.flips.patterns import BUMP_CENTRES, collapse, has_several_runs
+from refcal_bayes.likelihoods.flips.patterns import BUMP_CENTRES, collapse, has_several_runs, orientations
 from refcal_bayes.likelihoods.interface import Algebra, Likelihood, Named, equal_shares
 from refcal_bayes.likelihoods.layout import Layout, block, out_of_reach
 from refcal_bayes.likelihoods.tallies import Tallies, binary_tallies, by_direction
@@ -128,7 +128,11 @@ class Flips(Likelihood):
         return equal_shares(self.collapsed.membership.pair_pattern, len(self.collapsed.patterns.pairs))
 
     def simulate(self, rows: Floats, rng: np.random.Generator) -> Array:
-        return simulation.flips_by_prompt(self.collapsed, rows, rng)
+        return simulation.new_flips(self.collapsed, self._calls_by_prompt, rows, rng)
+
+    @cached_property
+    def _calls_by_prompt(self) -> simulation.Calls:
+        return simulation.calls_by_prompt(self.collapsed)
 
     def observed_statistics(self) -> xr.Dataset:
         if not len(self.conditions):
@@ -139,7 +143,8 @@ class Flips(Likelihood):
     def replicated_statistics(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
         if not len(self.conditions):
             return xr.Dataset()
-        replicates = (simulation.flips_by_condition(self.collapsed, draw, rng) for draw in rows)
+        calls = simulation.calls_by_condition(self.collapsed)
+        replicates = (simulation.new_flips(self.collapsed, calls, draw, rng) for draw in rows)
         return simulation.statistics(self.collapsed, replicates)
 
     def item_effects(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
@@ -154,5 +159,5 @@ class Flips(Likelihood):
             f"{what} are Bernoulli for each call, given a latent {trait} of each model-item pair, which has a learned "
             f"distribution and was integrated out by quadrature.{runs}"
         )
-        is_opposed = (self.collapsed.patterns.orientation < 0).any()
+        is_opposed = (orientations(self.study, self.prompts) < 0).any()
         return text + " Prompts whose outcomes clearly oppose the others' load negatively on it." * bool(is_opposed)

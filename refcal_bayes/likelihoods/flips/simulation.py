@@ -1,6 +1,7 @@
 """New flips for the same calls and baselines, and the statistics on which they are held against the real ones."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -12,32 +13,58 @@ from refcal_bayes.likelihoods.flips.recipes import FLIP
 from refcal_bayes.measures.rates import REFERENCES
 from refcal_bayes.outcomes.outcome import FAILURE
 
+_UNIT = 2.0**-32
 
-def flips_by_prompt(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) -> Ints:
+
+class Calls(NamedTuple):
+    """Every call outside the tracks, by pair, and with a pair's runs of one prompt side by side."""
+
+    start: Ints  # of each pair
+    details: Ints  # (call, 3): the column that it is counted in, its prompt, and its run of that prompt
+    n_columns: int
+
+
+def calls_by_prompt(collapsed: Collapsed) -> Calls:
     calls = collapsed.prompts.calls
-    return _new_flips(collapsed, rows, rng, np.arange(calls.shape[1]), calls, np.zeros_like(calls))
+    prompt = np.arange(calls.shape[1])
+    return _listed(calls, prompt, prompt, len(prompt))
 
 
-def flips_by_condition(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) -> Ints:
-    study = collapsed.study
-    return _new_flips(collapsed, rows, rng, collapsed.prompts.of_condition, study.calls, study.unedited_calls)
+def calls_by_condition(collapsed: Collapsed) -> Calls:
+    study, prompts = collapsed.study, collapsed.prompts
+    lone = np.flatnonzero(~prompts.is_chained)
+    counts = np.hstack([(study.calls - study.unedited_calls)[:, lone], study.unedited_calls[:, lone]])
+    prompt = np.r_[prompts.of_condition[lone], np.full(len(lone), len(prompts.names) - 1)]
+    order = np.argsort(prompt, kind="stable")
+    return _listed(counts[:, order], np.tile(lone, 2)[order], prompt[order], study.calls.shape[1])
 
 
-def _new_flips(
-    collapsed: Collapsed, rows: Floats, rng: np.random.Generator, prompt_of: Ints, calls: Ints, unedited: Ints
-) -> Ints:
-    curves = collapsed.curves(rows)
-    return _simulate(
-        curves.weights.cumsum(axis=1),
-        np.ascontiguousarray(curves.chances[:, :, FLIP]),
-        curves.overdispersion,
-        collapsed.membership.pair_subgroup,
-        collapsed.study.pair_group,
-        prompt_of,
-        np.ascontiguousarray(calls),
-        np.ascontiguousarray(unedited),
-        rng.random(len(calls) + calls.sum(), np.float32),
-    )
+def _listed(counts: Ints, column: Ints, prompt: Ints, n_columns: int) -> Calls:
+    """`counts` is (pair, kind of call), with the kinds sorted by their `prompt`."""
+    start = np.r_[0, counts.sum(axis=1).cumsum()].astype(np.uint64)
+    return Calls(start, _details(np.ascontiguousarray(counts), column, prompt, int(start[-1])), n_columns)
+
+
+@kernel
+def _details(counts: Ints, column: Ints, prompt: Ints, total: int) -> Ints:
+    details, call = np.empty((total, 3), np.uint32), 0
+    for pair in range(len(counts)):
+        run = 0
+        for kind in range(len(column)):
+            run *= prompt[kind] == prompt[kind - 1]
+            for _ in range(counts[pair, kind]):
+                details[call, 0], details[call, 1], details[call, 2] = column[kind], prompt[kind], run
+                call, run = call + 1, run + 1
+    return details
+
+
+def new_flips(collapsed: Collapsed, calls: Calls, rows: Floats, rng: np.random.Generator) -> Ints:
+    """(pair, column)"""
+    curves, subgroup = collapsed.curves(rows), collapsed.membership.pair_subgroup
+    risk = np.ascontiguousarray(curves.chances[:, :, FLIP].mT)
+    bits = rng.bit_generator.random_raw((len(subgroup) + len(calls.details)) // 2 + 1).view(np.uint32)
+    cumulative = curves.weights.cumsum(axis=1)
+    return _simulate(cumulative, risk, curves.overdispersion, subgroup, collapsed.study.pair_group, *calls, bits)
 
 
 def statistics(collapsed: Collapsed, samples: Iterable[Ints]) -> xr.Dataset:
@@ -64,30 +91,27 @@ def _simulate(
     overdispersion: Floats,
     subgroup: Ints,
     group: Ints,
-    prompt_of: Ints,
-    calls: Ints,
-    unedited: Ints,
-    uniforms: Floats,
+    start: Ints,
+    details: Ints,
+    n_columns: int,
+    bits: Ints,
 ) -> Ints:
-    """The first uniforms choose the pairs' nodes. Runs of one prompt are drawn from a Pólya urn."""
-    flips, next_uniform = np.zeros(calls.shape, np.int32), len(calls)
-    runs, flipped = np.zeros(risk.shape[1]), np.zeros(risk.shape[1])
-    for pair in range(len(calls)):
-        node = 0
-        for k in range(cumulative_weights.shape[1] - 1):
-            node += cumulative_weights[subgroup[pair], k] < uniforms[pair]
-        for prompt in range(len(runs)):
-            runs[prompt] = flipped[prompt] = 0
-        for column in range(calls.shape[1]):
-            for call in range(calls[pair, column] * (prompt_of[column] >= 0)):
-                prompt = len(runs) - 1 if call < unedited[pair, column] else prompt_of[column]
-                theta = overdispersion[group[pair], prompt]
-                weight_of_flip = risk[group[pair], prompt, node] + flipped[prompt] * theta
-                flip = uniforms[next_uniform] * (1 + runs[prompt] * theta) < weight_of_flip
-                flips[pair, column] += flip
-                flipped[prompt] += flip
-                runs[prompt] += 1
-                next_uniform += 1
+    """The last random `bits` choose the pairs' nodes. Runs of one prompt are drawn from a Pólya urn."""
+    flips = np.zeros((len(group), n_columns), np.int32)
+    for pair in range(len(group)):
+        weights, level, node = cumulative_weights[subgroup[pair]], bits[len(details) + pair] * _UNIT, 0
+        for k in range(len(weights) - 1):
+            node += weights[k] < level
+        chances, thetas, flipped = risk[group[pair], node], overdispersion[group[pair]], 0
+        for call in range(start[pair], start[pair + 1]):
+            column, prompt, run = details[call, 0], details[call, 1], details[call, 2]
+            level = bits[call] * _UNIT
+            if run and thetas[prompt]:
+                flip = level * (1 + run * thetas[prompt]) < chances[prompt] + flipped * thetas[prompt]
+            else:
+                flip, flipped = level < chances[prompt], 0
+            flips[pair, column] += flip
+            flipped += flip
     return flips
 
 

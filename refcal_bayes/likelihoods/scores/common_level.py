@@ -21,13 +21,13 @@ def without_common_level(summaries: Summaries) -> Summaries:
 
 def beyond_common_level(summaries: Summaries, kept: float) -> Floats:
     """(cell, statistic, statistic): the correlations, with only this share of the common level's part."""
-    correlation, loading, _ = _common_level(summaries)
+    correlation, loading = _common_level(summaries)
     return np.asarray(correlation - (1 - kept) * loading[:, :, None] * loading[:, None, :])
 
 
 def common_level_covariances(study: Study, tallies: Tallies, summaries: Summaries) -> list[Covariance]:
     """One for each benchmark, whose cells move together as far as they find the same items hard."""
-    _, loading, log_odds_sd = _common_level(summaries)
+    _, loading = _common_level(summaries)
     covariances = []
     for benchmark in range(len(study.benchmarks)):
         cells = np.flatnonzero(study.cell_benchmark == benchmark)
@@ -40,16 +40,16 @@ def common_level_covariances(study: Study, tallies: Tallies, summaries: Summarie
         correlation = np.where(np.eye(len(cells)), 1, products * np.outer(inverse_sd, inverse_sd))
         variances, vectors = np.linalg.eigh(correlation)
         between_cells = with_fixed_signs(vectors) * np.sqrt(variances.clip(0))
-        root = (np.sqrt(1 - _KEPT) * loading * log_odds_sd)[cells, :, None] * between_cells[:, None, :]
+        root = (np.sqrt(1 - _KEPT) * loading * summaries.log_odds_sd)[cells, :, None] * between_cells[:, None, :]
         covariances.append(Covariance(tallies.positions[cells].ravel(), root.reshape(-1, len(cells))))
     return covariances
 
 
-def _common_level(summaries: Summaries) -> tuple[Floats, Floats, Floats]:
-    """For each cell: the correlations, each mean's loading on the common level, and the SD of its log-odds."""
+def _common_level(summaries: Summaries) -> tuple[Floats, Floats]:
+    """For each cell: the correlations, and each mean's loading on the common level."""
     mean, size, precision = summaries
     correlation = np.linalg.inv(precision.reshape(*mean.shape, -1))
     sd = filled(np.sqrt(ratio(mean * (1 - mean), size)))
     covariance = np.matvec(correlation, sd)
     loading = filled(ratio(covariance, np.sqrt(np.vecdot(sd, covariance))[:, None]))
-    return correlation, loading, filled(ratio(sd, mean * (1 - mean)))
+    return correlation, loading

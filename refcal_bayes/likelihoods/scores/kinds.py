@@ -6,7 +6,7 @@ shift of a kind would be put down to that error, and the spread would come out t
 
 import numpy as np
 
-from refcal_bayes.arrays import Bools, Floats, filled, ratio
+from refcal_bayes.arrays import Bools, Floats
 from refcal_bayes.likelihoods.scores.common_level import beyond_common_level
 from refcal_bayes.likelihoods.scores.summaries import Summaries
 from refcal_bayes.likelihoods.tallies import with_fixed_signs
@@ -22,8 +22,7 @@ def kinds_of_prompts(summaries: Summaries) -> Floats:
 
     A cell that has fewer kinds has zeros.
     """
-    mean, size, _ = summaries
-    log_odds_sd = filled(ratio(1, np.sqrt(size * mean * (1 - mean))))
+    mean, log_odds_sd = summaries.mean, summaries.log_odds_sd
     kinds = np.zeros((MOST_KINDS, *mean.shape))
     for cell, covariance in enumerate(beyond_common_level(summaries, kept=0)):
         if len(varying := np.flatnonzero(log_odds_sd[cell])) < 3:

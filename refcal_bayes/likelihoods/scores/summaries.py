@@ -25,6 +25,11 @@ class Summaries(NamedTuple):
     size: Floats  # the number of independent yes-or-no answers that would give the mean its variance
     precision: Floats  # (cell × statistic, statistic): each cell's inverse correlation matrix
 
+    @property
+    def log_odds_sd(self) -> Floats:
+        """Of each mean, and 0 where it cannot vary."""
+        return filled(ratio(1, np.sqrt(self.size * self.mean * (1 - self.mean))))
+
 
 def parts_of(study: Study) -> tuple[str, ...]:
     """What is modelled of a change in each direction.
