@@ -1,7 +1,6 @@
 """From a paired study to a finished fit."""
 
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -25,21 +24,21 @@ from refcal_bayes.results.report import Report
 from refcal_bayes.spec import Spec
 from refcal_bayes.storage.netcdf import FORMAT_VERSION, Provenance, library_versions, provenance_attrs
 from refcal_bayes.storage.outcomes import outcomes_dataset
+from refcal_bayes.threads import helper_thread
 
 
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
     return_freed_memory()
-    with one_blas_thread(), ThreadPoolExecutor(1) as helper:  # it uses a second core while the sampler is not running
+    with one_blas_thread(), helper_thread() as helper:
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
-        bootstrap = helper.submit(_bootstrapped, study, spec)
         with closing(_successive_draws(model, progress)) as attempts:
+            bootstrap = helper.submit(_bootstrapped, study, spec)
             for draws in attempts:
                 progress("Checking convergence", None)
                 fit = replace(estimated(model, draws), bootstrap=bootstrap.result())
                 return_freed_memory()
-                # No sooner: xarray imports more on first use, and two threads that import at once can deadlock.
                 further = helper.submit(further_groups, model, draws)
                 if has_mixed(fit.posterior_summary, spec.sampler.chains):
                     break

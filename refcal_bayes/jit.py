@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from refcal_bayes import lanes
+from refcal_bayes import elementary, lanes
 from refcal_bayes.private import NUMBA_WITHOUT_REFERENCE_COUNTS
 
 # Reordering sums lets the loops over nodes vectorise. NaN and infinity keep their meaning,
@@ -55,7 +55,7 @@ def versioned[F: Callable[..., Any]](function: F, also: object = "") -> F:
 def digest(module: str, also: object = "") -> str:
     """Of all that Numba could build into a function of this module."""
     parts = [
-        *(Path(file).read_bytes() for file in (__file__, lanes.__file__)),
+        *(Path(file).read_bytes() for file in (__file__, lanes.__file__, elementary.__file__)),
         repr(also).encode(),
         *_contents(sys.modules[module], set()),
     ]

@@ -6,6 +6,7 @@ Numba vectorises plain loops too, but a loop over a few dozen numbers spends mos
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -39,12 +40,14 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, block, _VECTOR)
 
 
+def _repeated(builder: Any, number: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, count)(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)(None))
+
+
 @lower_cast(types.Number, _Block)
 def _filled(context: Any, builder: Any, source: Any, target: Any, number: Any) -> Any:
-    first = builder.insert_element(
-        _VECTOR(None), context.cast(builder, number, source, types.float64), cgutils.int32_t(0)
-    )
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
+    return _repeated(builder, context.cast(builder, number, source, types.float64), WIDTH)
 
 
 def _define(operators: list[Callable[..., Any]], instruction: str) -> None:
@@ -100,16 +103,28 @@ def _summed(typing_context: Any, block: Any) -> Any:
     return types.float64(_BLOCK), generate
 
 
+def _largest(typing_context: Any, block: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (rest,) = values
+        while (count := rest.type.count // 2) > 0:
+            halves = (ir.VectorType(cgutils.int32_t, count)([*range(at, at + count)]) for at in (0, count))
+            first, second = map(partial(builder.shuffle_vector, rest, rest), halves)
+            rest = builder.select(builder.fcmp_ordered(">", first, second), first, second)
+        return builder.extract_element(rest, cgutils.int32_t(0))
+
+    return types.float64(_BLOCK), generate
+
+
 def _powers(typing_context: Any, base: Any) -> Any:
     """The block of 1, base, base² and so on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = ones = _VECTOR([1.0] * WIDTH)
-        square = values[0]
-        for bit in range(WIDTH.bit_length() - 1):
-            has_bit = ir.VectorType(ir.IntType(1), WIDTH)([lane >> bit & 1 for lane in range(WIDTH)])
-            factor = builder.select(has_bit, _filled(context, builder, types.float64, _BLOCK, square), ones)
-            result, square = builder.fmul(result, factor), builder.fmul(square, square)
+        # Doubling the vector each time takes far fewer products than working on all its lanes.
+        result, square = ir.VectorType(ir.DoubleType(), 1)([1.0]), values[0]
+        while (count := result.type.count) < WIDTH:
+            higher = builder.fmul(result, _repeated(builder, square, count))
+            both = ir.VectorType(cgutils.int32_t, 2 * count)([*range(2 * count)])
+            result, square = builder.shuffle_vector(result, higher, both), builder.fmul(square, square)
         return result
 
     return _BLOCK(types.float64), generate
@@ -117,4 +132,5 @@ def _powers(typing_context: Any, base: Any) -> Any:
 
 in_lanes: Any = intrinsic(_in_lanes)
 summed: Any = intrinsic(_summed)
+largest: Any = intrinsic(_largest)
 powers: Any = intrinsic(_powers)

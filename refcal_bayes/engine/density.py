@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.elementary import exp, log
 from refcal_bayes.engine.posterior import Prior
 from refcal_bayes.engine.sparse import Csr, as_csr, multiply_add, multiply_transposed, substitute, substitute_transposed
 from refcal_bayes.engine.whitening import Whitening
 from refcal_bayes.jit import part
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
-_FACTORS = 8  # few enough not to overflow
 
 
 class WhitenedPrior(NamedTuple):
@@ -65,24 +65,20 @@ def state_at(point: Floats, prior: WhitenedPrior) -> State:
 
     log_scale, weights = multiply_add(prior.scale_map, point, prior.log_median), np.empty(len(log_weights))
     for index in range(len(weights)):
-        weights[index] = math.exp(log_weights[index])
+        weights[index] = exp(log_weights[index])
         log_prior += 0.5 * prior.tail_df * (log_weights[index] - weights[index])
+    for index in range(len(weights)):
         log_scale[prior.heavy_tailed[index]] -= 0.5 * log_weights[index]
 
     precision, diagonal, effects = np.empty(n_effects), np.empty(n_effects), np.empty(n_effects)
     for index in range(n_effects):
-        precision[index] = math.exp(-2 * log_scale[index])
+        precision[index] = exp(-2 * log_scale[index])
         diagonal[index] = whitening.information[index] + precision[index]
         effects[index] = whitening.shift[index] + math.sqrt(diagonal[index]) * white[index]
     substitute(whitening.links, diagonal, whitening.order, effects)
 
-    of_diagonal = 1.0  # a logarithm takes as long as many products
     for index in range(n_effects):
-        log_prior -= log_scale[index] + 0.5 * precision[index] * effects[index] ** 2
-        of_diagonal *= diagonal[index]
-        if index % _FACTORS == 0 or index == n_effects - 1:
-            log_prior -= 0.5 * math.log(of_diagonal)
-            of_diagonal = 1.0
+        log_prior -= log_scale[index] + 0.5 * (precision[index] * effects[index] ** 2 + log(diagonal[index]))
     return State(effects, log_prior, precision, diagonal, weights)
 
 

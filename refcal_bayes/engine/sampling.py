@@ -95,12 +95,12 @@ class _Run:
                 return None
             progress(finished / iterations)
             with suppress(TimeoutError):
-                self._whole_trace = self._sampler.wait(timeout=_POLL_SECONDS)
+                self._whole_trace = self._sampler.wait(timeout=_POLL_SECONDS).get_arrow_trace()
         if (trace := self._whole_trace) is None:
             self._sampler.pause()
-            trace = self._sampler.inspect()
+            trace = self._sampler.inspect().get_arrow_trace()
 
-        stored, statistics = ([*map(pyarrow.record_batch, chains)] for chains in trace.get_arrow_trace())
+        stored, statistics = ([*map(pyarrow.record_batch, chains)] for chains in trace)
 
         def kept(chains: list[Any], name: str, thin: int = thin) -> Array:
             columns = (chain[name].slice(self._settings.tune, length) for chain in chains)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -27,6 +26,7 @@ from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import TABLES, Report
 from refcal_bayes.results.sensitivity import AS_FITTED, TEXT_COLUMNS, Sensitivity
 from refcal_bayes.storage.netcdf import FILE_NAME, write_tree
+from refcal_bayes.threads import helper_thread
 
 _DOCUMENTS = (
     *(f"{name}.csv" for name in TABLES),
@@ -73,7 +73,7 @@ def save(
 def write_results(result: Report, folder: Path, sensitivity: Sensitivity | None, progress: Progress) -> None:
     """Into a folder that was checked. Whatever goes wrong now, the posterior is kept."""
     progress("Writing tables, figures and the report", None)
-    with staging(folder) as scratch, ThreadPoolExecutor(1) as helper:
+    with staging(folder) as scratch, helper_thread() as helper:
         # Compressing the draws takes half as long as drawing the figures, and can use another core.
         storing = (
             helper.submit(write_tree, result.stored_tree(), scratch / FILE_NAME) if isinstance(result, Fit) else None

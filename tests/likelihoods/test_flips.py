@@ -9,6 +9,7 @@ from scipy import integrate, optimize, special, stats
 import refcal_bayes as rb
 from refcal_bayes.likelihoods.choice import likelihoods_of
 from refcal_bayes.likelihoods.flips.patterns import has_several_runs
+from refcal_bayes.likelihoods.flips.products import node_posteriors
 from refcal_bayes.spec import Priors
 
 
@@ -91,6 +92,7 @@ CASES = {
     "100 conditions": {"conditions": 100, "rate": 0.2, "items": 6},
     "missing calls and a partial edit": {"conditions": 3, "rate": 0.3, "awkward": True},
     "most calls absent": {"conditions": 15, "rate": 0.3, "awkward": True, "lacking": 0.6, "runs": 2},
+    "many calls on one block of nodes": {"conditions": 16, "rate": 0.4},
     "sparse": {"conditions": 15, "rate": 0.3, "awkward": True, "lacking": 0.7},
     "an inverted prompt": {"conditions": 12, "rate": 0.5, "items": 80, "inverted": True},
     "several runs": {"conditions": 3, "rate": 0.3, "runs": 4, "awkward": True},
@@ -130,9 +132,21 @@ def test_the_gradient_matches_finite_differences(case):
 def test_loading_and_shape_do_not_move_the_rate(log_odds, loading):
     model, rows = made_model(2, 0.1)
     rows[0, [0, 2]], rows[0, 4:] = (log_odds, loading), [2, -2, 1, -1]
-    weights, chances, _ = model.collapsed.curves(rows)
+    weights, chances, *_ = model.collapsed.curves(rows)
     stay, flip = chances[0, 0, :2] @ weights[0]
     assert np.log(flip / stay) == pytest.approx(log_odds, abs=1e-4)
+
+
+@pytest.mark.parametrize("loading", [-1.3, 0, 8])
+def test_the_kernel_and_the_nodes_posteriors_agree_with_a_plain_product(loading):
+    """The steepest loadings leave the kernel's quick route."""
+    model, rows = made_model(12, 0.5, items=40)
+    rows[:, 12:24] = loading
+    curves, pairs = model.collapsed.curves(rows), np.flatnonzero(model.study.pair_direction == 0)
+    joint = curves.weights[0] * curves.chances[0, np.arange(12), model.prompts.flips[pairs]].prod(axis=1)
+    assert (model.unit_shares @ model.kernel(rows)[0])[pairs] == pytest.approx(np.log(joint.sum(axis=1)), abs=1e-9)
+    posteriors = node_posteriors(*curves, model.collapsed.patterns)[model.collapsed.membership.pair_pattern[pairs]]
+    np.testing.assert_allclose(posteriors, joint / joint.sum(axis=1, keepdims=True), atol=1e-9)
 
 
 def test_recovered_item_effects_match_adaptive_quadrature():

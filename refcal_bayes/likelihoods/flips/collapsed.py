@@ -8,8 +8,7 @@ import xarray as xr
 
 from refcal_bayes.arrays import Bools, Floats, Ints, ratio, sum_by
 from refcal_bayes.likelihoods.flips.curves import flip_curves
-from refcal_bayes.likelihoods.flips.patterns import Membership, Patterns
-from refcal_bayes.likelihoods.flips.recipes import FLIP
+from refcal_bayes.likelihoods.flips.patterns import FLIP, Membership, Patterns
 from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.measures.axes import named_backgrounds
 from refcal_bayes.outcomes.study import Study
@@ -18,6 +17,7 @@ from refcal_bayes.outcomes.study import Study
 class Curves(NamedTuple):
     weights: Floats  # (subgroup, node): the distribution of fragility
     chances: Floats  # (group, prompt, outcome, node)
+    lines: Floats  # (group, prompt, 2): the intercept and the loading of its log-odds
     overdispersion: Floats  # (group, prompt)
 
 

@@ -10,9 +10,10 @@ import math
 import numpy as np
 
 from refcal_bayes.arrays import Floats, Ints
+from refcal_bayes.elementary import exp
 from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, powers, summed
-from refcal_bayes.likelihoods.flips.recipes import FLIP, STEADY
+from refcal_bayes.likelihoods.flips.patterns import FLIP, STEADY
 
 MOST_LOADING = 12.0
 MOST_LOG_ODDS = 30.0
@@ -20,7 +21,7 @@ _MOST_STEPS = 60
 
 # The columns of `solving`, which has a row for each prompt. A guess's error is kept, as the next group's will be alike.
 SOLVING_COLUMNS = 13
-LOADING, _TARGET, _GUESS, _GUESS_ERROR, _LOW, _HIGH, _INTERCEPT, _BASE, _IS_OPEN = range(9)
+INTERCEPT, LOADING, _TARGET, _GUESS, _GUESS_ERROR, _LOW, _HIGH, _BASE, _IS_OPEN = range(9)
 _FLIPS, _STAYS, _SLOPE, _CURVATURE = range(9, SOLVING_COLUMNS)
 
 
@@ -58,7 +59,7 @@ def mix_subgroups(
                 weights[subgroup, k] += height * nodes[2 + j, k]
         total = 0.0
         for k in range(n_nodes):
-            weights[subgroup, k] = math.exp(weights[subgroup, k])
+            weights[subgroup, k] = exp(weights[subgroup, k])
             total += weights[subgroup, k]
         for k in range(n_nodes):
             weights[subgroup, k] /= total
@@ -86,13 +87,12 @@ def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chanc
         low = solving[prompt, _LOW] = target - max(loading * lowest, loading * highest)
         high = solving[prompt, _HIGH] = target - min(loading * lowest, loading * highest)
         guess = solving[prompt, _GUESS] = target * math.sqrt(1.0 + 0.29 * loading**2)
-        solving[prompt, _INTERCEPT] = min(max(guess + solving[prompt, _GUESS_ERROR] * abs(loading), low), high)
+        solving[prompt, INTERCEPT] = min(max(guess + solving[prompt, _GUESS_ERROR] * abs(loading), low), high)
         solving[prompt, _TARGET], solving[prompt, _IS_OPEN] = target, True
+        solving[prompt, _BASE] = math.exp(solving[prompt, INTERCEPT])
 
     for _ in range(_MOST_STEPS):
         n_open = 0
-        for prompt in range(n_prompts):
-            solving[prompt, _BASE] = math.exp(solving[prompt, _INTERCEPT])
         for prompt in range(n_prompts):
             if solving[prompt, _IS_OPEN]:
                 _take_moments(prompt, mixture, chance, solving)
@@ -102,10 +102,11 @@ def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chanc
         for prompt in range(n_prompts):
             if solving[prompt, _IS_OPEN]:
                 _step(prompt, solving)
+                solving[prompt, _BASE] = math.exp(solving[prompt, INTERCEPT])
 
     for prompt in range(n_prompts):
         if signs[prompt]:
-            error = solving[prompt, _INTERCEPT] - solving[prompt, _GUESS]
+            error = solving[prompt, INTERCEPT] - solving[prompt, _GUESS]
             solving[prompt, _GUESS_ERROR] = error / max(abs(solving[prompt, LOADING]), 1.0)
             for k in range(len(mixture)):
                 odds = solving[prompt, _BASE] * chance[prompt, FLIP, k]
@@ -133,13 +134,13 @@ def _step(prompt: int, solving: Floats) -> None:
     """Halley's step on the log-odds, with bisection whenever it leaves the bracket."""
     flips, stays, slope = solving[prompt, _FLIPS], solving[prompt, _STAYS], solving[prompt, _SLOPE]
     gap = math.log(flips / stays) - solving[prompt, _TARGET]
-    solving[prompt, _HIGH if gap > 0 else _LOW] = solving[prompt, _INTERCEPT]
+    solving[prompt, _HIGH if gap > 0 else _LOW] = solving[prompt, INTERCEPT]
     derivative = slope / (flips * stays)
     bend = solving[prompt, _CURVATURE] / slope - derivative * (stays - flips)
     step = gap / max(0.5 * derivative, derivative - 0.5 * gap * bend)
-    intercept, low, high = solving[prompt, _INTERCEPT] - step, solving[prompt, _LOW], solving[prompt, _HIGH]
+    intercept, low, high = solving[prompt, INTERCEPT] - step, solving[prompt, _LOW], solving[prompt, _HIGH]
     is_close = abs(step) < 0.015 * max(abs(solving[prompt, LOADING]), 1.0)  # what is left is about the step cubed
-    solving[prompt, _INTERCEPT] = intercept if is_close or low < intercept < high else 0.5 * (low + high)
+    solving[prompt, INTERCEPT] = intercept if is_close or low < intercept < high else 0.5 * (low + high)
     solving[prompt, _IS_OPEN] = not is_close
 
 
@@ -155,12 +156,12 @@ def fill_overdispersion(row: Floats, nodes: Floats, subgroups: Floats, overdispe
 @kernel
 def flip_curves(
     rows: Floats, orientation: Floats, nodes: Floats, group_start: Ints, subgroups: Floats
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     """The fields of `Curves`, for one draw."""
     n_nodes, n_prompts = nodes.shape[1], orientation.shape[1]
     weights, chances = np.zeros((len(subgroups), n_nodes)), np.ones((len(rows), n_prompts, 3, n_nodes))
     mixture, overdispersion = np.zeros(n_nodes), np.zeros((len(rows), n_prompts))
-    solving = np.zeros((n_prompts, SOLVING_COLUMNS))
+    solving, lines = np.zeros((n_prompts, SOLVING_COLUMNS)), np.zeros((len(rows), n_prompts, 2))
     for group in range(len(rows)):
         row, first, last = rows[group], group_start[group], group_start[group + 1]
         mix_subgroups(rows, group, first, last, nodes, subgroups, weights, mixture)
@@ -168,4 +169,9 @@ def flip_curves(
             continue
         fill_overdispersion(row, nodes, subgroups, overdispersion[group])
         fill_curves(row, orientation[group], nodes, in_lanes(mixture), in_lanes(chances[group]), solving)
-    return weights, chances, overdispersion
+        for prompt in range(n_prompts):
+            lines[group, prompt, INTERCEPT], lines[group, prompt, LOADING] = (
+                solving[prompt, INTERCEPT],
+                solving[prompt, LOADING],
+            )
+    return weights, chances, lines, overdispersion

@@ -6,8 +6,8 @@ import xarray as xr
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.jit import kernel
 from refcal_bayes.likelihoods.flips.collapsed import Collapsed
+from refcal_bayes.likelihoods.flips.patterns import FLIP
 from refcal_bayes.likelihoods.flips.products import node_posteriors
-from refcal_bayes.likelihoods.flips.recipes import FLIP
 from refcal_bayes.measures.rates import family_mean
 from refcal_bayes.measures.summary import INTERVAL, quantiles
 from refcal_bayes.outcomes.outcome import FAILURE
@@ -42,7 +42,10 @@ def recover_items(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) 
         risk = curves.chances[membership.subgroup_group[:, None], perturbations, FLIP]
         fraction = (1 - background[:, None] / risk).reshape(-1, rank.shape[1])
         given_all = node_posteriors(*curves, collapsed.patterns)
-        curves.chances[:, perturbations] = 1  # any outcome is then certain, and says nothing
+        curves.chances[:, perturbations], curves.lines[:, perturbations] = (
+            1,
+            0,
+        )  # any outcome is then certain, and says nothing
         given_references = node_posteriors(*curves, collapsed.patterns)
         return np.hstack(
             [

@@ -4,11 +4,10 @@ Names that begin with `by_` are derivatives. The parameters are laid out as `cur
 the data as `patterns.Patterns` does. `k` counts blocks of nodes.
 """
 
-import math
-
 import numpy as np
 
 from refcal_bayes.arrays import Bools, Floats, Ints
+from refcal_bayes.elementary import log
 from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, summed
 from refcal_bayes.likelihoods.flips.curves import (
@@ -20,8 +19,16 @@ from refcal_bayes.likelihoods.flips.curves import (
     fill_overdispersion,
     mix_subgroups,
 )
-from refcal_bayes.likelihoods.flips.products import fill_factors, multiply_out
-from refcal_bayes.likelihoods.flips.recipes import ABSENT, FLIP, STEADY, Recipes
+from refcal_bayes.likelihoods.flips.patterns import ABSENT, FLIP, STEADY, Corrections
+from refcal_bayes.likelihoods.flips.products import (
+    are_gentle,
+    correct,
+    exponentiate,
+    exponentiate_lines,
+    is_plain,
+    most_patterns,
+    start_steady,
+)
 
 
 @inlined
@@ -144,27 +151,26 @@ def flip_likelihood(
     is_usual: Bools,
     was_asked: Bools,
     orientation: Floats,
-    recipes: Recipes,
+    corrections: Corrections,
     blocks: tuple[int, ...],
 ) -> tuple[Floats, Floats]:
     """The log-probability of the pairs of each pattern, and its gradient with respect to `rows`.
 
-    `score` is the derivative by a prompt's log-odds at each node. A correction that only multiplies by the odds of a
-    flip has a derivative of 1 at all nodes, so it is enough to count its `flips` and sum their `flip_fragility`.
+    `score` is the derivative by a prompt's log-odds at each node. A plain flip has a derivative of 1 at all nodes,
+    so it is enough to count those `flips` and sum their `flip_fragility`.
     """
-    correction_start, corrections, user_start, users, operation_start, operations, room = recipes
-    n_nodes, n_prompts, first_finished = WIDTH * len(blocks), was_asked.shape[1], 1 + room[0]
+    correction_start, kinds, user_start, users = corrections
+    n_nodes, n_prompts, room = WIDTH * len(blocks), was_asked.shape[1], most_patterns(group_start, subgroup_start)
     value, gradients, totals = np.empty(len(pairs)), np.zeros(rows.shape), np.empty(len(pairs))
     node_weights, node_mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
     grid, weights, mixture = in_lanes(nodes), in_lanes(node_weights), in_lanes(node_mixture)
     mass, score = in_lanes(np.empty((len(subgroups), n_nodes))), in_lanes(np.empty((n_prompts, n_nodes)))
     scratch, by_weight = in_lanes(np.empty(n_nodes)), in_lanes(np.empty(n_nodes))
     chance, solving = in_lanes(np.ones((n_prompts, 3, n_nodes))), np.zeros((n_prompts, SOLVING_COLUMNS))
-    products, factors = in_lanes(np.empty((room[1], n_nodes))), in_lanes(np.empty((room[2], n_nodes)))
-    log_scales, shares, fragilities = np.zeros(room[1]), np.empty(room[1]), np.empty(room[1])
+    products, summed_lines = in_lanes(np.empty((room, n_nodes))), np.zeros((room, 2))
+    shares, fragilities, n_blocks = np.empty(room), np.empty(room), len(blocks)
     flips, flip_fragility = np.empty(n_prompts), np.empty(n_prompts)
     overdispersion, signs = np.empty(n_prompts), np.empty(n_prompts)
-    finished, n_blocks = products[first_finished:], len(mixture)
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
@@ -179,29 +185,31 @@ def flip_likelihood(
                 score[prompt, k] = 0.0
             signs[prompt] = orientation[group, prompt] * was_asked[group, prompt]
         fill_curves(row, signs, nodes, mixture, chance, solving)
-        own = corrections[correction_start[group] : correction_start[group + 1]]
-        n_batches = fill_factors(calls, is_usual[group], own, chance, overdispersion, factors)
+        usual, starts = is_usual[group], subgroup_start[first : last + 1]
+        own = kinds[correction_start[group] : correction_start[group + 1]], user_start[correction_start[group] :], users
+        start_steady(starts, calls, usual, weights[first:], chance, overdispersion, products)
+        are_plain = correct(*own, calls, usual, chance, solving, overdispersion, products, summed_lines)
+        if n_blocks == 1 and are_plain and are_gentle(nodes, calls, solving):
+            exponentiate_lines(starts, nodes, summed_lines, products, value[first_pattern : starts[-1]])
+        else:
+            exponentiate(grid, summed_lines, products, value[first_pattern : starts[-1]])
 
         scoring = chance, overdispersion, score, by_overdispersion
         for subgroup in range(first, last):
-            steps = operations[operation_start[subgroup] : operation_start[subgroup + 1]]
-            multiply_out(steps, n_batches, factors, weights[subgroup], products, log_scales)
             start, end = subgroup_start[subgroup], subgroup_start[subgroup + 1]
             at = start - first_pattern
             _integrate(
-                finished[at:], pairs[start:end], grid, totals[start:], shares[at:], fragilities[at:], mass[subgroup]
+                products[at:], pairs[start:end], grid, totals[start:], shares[at:], fragilities[at:], mass[subgroup]
             )
-            for pattern in range(start, end):
-                value[pattern] = log_scales[first_finished + pattern - first_pattern]
             for call in range(len(calls)):
-                if is_usual[group, call]:
+                if usual[call]:
                     _score_call(calls[call, 0], calls[call, 1], STEADY, calls[call, 1], 1.0, mass[subgroup], *scoring)
 
         group_pairs = pairs[first_pattern:]
         for correction in range(correction_start[group], correction_start[group + 1]):
-            call, outcome, matches = corrections[correction, 0], corrections[correction, 1], corrections[correction, 2]
+            call, outcome, matches = kinds[correction, 0], kinds[correction, 1], kinds[correction, 2]
             prompt, run = calls[call, 0], calls[call, 1]
-            if outcome == FLIP and is_usual[group, call] and not run * overdispersion[prompt]:
+            if is_plain(call, outcome, calls, usual, overdispersion):
                 count = fragility = 0.0
                 for user in range(user_start[correction], user_start[correction + 1]):
                     count += group_pairs[users[user]]
@@ -212,11 +220,11 @@ def flip_likelihood(
             for k in range(n_blocks):
                 of_users = 0.0
                 for user in range(user_start[correction], user_start[correction + 1]):
-                    of_users += shares[users[user]] * finished[users[user], k]
+                    of_users += shares[users[user]] * products[users[user], k]
                 scratch[k] = of_users
             if outcome != ABSENT:
                 _score_call(prompt, run, outcome, matches, 1.0, scratch, *scoring)
-            if is_usual[group, call]:
+            if usual[call]:
                 _score_call(prompt, run, STEADY, run, -1.0, scratch, *scoring)
 
         for prompt in range(n_prompts):
@@ -233,6 +241,6 @@ def flip_likelihood(
                 gradient[n_prompts + prompt] *= orientation[group, prompt]
         for subgroup in range(first, last):
             _through_weights(subgroup, grid, subgroups, weights, mass, by_weight, scratch, gradient)
-    for pattern in range(len(pairs)):  # apart, since a call in the loop above would empty the vector registers
-        value[pattern] = pairs[pattern] * (value[pattern] + math.log(totals[pattern]))
+    for pattern in range(len(pairs)):
+        value[pattern] = pairs[pattern] * (value[pattern] + log(totals[pattern]))
     return value, gradients

@@ -6,15 +6,28 @@ import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, Ints, filled, ratio, sum_by
 from refcal_bayes.lanes import WIDTH
-from refcal_bayes.likelihoods.flips.recipes import ABSENT, FLIP, STEADY, Recipes, recipes_for
 from refcal_bayes.likelihoods.prompts import Prompts
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import REPEAT
+
+STEADY, FLIP, ABSENT = 0, 1, 2
 
 LOWEST_NODE, HIGHEST_NODE = -4.0, 4.5
 BUMP_CENTRES = np.array([-0.5, 0.5, 1.5, 2.5])
 BUMP_WIDTH = 0.6
 _CLEARLY = 3.0  # standard errors
+
+
+class Corrections(NamedTuple):
+    """How patterns depart from that of a pair which has its group's usual calls, all steady.
+
+    Most calls are steady, so the cost of a pattern follows its flips and not its calls.
+    """
+
+    start: Ints  # first correction of each group
+    kinds: Ints  # (correction, 3): a call, its outcome, and how many earlier runs of its prompt had the same
+    user_start: Ints  # of each correction in `users`
+    users: Ints  # the patterns that have it, counted within the group
 
 
 class Patterns(NamedTuple):
@@ -32,7 +45,7 @@ class Patterns(NamedTuple):
     is_usual: Bools  # (group, call): most pairs have it
     was_asked: Bools  # (group, prompt)
     orientation: Floats  # (group, prompt): the sign of its loading
-    recipes: Recipes
+    corrections: Corrections
     blocks: tuple[int, ...]  # of nodes. A tuple's length is compiled in, which makes the kernel a fifth faster
 
 
@@ -98,7 +111,7 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
         is_usual=is_usual,
         was_asked=study.totals(prompts.calls).reshape(n_groups, -1) > 0,
         orientation=orientations(study, prompts),
-        recipes=recipes_for(outcomes, matches, is_usual, needs_correction, pattern_group, subgroup_start),
+        corrections=_corrections(outcomes, matches, needs_correction, pattern_group, n_groups),
         blocks=tuple(range(nodes.shape[1] // WIDTH)),
     )
     return patterns, membership
@@ -131,6 +144,22 @@ def _subgroups(membership: Membership, size: Ints, n_groups: int) -> Floats:
     share = size / np.bincount(group, size)[group]
     mean_edited = sum_by(group, share[:, None] * edited, n_groups)
     return np.ascontiguousarray(np.column_stack([share, edited - mean_edited[group]]))
+
+
+def _corrections(outcomes: Ints, matches: Ints, is_needed: Bools, group: Ints, n_groups: int) -> Corrections:
+    """`group` is by pattern, and the tables are (pattern, call)."""
+    pattern, call = np.nonzero(is_needed)
+    kinds = (group[pattern], call, outcomes[pattern, call], matches[pattern, call])
+    sizes = (n_groups, outcomes.shape[1], 3, int(matches.max()) + 1)
+    keys, correction = np.unique(np.ravel_multi_index(kinds, sizes), return_inverse=True)
+    corrected_group, *distinct = np.unravel_index(keys, sizes)
+    in_group = np.arange(len(group)) - np.searchsorted(group, group)
+    return Corrections(
+        start=np.searchsorted(corrected_group, np.arange(n_groups + 1)),
+        kinds=np.column_stack(distinct),
+        user_start=np.r_[0, np.bincount(correction).cumsum()].astype(np.uint64),
+        users=in_group[pattern[np.argsort(correction, kind="stable")]].astype(np.uint32),
+    )
 
 
 def _distinct(group: Ints, rows: Array) -> tuple[Ints, Ints, Ints]:

@@ -9,7 +9,7 @@ import xarray as xr
 from refcal_bayes.arrays import Bools, Floats, Ints
 from refcal_bayes.jit import kernel
 from refcal_bayes.likelihoods.flips.collapsed import Collapsed
-from refcal_bayes.likelihoods.flips.recipes import FLIP
+from refcal_bayes.likelihoods.flips.patterns import FLIP
 from refcal_bayes.measures.rates import REFERENCES
 from refcal_bayes.outcomes.outcome import FAILURE
 
