@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from run_designs import lean
 
 import refcal_bayes as rb
 from refcal_bayes.prompts.stem import parse_stem
@@ -25,12 +26,15 @@ tables = {
     "models": {"scenario": published, "models": 60},
     "formats": {"scenario": published, "formats": 100},
     "drift": {"scenario": replace(drift, models=6, items=(1000,) * 5, repeats=1, edits=drift.edits[2:5])},
-    "doses": {"scenario": "doses-walk"},
+    "prompts": {"models": 4, "benchmarks": 1, "items": 365, "formats": 102},
+    **{name: {"scenario": name} for name in ("doses-persistent", "doses-walk", "doses-stopping")},
 }
 for name, shape in tables.items():
     rb.simulate(**shape, seed=seed).outcomes.to_csv(folder / f"{name}.csv", index=False)
 for offset, name in enumerate(("second", "third"), 1):
     rb.simulate(published, seed=1000 * offset + seed).outcomes.to_csv(folder / f"{name}.csv", index=False)
+pool = rb.simulate(published, formats=30, seed=seed).outcomes
+lean(pool, np.random.default_rng(seed), share=0.5).drop(columns="turn").to_csv(folder / "lean.csv", index=False)
 
 editable = [word for word in {*JARGON, *OPPOSITES, *STOPWORDS} if parse_stem(word).words]
 rng, vocabulary = np.random.default_rng(seed), np.array(sorted(editable))

@@ -1,8 +1,9 @@
 """Times each command, its Python function and the script that a user would write instead, in one run.
 
-    python benchmarks/run.py [fits] [questions] [rivals] [pymc]
+    python benchmarks/run.py [fits] [scaling] [questions] [rivals] [pymc] [--earlier FOLDER]
 
-Without names it runs all four parts. The last is by far the slowest.
+Without names it runs all five parts. `pymc` takes two hours, and the others half an hour together.
+With the folder of an earlier version's code, that is timed too, on the fits and on `sensitivity`.
 The inputs are simulated afresh, from a seed that changes with the day. Needs a POSIX system.
 """
 
@@ -19,7 +20,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 COMMAND = ["-m", "refcal_bayes"]
 SAMPLER = ["--chains", 4, "--tune", 400, "--draws", 500]
-FIXED_LENGTH = "[sampler]\nchains = 2\ntune = 100\ndraws = 100\nretries = 0\n"
+TRACKS = ("doses-persistent", "doses-walk", "doses-stopping")
 seconds, megabytes = {}, {}
 
 
@@ -40,24 +41,47 @@ def ratio(first, second):
     print(f"   memory {megabytes[first] / megabytes[second]:5.2f}", flush=True)
 
 
+def beside_earlier(label, command, source, *options, earlier_source=None, **keywords):
+    timed(label, *COMMAND, command, source, *options, **keywords)
+    if earlier:
+        own = ["-o", "earlier"] if command == "fit" else []
+        options = [option for option in options if not str(option).startswith("--stops")]  # 0.2.0 needs no telling
+        keywords |= {"PYTHONPATH": earlier, "allowed": (0, 3)}
+        timed(f"earlier {label}", *COMMAND, command, earlier_source or source, *options, *own, **keywords)
+        ratio(f"earlier {label}", label)
+
+
+def fit(name, *options, compared=False):
+    label, arguments = f"fit, {name}", [f"{name}.csv", "-o", name, *options]
+    beside_earlier(label, "fit", *arguments) if compared else timed(label, *COMMAND, "fit", *arguments)
+    with Path(name, "estimates.csv").open(encoding="utf-8") as file:
+        ess = sorted(float(row["ess"]) for row in csv.DictReader(file) if row["ess"])
+    least, median = (value / seconds[label] for value in (ess[0], ess[len(ess) // 2]))
+    size = Path(name, "posterior.nc").stat().st_size / 1e6
+    print(f"  effective draws a second: least {least:.0f}, median {median:.0f}; posterior.nc {size:.1f} MB")
+
+
 def fits():
-    cold = {"NUMBA_CACHE_DIR": str(Path("cold").resolve()), "PYTENSOR_FLAGS": f"base_compiledir={Path.cwd() / 'cold'}"}
-    timed("fit, small, cold", *COMMAND, "fit", "small.csv", "-o", "small", **cold)
-    timed("fit, small", *COMMAND, "fit", "small.csv", "-o", "small", repeats=3)
+    cold = str(Path("cold").resolve())
+    caches = {"NUMBA_CACHE_DIR": cold, "PYTENSOR_FLAGS": f"base_compiledir={cold}", "XDG_CACHE_HOME": cold}
+    os.environ.update(caches)
+    beside_earlier("first fit, small", "fit", "small.csv", "-o", "small")
+    beside_earlier("fit, small", "fit", "small.csv", "-o", "small", repeats=2)
     timed("one-parameter PyMC", HERE / "one_parameter.py", repeats=3)
     ratio("fit, small", "one-parameter PyMC")
-    for name, *options in (["published"], ["tenfold"], ["drift", "--outcome", "rouge_l"], ["doses"]):
-        timed(f"fit, {name}", *COMMAND, "fit", f"{name}.csv", "-o", name, *SAMPLER, *options)
-        with Path(name, "estimates.csv").open(encoding="utf-8") as file:
-            ess = sorted(float(row["ess"]) for row in csv.DictReader(file) if row["ess"])
-        least, median = (value / seconds[f"fit, {name}"] for value in (ess[0], ess[len(ess) // 2]))
-        size = Path(name, "posterior.nc").stat().st_size / 1e6
-        print(f"  effective draws a second: least {least:.0f}, median {median:.0f}; posterior.nc {size:.1f} MB")
-        ratio(f"fit, {name}", "fit, published")
-    Path("short.toml").write_text(FIXED_LENGTH)
+    for name, *options in (["drift", "--outcome", "rouge_l"], ["prompts"], ["doses-walk"]):  # each compiles a kernel
+        quick = ["--chains", 1, "--tune", 10, "--draws", 10, "-o", "quick"]
+        timed(f"warming up, {name}", *COMMAND, "fit", f"{name}.csv", *options, *quick, allowed=(0, 3))
+    for name in ("prompts", *TRACKS, "tenfold", "published"):
+        fit(name, *["--stops=all"] * (name == "doses-stopping"), compared=True)
+    fit("drift", "--outcome", "rouge_l")
+    fit("lean", "--sampled")
+
+
+def scaling():
     for name in ("published", "models", "formats"):
-        timed(f"short fit, {name}", *COMMAND, "fit", f"{name}.csv", "--spec", "short.toml", allowed=(0, 3))
-        ratio(f"short fit, {name}", "short fit, published")
+        fit(name)
+        ratio(f"fit, {name}", "fit, published")
 
 
 def questions():
@@ -69,9 +93,12 @@ def questions():
         timed(f"loading, {name}", "-c", f"import xarray; xarray.load_datatree('{name}/posterior.nc')", repeats=2)
         timed(f"compare, {name}", *COMMAND, "compare", name, "--models", "simulated_1,simulated_2", repeats=2)
         timed(f"explain, {name}", *COMMAND, "explain", name, "--item", 1, repeats=2)
+        timed(f"gate, {name}", *COMMAND, "gate", name, "--margin", 0.05, allowed=(0, 4, 5))
         ratio(f"compare, {name}", f"loading, {name}")
         ratio(f"explain, {name}", f"loading, {name}")
-    timed("sensitivity, published", *COMMAND, "sensitivity", "published")
+    timed("simulate, published", *COMMAND, "simulate", "--scenario", "published", "-o", "simulated.csv")
+    timed("sensitivity, small", *COMMAND, "sensitivity", "small")
+    beside_earlier("sensitivity, published", "sensitivity", "published", earlier_source="earlier")
     ratio("sensitivity, published", "fit, published")
 
 
@@ -101,16 +128,18 @@ def rivals():
 
 def pymc():
     for name in ("published", "second", "third"):
-        timed(f"fit, {name}", *COMMAND, "fit", f"{name}.csv", "-o", name, *SAMPLER)
+        fit(name, *SAMPLER)
         timed(f"hand-written PyMC, {name}", HERE / "plain_pymc.py", f"{name}.csv", *SAMPLER[1::2])
         ratio(f"hand-written PyMC, {name}", f"fit, {name}")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fits, questions, rivals, pymc)}
+    parts = {part.__name__: part for part in (fits, scaling, questions, rivals, pymc)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", choices=[*parts])
-    wanted = set(parser.parse_args().parts or parts)
+    parser.add_argument("--earlier", metavar="FOLDER", type=os.path.abspath)
+    given = parser.parse_args()
+    wanted, earlier = set(given.parts or parts), given.earlier
     wanted |= {"questions"} if "rivals" in wanted else set()  # each needs the results of the one before
     wanted |= {"fits"} if "questions" in wanted else set()
     with tempfile.TemporaryDirectory() as scratch:
