@@ -19,7 +19,7 @@ from refcal_bayes.likelihoods.flips.curves import (
     fill_overdispersion,
     mix_subgroups,
 )
-from refcal_bayes.likelihoods.flips.patterns import ABSENT, FLIP, STEADY, Corrections
+from refcal_bayes.likelihoods.flips.patterns import ABSENT, FLIP, STEADY
 from refcal_bayes.likelihoods.flips.products import (
     are_gentle,
     correct,
@@ -151,7 +151,10 @@ def flip_likelihood(
     is_usual: Bools,
     was_asked: Bools,
     orientation: Floats,
-    corrections: Corrections,
+    correction_start: Ints,
+    corrections: Ints,
+    user_start: Ints,
+    users: Ints,
     blocks: tuple[int, ...],
 ) -> tuple[Floats, Floats]:
     """The log-probability of the pairs of each pattern, and its gradient with respect to `rows`.
@@ -159,7 +162,6 @@ def flip_likelihood(
     `score` is the derivative by a prompt's log-odds at each node. A plain flip has a derivative of 1 at all nodes,
     so it is enough to count those `flips` and sum their `flip_fragility`.
     """
-    correction_start, kinds, user_start, users = corrections
     n_nodes, n_prompts, room = WIDTH * len(blocks), was_asked.shape[1], most_patterns(group_start, subgroup_start)
     value, gradients, totals = np.empty(len(pairs)), np.zeros(rows.shape), np.empty(len(pairs))
     node_weights, node_mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
@@ -186,7 +188,11 @@ def flip_likelihood(
             signs[prompt] = orientation[group, prompt] * was_asked[group, prompt]
         fill_curves(row, signs, nodes, mixture, chance, solving)
         usual, starts = is_usual[group], subgroup_start[first : last + 1]
-        own = kinds[correction_start[group] : correction_start[group + 1]], user_start[correction_start[group] :], users
+        own = (
+            corrections[correction_start[group] : correction_start[group + 1]],
+            user_start[correction_start[group] :],
+            users,
+        )
         start_steady(starts, calls, usual, weights[first:], chance, overdispersion, products)
         are_plain = correct(*own, calls, usual, chance, solving, overdispersion, products, summed_lines)
         if n_blocks == 1 and are_plain and are_gentle(nodes, calls, solving):
@@ -207,7 +213,7 @@ def flip_likelihood(
 
         group_pairs = pairs[first_pattern:]
         for correction in range(correction_start[group], correction_start[group + 1]):
-            call, outcome, matches = kinds[correction, 0], kinds[correction, 1], kinds[correction, 2]
+            call, outcome, matches = corrections[correction, 0], corrections[correction, 1], corrections[correction, 2]
             prompt, run = calls[call, 0], calls[call, 1]
             if is_plain(call, outcome, calls, usual, overdispersion):
                 count = fragility = 0.0

@@ -18,22 +18,13 @@ BUMP_WIDTH = 0.6
 _CLEARLY = 3.0  # standard errors
 
 
-class Corrections(NamedTuple):
-    """How patterns depart from that of a pair which has its group's usual calls, all steady.
-
-    Most calls are steady, so the cost of a pattern follows its flips and not its calls.
-    """
-
-    start: Ints  # first correction of each group
-    kinds: Ints  # (correction, 3): a call, its outcome, and how many earlier runs of its prompt had the same
-    user_start: Ints  # of each correction in `users`
-    users: Ints  # the patterns that have it, counted within the group
-
-
 class Patterns(NamedTuple):
     """A *group* is one direction in one cell, and has one row of parameters.
 
     Its pairs fall into *subgroups* by which edits left them untouched, and those of a subgroup into patterns.
+
+    Most calls are steady. So a pattern is written as *corrections* to that of a pair which has its group's usual calls,
+    all steady, and its cost follows its flips.
     """
 
     nodes: Floats  # (2 + bumps, node): fragility, its log normal density, then the shape basis
@@ -45,7 +36,10 @@ class Patterns(NamedTuple):
     is_usual: Bools  # (group, call): most pairs have it
     was_asked: Bools  # (group, prompt)
     orientation: Floats  # (group, prompt): the sign of its loading
-    corrections: Corrections
+    correction_start: Ints  # first correction of each group
+    corrections: Ints  # (correction, 3): a call, its outcome, and how many earlier runs of its prompt had the same
+    user_start: Ints  # of each correction in `users`
+    users: Ints  # the patterns that have it, counted within the group
     blocks: tuple[int, ...]  # of nodes. A tuple's length is compiled in, which makes the kernel a fifth faster
 
 
@@ -111,7 +105,7 @@ def collapse(study: Study, prompts: Prompts) -> tuple[Patterns, Membership]:
         is_usual=is_usual,
         was_asked=study.totals(prompts.calls).reshape(n_groups, -1) > 0,
         orientation=orientations(study, prompts),
-        corrections=_corrections(outcomes, matches, needs_correction, pattern_group, n_groups),
+        **_corrections(outcomes, matches, needs_correction, pattern_group, n_groups),
         blocks=tuple(range(nodes.shape[1] // WIDTH)),
     )
     return patterns, membership
@@ -146,20 +140,20 @@ def _subgroups(membership: Membership, size: Ints, n_groups: int) -> Floats:
     return np.ascontiguousarray(np.column_stack([share, edited - mean_edited[group]]))
 
 
-def _corrections(outcomes: Ints, matches: Ints, is_needed: Bools, group: Ints, n_groups: int) -> Corrections:
-    """`group` is by pattern, and the tables are (pattern, call)."""
+def _corrections(outcomes: Ints, matches: Ints, is_needed: Bools, group: Ints, n_groups: int) -> dict[str, Ints]:
+    """Those fields of `Patterns`. `group` is by pattern, and the tables are (pattern, call)."""
     pattern, call = np.nonzero(is_needed)
     kinds = (group[pattern], call, outcomes[pattern, call], matches[pattern, call])
     sizes = (n_groups, outcomes.shape[1], 3, int(matches.max()) + 1)
     keys, correction = np.unique(np.ravel_multi_index(kinds, sizes), return_inverse=True)
     corrected_group, *distinct = np.unravel_index(keys, sizes)
     in_group = np.arange(len(group)) - np.searchsorted(group, group)
-    return Corrections(
-        start=np.searchsorted(corrected_group, np.arange(n_groups + 1)),
-        kinds=np.column_stack(distinct),
-        user_start=np.r_[0, np.bincount(correction).cumsum()].astype(np.uint64),
-        users=in_group[pattern[np.argsort(correction, kind="stable")]].astype(np.uint32),
-    )
+    return {
+        "correction_start": np.searchsorted(corrected_group, np.arange(n_groups + 1)),
+        "corrections": np.column_stack(distinct),
+        "user_start": np.r_[0, np.bincount(correction).cumsum()].astype(np.uint64),
+        "users": in_group[pattern[np.argsort(correction, kind="stable")]].astype(np.uint32),
+    }
 
 
 def _distinct(group: Ints, rows: Array) -> tuple[Ints, Ints, Ints]:

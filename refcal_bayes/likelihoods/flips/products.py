@@ -54,7 +54,7 @@ def start_steady(
 
 @inlined
 def correct(
-    kinds: Ints,
+    corrections: Ints,
     user_start: Ints,
     users: Ints,
     calls: Ints,
@@ -70,8 +70,12 @@ def correct(
     Says whether all were plain.
     """
     are_plain = True
-    for correction in range(len(kinds)):
-        call, outcome, prompt = kinds[correction, 0], kinds[correction, 1], calls[kinds[correction, 0], 0]
+    for correction in range(len(corrections)):
+        call, outcome, prompt = (
+            corrections[correction, 0],
+            corrections[correction, 1],
+            calls[corrections[correction, 0], 0],
+        )
         own = users[user_start[correction] : user_start[correction + 1]]
         if is_plain(call, outcome, calls, is_usual, overdispersion):
             intercept, loading = lines[prompt, INTERCEPT], lines[prompt, LOADING]
@@ -80,7 +84,7 @@ def correct(
                 summed_lines[own[user], LOADING] += loading
             continue
         are_plain = False
-        earlier, matching = calls[call, 1] * overdispersion[prompt], kinds[correction, 2] * overdispersion[prompt]
+        earlier, matching = calls[call, 1] * overdispersion[prompt], corrections[correction, 2] * overdispersion[prompt]
         for k in range(products.shape[1]):
             actual = 1.0 + earlier if outcome == ABSENT else chance[prompt, outcome, k] + matching
             assumed = chance[prompt, STEADY, k] + earlier if is_usual[call] else 1.0 + earlier
@@ -137,8 +141,9 @@ def node_posteriors(
     weights: Floats, chances: Floats, lines: Floats, overdispersion: Floats, patterns: Patterns
 ) -> Floats:
     """(pattern, node): the posterior of fragility."""
-    nodes, group_start, subgroup_start, _, calls, pairs, is_usual, _, _, corrections, _ = patterns
-    correction_start, kinds, user_start, users = corrections
+    nodes, group_start, subgroup_start = patterns.nodes, patterns.group_start, patterns.subgroup_start
+    calls, pairs, is_usual, users = patterns.calls, patterns.pairs, patterns.is_usual, patterns.users
+    correction_start, corrections, user_start = patterns.correction_start, patterns.corrections, patterns.user_start
     posterior, log_scales = np.empty((len(pairs), weights.shape[1])), np.empty(len(pairs))
     summed_lines = np.zeros((most_patterns(group_start, subgroup_start), 2))
     grid, prior, chance, result = in_lanes(nodes), in_lanes(weights), in_lanes(chances), in_lanes(posterior)
@@ -147,7 +152,7 @@ def node_posteriors(
         products, usual, theta = result[starts[0] : starts[-1]], is_usual[group], overdispersion[group]
         first, last = correction_start[group], correction_start[group + 1]
         start_steady(starts, calls, usual, prior[group_start[group] :], chance[group], theta, products)
-        own = kinds[first:last], user_start[first:], users
+        own = corrections[first:last], user_start[first:], users
         correct(*own, calls, usual, chance[group], lines[group], theta, products, summed_lines)
         exponentiate(grid, summed_lines, products, log_scales[starts[0] : starts[-1]])
     for pattern in range(len(pairs)):
