@@ -30,20 +30,20 @@ from refcal_bayes.threads import helper_thread
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
     return_freed_memory()
-    with one_blas_thread(), helper_thread() as helper:
+    with one_blas_thread(), helper_thread("dask") as helper:  # xarray imports it on first use
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
         with closing(_successive_draws(model, progress)) as attempts:
             bootstrap = helper.submit(_bootstrapped, study, spec)
-            for draws in attempts:
+            for attempt, draws in enumerate(attempts):
                 progress("Checking convergence", None)
                 fit = replace(estimated(model, draws), bootstrap=bootstrap.result())
                 return_freed_memory()
-                further = helper.submit(further_groups, model, draws)
+                early = None if attempt else helper.submit(further_groups, model, draws)  # most first runs mix
                 if has_mixed(fit.posterior_summary, spec.sampler.chains):
                     break
         progress("Recovering item effects and replicating the study", None)
-        fit = completed(fit, model, draws, further.result())
+        fit = completed(fit, model, draws, early.result() if early else further_groups(model, draws))
     return_freed_memory()
     return fit
 

@@ -23,6 +23,8 @@ _ROUNDS_AT_PRIOR_SCALES = 2
 _PROBES = 32
 _STALE, _STALE_AT_LAST = 0.3, 0.08  # the typical move, in log-odds, after which the curvature is probed again
 _WEAK_LINK = 0.03
+# As a share of the prior's precision. The links hold only near these scales, and following a scale much further diverges.
+_LEAST_INFORMATION = 0.1
 _LONGEST_STEP = 2.0  # in log-odds
 _MOST_HALVINGS = 12
 _LONGEST_SCALE_STEP = 0.7
@@ -93,7 +95,7 @@ def whiten(posterior: Posterior) -> Whitening:
     strong = np.abs(links.data) * np.sqrt(variance[column] / diagonal[row]) > _WEAK_LINK
     kept = sparse.csr_array((links.data[strong], (row[strong], column[strong])), shape=links.shape)
     return Whitening(
-        information=np.maximum(diagonal - precision, 0),
+        information=np.maximum(diagonal - precision, _LEAST_INFORMATION * precision),
         shift=diagonal * effects + kept @ effects,
         order=factor.order[::-1].astype(np.uint32),
         links=as_csr(kept),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from refcal_bayes.arrays import Array, Floats, filled, ratio
 from refcal_bayes.measures.measure import Measure
 from refcal_bayes.measures.population_of_prompts import new_prompt, population_spread
 from refcal_bayes.measures.rates import Rates
-from refcal_bayes.outcomes.outcome import FAILURE, FROM_MEAN, NEW_PROMPT, SPREAD
+from refcal_bayes.outcomes.outcome import FAILURE, FROM_MEAN, NEW_PROMPT, SPREAD, Outcome
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL_PROMPTS
 
@@ -58,12 +59,14 @@ def prompt_measures(study: Study, rates: Rates) -> Iterator[Measure]:
     differences = Measure(FROM_MEAN, names, weight * filled(level - mean), weight, study.was_run, answers=answers)
     yield differences
 
-    def within_scale(levels: Floats) -> Floats:
-        return new_prompt(levels).clip(*outcome.scale)
-
-    def at_most_half(levels: Floats) -> Floats:
-        return population_spread(levels).clip(max=outcome.span / 2)
-
-    for name, statistic in ((SPREAD, at_most_half), (NEW_PROMPT, within_scale)):
+    for name, statistic in ((SPREAD, partial(_spread, outcome)), (NEW_PROMPT, partial(_new_prompt, outcome))):
         parts = [ALL_PROMPTS], items * filled(mean), items, has_two
         yield OverPrompts(name, *parts, answers=all_answers, differences=differences, statistic=statistic)
+
+
+def _spread(outcome: Outcome, levels: Floats) -> Floats:
+    return population_spread(levels).clip(max=outcome.span / 2)
+
+
+def _new_prompt(outcome: Outcome, levels: Floats) -> Floats:
+    return new_prompt(levels).clip(*outcome.scale)

@@ -1,7 +1,8 @@
 """The results folder. New results replace the old as a whole, and no other file is touched."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -25,7 +26,7 @@ from refcal_bayes.reporting.robustness import conclusions_table, robustness_sent
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import TABLES, Report
 from refcal_bayes.results.sensitivity import AS_FITTED, TEXT_COLUMNS, Sensitivity
-from refcal_bayes.storage.netcdf import FILE_NAME, write_tree
+from refcal_bayes.storage.netcdf import FILE_NAME, IMPORTED_ON_WRITING, encoded
 from refcal_bayes.threads import helper_thread
 
 _DOCUMENTS = (
@@ -73,23 +74,39 @@ def save(
 def write_results(result: Report, folder: Path, sensitivity: Sensitivity | None, progress: Progress) -> None:
     """Into a folder that was checked. Whatever goes wrong now, the posterior is kept."""
     progress("Writing tables, figures and the report", None)
-    with staging(folder) as scratch, helper_thread() as helper:
-        # Compressing the draws takes half as long as drawing the figures, and can use another core.
-        storing = (
-            helper.submit(write_tree, result.stored_tree(), scratch / FILE_NAME) if isinstance(result, Fit) else None
-        )
+    with staging(folder) as scratch:
         try:
-            _write_documents(result, scratch, sensitivity)
-            if storing:
-                storing.result()
+            with _storing(result, scratch / FILE_NAME):
+                _write_documents(result, scratch, sensitivity)
             _set_drafts_aside(scratch, folder)
             install(scratch, folder, superseded=RESULT_FILES)
         except Exception as error:
-            if storing and not storing.exception() and (scratch / FILE_NAME).exists():
+            if (scratch / FILE_NAME).exists():
                 names = (folder / f"rescued{f'-{number}' * (number > 1)}-{FILE_NAME}" for number in count(1))
                 rescued = (scratch / FILE_NAME).rename(next(name for name in names if not name.exists()))
                 error.add_note(f"Earlier results are as they were, and the new posterior is in {rescued}.")
             raise
+
+
+@contextmanager
+def _storing(result: Report, path: Path) -> Iterator[None]:
+    """Compress a fit's draws on another core meanwhile. They are written even if the work in between fails."""
+    if not isinstance(result, Fit):
+        yield
+        return
+    with helper_thread(*IMPORTED_ON_WRITING) as helper:
+        content = helper.submit(encoded, result.stored_tree())
+
+        def write() -> None:
+            (part := path.with_suffix(".part")).write_bytes(content.result())
+            part.rename(path)
+
+        try:
+            yield
+        except Exception:
+            write()
+            raise
+        write()
 
 
 def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> None:

@@ -74,11 +74,11 @@ def on_grid(study: Study, values: Array, chains: int) -> Floats:
 
 
 def off_grid(study: Study, variable: xr.DataArray) -> Floats:
-    """The inverse of `on_grid`, also for a variable without draws. Single precision holds all that was stored."""
+    """The inverse of `on_grid`, also for a variable without draws. Single precision is enough for `compact` draws, and stays."""
     grid = variable.transpose(*cell_dims(study), ..., *(dim for dim in DRAW if dim in variable.dims)).to_numpy()
     cells = grid[study.cell_model, study.cell_stratum]
     shape = (*cells.shape[:-2], -1) if "draw" in variable.dims else (*cells.shape, 1)
-    return np.ascontiguousarray(cells, np.float32).reshape(shape)
+    return np.ascontiguousarray(cells, np.result_type(cells, np.float32)).reshape(shape)
 
 
 def rate_datasets(study: Study, rates: Rates, chains: int) -> tuple[xr.Dataset, xr.Dataset]:

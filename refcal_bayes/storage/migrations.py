@@ -30,6 +30,9 @@ def migrated(tree: xr.DataTree) -> xr.DataTree:
     if len(study.partial):
         groups["pooling"] = _with_recovery_background(study, groups["posterior"], groups["pooling"])
 
+    for name in ("posterior", "pooling"):  # their draws use every bit of single precision, so sums need more
+        groups[name] = groups[name].astype(float)
+
     record |= {"format_version": FORMAT_VERSION, "tune": record["spec"]["sampler"]["tune"]}
     record["spec"]["analysis"]["unseen_flips"] = 0  # they reported the quantiles of their draws as they were
     today = xr.DataTree.from_dict(groups)

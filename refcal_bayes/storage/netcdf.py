@@ -13,6 +13,7 @@ from refcal_bayes.spec import Spec
 FORMAT_VERSION = 3
 FILE_NAME = "posterior.nc"
 ATTRIBUTE = "refcal_bayes"
+IMPORTED_ON_WRITING = ("h5netcdf", "h5py", "dask", "distributed")  # by xarray
 _LIBRARIES = ("refcal-bayes", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "pandas", "xarray")
 
 
@@ -48,15 +49,15 @@ def provenance(tree: xr.DataTree) -> Provenance:
     return msgspec.json.decode(tree.attrs[ATTRIBUTE], type=Provenance)
 
 
-def write_tree(tree: xr.DataTree, path: Path) -> None:
-    # HDF5 handles a full disk badly, so the file is built in memory. Checksums expose later damage.
+def encoded(tree: xr.DataTree) -> bytes:
+    """HDF5 handles a full disk badly, so the file is built in memory. Checksums expose later damage."""
     filters = {"fletcher32": True, "shuffle": True, "zlib": True, "complevel": 1}
     encoding = {
         node.path: {name: filters for name, data in node.data_vars.items() if data.dtype.kind in "fi"}
         for node in tree.subtree
     }
     with tree.to_netcdf(engine="h5netcdf", encoding=encoding) as content:  # a view left in a traceback crashes Python
-        path.write_bytes(content)
+        return bytes(content)
 
 
 def read_tree(source: Path) -> xr.DataTree:

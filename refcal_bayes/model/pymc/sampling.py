@@ -35,6 +35,7 @@ def successive_pymc_draws(model: Model, seed: int, progress: Progress) -> Genera
                 random_seed=seed + retry,
                 var_names=[variable.name for variable in graph.free_RVs],
                 quiet=True,
+                blas_cores=None,  # leaves our limit on threads in force
                 compute_convergence_checks=False,
                 model=graph,
             )
