@@ -1,5 +1,7 @@
 """Many prompts, model versions, events, ratings and repeated trials, against hand-worked tables and known truths."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,6 +75,10 @@ def test_groups_of_prompts_are_compared_as_samples(many_prompts):
     assert mean["lower"] < -0.15 < mean["upper"] < 0
     assert mean["sd"] > pd.Series(VARIED).sem()
     assert (spread["measure"], spread["lower"] > 0) == ("spread", True)
+
+
+def test_a_fit_can_be_returned_from_another_process(many_prompts):
+    assert pickle.loads(pickle.dumps(many_prompts)).prompt_quantiles.equals(many_prompts.prompt_quantiles)
 
 
 def test_later_commands_work_without_a_baseline_or_say_why_not(many_prompts, tmp_path):

@@ -22,9 +22,9 @@ _ROUNDS = 10
 _ROUNDS_AT_PRIOR_SCALES = 2
 _PROBES = 32
 _STALE, _STALE_AT_LAST = 0.3, 0.08  # the typical move, in log-odds, after which the curvature is probed again
-_WEAK_LINK = 0.03
-# As a share of the prior's precision. The links hold only near these scales, and following a scale much further diverges.
-_LEAST_INFORMATION = 0.1
+_WEAK_LINK = 0.02
+# A share of the prior's precision. Following a scale to ten times this one diverges, and a larger share mixes slowly.
+_LEAST_INFORMATION = 0.01
 _LONGEST_STEP = 2.0  # in log-odds
 _MOST_HALVINGS = 12
 _LONGEST_SCALE_STEP = 0.7

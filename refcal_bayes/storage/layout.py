@@ -74,7 +74,7 @@ def on_grid(study: Study, values: Array, chains: int) -> Floats:
 
 
 def off_grid(study: Study, variable: xr.DataArray) -> Floats:
-    """The inverse of `on_grid`, also for a variable without draws. Single precision is enough for `compact` draws, and stays."""
+    """The inverse of `on_grid`, also for a variable without draws. Single precision stays single."""
     grid = variable.transpose(*cell_dims(study), ..., *(dim for dim in DRAW if dim in variable.dims)).to_numpy()
     cells = grid[study.cell_model, study.cell_stratum]
     shape = (*cells.shape[:-2], -1) if "draw" in variable.dims else (*cells.shape, 1)

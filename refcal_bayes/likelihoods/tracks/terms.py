@@ -10,8 +10,9 @@ _STEP = ("direction", "step")
 
 def track_terms(study: Study, small: float) -> list[Term]:
     terms = [
-        Term("track_effect", (*_WAY, "track"), 2.0, target="all_steps"),
-        Term("track_later", ("direction", "track"), 1.5, target="later_onsets"),
+        # Wide enough for "always" and "never". Else several learned scales compete to supply that, as separate modes.
+        Term("track_effect", (*_WAY, "track"), 4.0, target="all_steps"),
+        Term("track_later", ("direction", "track"), 3.0, target="later_onsets"),
         Term("track_trend", (*_WAY, "track"), 1.5, target="trend"),
         Term("track_walk", (*_WAY, "step"), small, _WAY, "all_steps", heavy_tailed=True, cumulative=True),
         Term("model_walk", (*_WAY, "model", "step"), small, _WAY, "all_steps", heavy_tailed=True, cumulative=True),
