@@ -65,7 +65,7 @@ def test_only_sampling_imports_a_sampler(example_copy, tmp_path):
     commands = [
         ["report", str(EXAMPLE), "--out", str(tmp_path / "boot")],
         *([name, str(example_copy)] for name in ("report", "compare", "explain")),
-        ["plot", str(example_copy), "--format", "png"],
+        ["plot", str(example_copy), "ranks", "--format", "png"],
     ]
     script = f"""
 import sys

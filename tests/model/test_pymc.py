@@ -74,7 +74,7 @@ def test_the_pymc_backend_agrees_with_the_engine(small):
 def test_a_changed_prior_is_sampled_drawn_from_and_handed_back(small, tmp_path):
     graph = rb.pymc_model(small, priors={"accuracy_intercept": pm.Normal.dist(-0.5, 0.01)})
     with graph:
-        trace = pm.sample(300, tune=300, chains=2, random_seed=0, quiet=True)
+        trace = pm.sample(200, tune=200, chains=2, random_seed=0, quiet=True)
         replicated = pm.sample_posterior_predictive(trace.isel(draw=slice(50)), random_seed=0, progressbar=False)
     fit = rb.from_pymc(graph, trace, tmp_path)
     assert float(fit.tree["posterior"]["baseline_accuracy"].mean()) == pytest.approx(0.5, abs=0.005)

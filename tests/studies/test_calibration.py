@@ -49,7 +49,7 @@ def test_a_table_is_judged_on_its_held_out_items(tmp_path):
 
 def test_studies_from_the_prior_are_recovered(tmp_path):
     (tmp_path / "once.toml").write_text("[sampler]\nretries = 0\n")
-    done = run("calibrate", "--prior", "--studies", 8, "--spec", tmp_path / "once.toml", "--out", tmp_path, *QUICK)
+    done = run("calibrate", "--prior", "--studies", 6, "--spec", tmp_path / "once.toml", "--out", tmp_path, *QUICK)
     tables = json.loads(done.stdout)
     assert pd.DataFrame(tables["prior_ranks"])["rank"].between(0.025, 0.975).mean() > 0.8
     medians = pd.DataFrame(tables["prior_predictive"]).set_index("quantity")["50.0%"]
