@@ -1,6 +1,8 @@
 from contextlib import closing
+from functools import partial
 
 import numpy as np
+import nutpie
 from helpers import status
 
 import refcal_bayes as rb
@@ -21,9 +23,9 @@ def test_longer_chains_go_on_from_the_draws_so_far():
     np.testing.assert_array_equal(longer.effects[:, :200], first.effects[:, 1::2])
 
 
-def test_a_divergence_restarts_the_chains_with_smaller_steps():
-    outcomes = rb.simulate("doses-walk", models=1, benchmarks=1, items=20).outcomes
-    long_steps = {"target_accept": 0.5, "tune": 10, "draws": 100}
+def test_a_divergence_restarts_the_chains_with_smaller_steps(monkeypatch):
+    monkeypatch.setattr(nutpie, "sample", partial(nutpie.sample, max_energy_error=4.0))  # which long steps often pass
+    outcomes, long_steps = rb.simulate("tiny").outcomes, {"target_accept": 0.5, "tune": 100, "draws": 100}
     once = rb.fit(outcomes, spec=rb.load_spec(retries=0, **long_steps))
     assert once.provenance.divergences > 0
     assert status(once, "divergences") != "pass"
