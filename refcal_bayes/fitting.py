@@ -30,7 +30,7 @@ from refcal_bayes.threads import helper_thread
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
     return_freed_memory()
-    with one_blas_thread(), helper_thread("dask") as helper:  # xarray imports it on first use
+    with one_blas_thread(), helper_thread("scipy.special", "dask") as helper:  # xarray imports Dask on first use
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
         with closing(_successive_draws(model, progress)) as attempts:

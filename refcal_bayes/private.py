@@ -4,12 +4,36 @@
 breaks nothing else: `--backend pymc` does without nutpie's record, and the engine does without PyTensor.
 """
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from refcal_bayes.arrays import Array
 
 NUMBA_WITHOUT_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False}
+
+
+def import_nutpie() -> Any:
+    """nutpie imports ArviZ, which takes a tenth of a small fit's time, only to wrap the draws. We take them raw.
+
+    So it gets a stand-in, which imports ArviZ if anyone else ever has nutpie use it.
+    """
+    if "arviz" in sys.modules:
+        return import_module("nutpie")
+    stand_in = sys.modules["arviz"] = ModuleType("arviz")
+    vars(stand_in)["__getattr__"] = _from_arviz
+    try:
+        return import_module("nutpie")
+    finally:
+        del sys.modules["arviz"]
+
+
+def _from_arviz(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return getattr(import_module("arviz"), name)
 
 
 def nutpie_model(

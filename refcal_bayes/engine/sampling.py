@@ -6,15 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow
 
 from refcal_bayes.arrays import Array
 from refcal_bayes.engine.compiled import compiled_model
 from refcal_bayes.engine.posterior import Draws, Posterior
 from refcal_bayes.engine.whitening import whiten
+from refcal_bayes.private import import_nutpie
 from refcal_bayes.progress import Progress
 from refcal_bayes.spec import Sampler
+
+nutpie = import_nutpie()
 
 _STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
 _POLL_SECONDS = 0.02

@@ -1,6 +1,7 @@
 """The groups of cells that estimates are reported for."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ class Groups:
     members: Floats  # (group, cell), 1 or 0
 
 
+_KNOWN: WeakKeyDictionary[Study, dict[str, Groups]] = WeakKeyDictionary()  # a report asks dozens of times
+
+
 def cell_labels(study: Study) -> pd.DataFrame:
     strata = study.strata.iloc[study.cell_stratum].reset_index(drop=True)
     return strata.assign(model=np.array(study.models, object)[study.cell_model])[
@@ -28,6 +32,13 @@ def group_by(study: Study, *keys: list[str]) -> Groups:
 
     Beside the model and the benchmark, a key may hold the domain or one factor.
     """
+    known, name = _KNOWN.setdefault(study, {}), repr(keys)
+    if name not in known:
+        known[name] = _grouped(study, keys)
+    return known[name]
+
+
+def _grouped(study: Study, keys: tuple[list[str], ...]) -> Groups:
     cells = cell_labels(study)
     labels: list[pd.DataFrame] = []
     members: list[Array] = []

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import closing
 from functools import partial
 
@@ -21,6 +23,15 @@ def test_longer_chains_go_on_from_the_draws_so_far():
         first, longer = next(attempts), next(attempts)
     assert longer.thin == 2
     np.testing.assert_array_equal(longer.effects[:, :200], first.effects[:, 1::2])
+
+
+def test_nutpie_still_wraps_its_draws_for_others():
+    script = """
+import sys
+from refcal_bayes.engine.sampling import nutpie
+assert "arviz" not in sys.modules
+assert sys.modules["nutpie.sample"].arviz.from_dict is __import__("arviz").from_dict"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_divergence_restarts_the_chains_with_smaller_steps(monkeypatch):
