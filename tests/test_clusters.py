@@ -1,5 +1,7 @@
 """Items that share a passage are one piece of evidence. Exact copies of items make the right answer known."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,8 +29,9 @@ def widths(result, model="(all)"):
     )
 
 
-@pytest.mark.parametrize("job", [rb.report, rb.fit])
+@pytest.mark.parametrize("job", [rb.report, partial(rb.fit, draws=2500)], ids=["report", "fit"])
 def test_copies_in_a_cluster_are_worth_one_item(job):
+    """The net effect's interval is about 8% wider, so the usual draws' noise of 4% would often pass the limit."""
     clustered = job(copies(ONCE))
     assert widths(clustered) == pytest.approx(widths(job(ONCE)), rel=0.15)
     assert widths(job(copies(ONCE), cluster="none")) == pytest.approx(widths(clustered) / 8**0.5, rel=0.2)
