@@ -42,10 +42,9 @@ def recover_items(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) 
         risk = curves.chances[membership.subgroup_group[:, None], perturbations, FLIP]
         fraction = (1 - background[:, None] / risk).reshape(-1, rank.shape[1])
         given_all = node_posteriors(*curves, collapsed.patterns)
-        curves.chances[:, perturbations], curves.lines[:, perturbations] = (
-            1,
-            0,
-        )  # any outcome is then certain, and says nothing
+        # Any outcome under a perturbation is then certain, and says nothing.
+        curves.chances[:, perturbations] = 1
+        curves.lines[:, perturbations] = 0
         given_references = node_posteriors(*curves, collapsed.patterns)
         return np.hstack(
             [
