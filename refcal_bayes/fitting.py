@@ -1,6 +1,6 @@
 """From a paired study to a finished fit."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -26,6 +26,9 @@ from refcal_bayes.storage.netcdf import FORMAT_VERSION, Provenance, library_vers
 from refcal_bayes.storage.outcomes import outcomes_dataset
 from refcal_bayes.threads import helper_thread
 
+# The multiples of their length that chains go on to. A few estimates are quick to check, and so are checked more often.
+_LONGER, _GRADUALLY_LONGER = (2, 4), (1.25, 1.5, 2, 3, 4)
+
 
 def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     """Sample until all reported estimates have converged or the retries run out."""
@@ -33,7 +36,7 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     with one_blas_thread(), helper_thread("scipy.special", "dask") as helper:  # xarray imports Dask on first use
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
-        with closing(_successive_draws(model, progress)) as attempts:
+        with closing(_successive_draws(model, progress, _LONGER)) as attempts:
             bootstrap = helper.submit(_bootstrapped, study, spec)
             for attempt, draws in enumerate(attempts):
                 progress("Checking convergence", None)
@@ -52,9 +55,9 @@ def fit_conclusions(study: Study, spec: Spec) -> pd.DataFrame:
     """Only the pooled and per-model estimates of the main measure, and whether they `converged`."""
     with one_blas_thread():
         model = prepare_model(study, spec)
-        with closing(_successive_draws(model, silent)) as attempts:
+        with closing(_successive_draws(model, silent, _GRADUALLY_LONGER)) as attempts:
             for draws in attempts:
-                fit = estimated(model, draws)
+                fit = estimated(model, draws, with_new_format=False)
                 rows = summarise_main(study, fit.measure_with_companions(main_measure(study)), spec)
                 if has_mixed(rows, spec.sampler.chains):
                     break
@@ -105,7 +108,7 @@ def _bootstrapped(study: Study, spec: Spec) -> Report:
     return report
 
 
-def _successive_draws(model: Model, progress: Progress) -> Generator[Draws]:
+def _successive_draws(model: Model, progress: Progress, multiples: Sequence[float]) -> Generator[Draws]:
     """Each backend is imported only here, so that either works without the other."""
     settings, seed = model.spec.sampler, _seeds(model.spec)[0]
     if settings.backend == "pymc":
@@ -114,7 +117,7 @@ def _successive_draws(model: Model, progress: Progress) -> Generator[Draws]:
         return successive_pymc_draws(model, seed, progress)
     from refcal_bayes.engine.sampling import successive_draws
 
-    return successive_draws(model.posterior, settings, seed, progress)
+    return successive_draws(model.posterior, settings, seed, progress, multiples)
 
 
 def _seeds(spec: Spec) -> list[int]:

@@ -136,3 +136,9 @@ def warn_if_unsound(result: Any) -> None:
     if result.failed_checks:
         say(failure_notice(result.failed_checks), "bold red", stderr=True)
         raise SystemExit(CHECK_FAILED)
+
+
+def prepare_to_draw() -> None:
+    from refcal_bayes.helper_process import start_helper
+
+    start_helper("refcal_bayes.reporting.figures.rendering")

@@ -56,6 +56,7 @@ def fit(outcomes: tuple[Path, ...], out: Path, as_json: bool, **options: Any) ->
     the columns item_id, condition and correct. Add model and benchmark if there are several, and
     family unless the conditions' names tell it.
     """
+    common.prepare_to_draw()
     _analyse("fit", outcomes, out, as_json, options)
 
 
@@ -69,6 +70,7 @@ def fit(outcomes: tuple[Path, ...], out: Path, as_json: bool, **options: Any) ->
 @common.as_json
 def report(sources: tuple[Path, ...], out: Path | None, as_json: bool, **options: Any) -> None:
     """Report a table by the bootstrap alone, or write a saved fit's results again."""
+    common.prepare_to_draw()
     if len(sources) > 1 or not ((source := sources[0]).is_dir() or source.suffix == ".nc"):
         _analyse("report", sources, out or _DEFAULT_OUT, as_json, options)
         return
@@ -117,6 +119,7 @@ def plot(
     FIGURE is any of prompts, forest, accuracy, beyond_format, decomposition, masking, heatmap, dose_response,
     flip_predictors, agreement, predictive and ranks. Without one, all are drawn.
     """
+    common.prepare_to_draw()
     from refcal_bayes.reporting.console import say
     from refcal_bayes.reporting.folder import save_figures
 

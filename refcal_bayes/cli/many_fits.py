@@ -35,14 +35,15 @@ def running(out: Path, files: Iterable[str], jobs: int | None, scheduler: str | 
 def publish(out: Path, tables: dict[str, Any], figures: dict[str, Any], shown: list[Any], as_json: bool) -> None:
     from refcal_bayes.files import staging, write_csv
     from refcal_bayes.reporting import console
-    from refcal_bayes.reporting.figures.style import save_figure
+    from refcal_bayes.reporting.figures.rendering import saving_figures
     from refcal_bayes.reporting.ownership import install
 
     with staging(out) as scratch:
         for name, table in tables.items():
             write_csv(table, scratch / f"{name}.csv")
-        for name, figure in figures.items():
-            save_figure(figure, scratch / f"{name}.png")
+        with saving_figures(scratch) as save_figure:
+            for name, figure in figures.items():
+                save_figure(figure, name, ["png"])
         install(scratch, out)
     if as_json:
         common.print_json(**tables)

@@ -34,6 +34,7 @@ def sensitivity(
     Adds sensitivity.csv, a figure, a LaTeX table, and a section in the report and the methods.
     Run the same command again to resume after an interruption.
     """
+    common.prepare_to_draw()
     from refcal_bayes.reporting import console, robustness
     from refcal_bayes.reporting.folder import check_documents, refresh
 

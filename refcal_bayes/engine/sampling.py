@@ -1,6 +1,6 @@
 """NUTS by nutpie, carried on and retuned for as long as the caller asks for more."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
@@ -20,13 +20,14 @@ nutpie = import_nutpie()
 
 _STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
 _POLL_SECONDS = 0.02
-_MULTIPLES = (1, 2, 4)
 _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
 _FIRST_DEPTH, _FULL_DEPTH = 4, 10  # of NUTS's tree. The second is nutpie's default
 
 
-def successive_draws(posterior: Posterior, settings: Sampler, seed: int, progress: Progress) -> Generator[Draws]:
-    """Yield the draws that were asked for, then those of longer and longer chains.
+def successive_draws(
+    posterior: Posterior, settings: Sampler, seed: int, progress: Progress, multiples: Sequence[float]
+) -> Generator[Draws]:
+    """Yield the draws that were asked for, then those of chains of these `multiples` of that length.
 
     On a whitened posterior, long trajectories only swing to the far side, so the first run stops its trees
     early. While retries last, a run that diverges gives way to one with smaller steps, and a first run that
@@ -35,7 +36,7 @@ def successive_draws(posterior: Posterior, settings: Sampler, seed: int, progres
     """
     progress("Preparing the model (the first run also compiles it)", None)
     compiled = compiled_model(posterior, whiten(posterior))
-    multiples = _MULTIPLES if settings.retries else (1,)
+    multiples = (1, *multiples) if settings.retries else (1,)
     for retry in range(settings.retries + 1):
         accept = settings.accept_after(retry)
         may_retry = retry < settings.retries
@@ -43,7 +44,7 @@ def successive_draws(posterior: Posterior, settings: Sampler, seed: int, progres
         first_stage = "Retuning with smaller steps" if retry else "Sampling"
         with closing(_Run(compiled, settings, multiples[-1], accept, depth, seed + retry)) as run:
             for multiple in multiples:
-                stage = first_stage if multiple == 1 else f"Sampling on to {multiple} times the length"
+                stage = first_stage if multiple == 1 else f"Sampling on to {multiple:g} times the length"
                 draws = run.draws(multiple, may_retry, partial(progress, stage))
                 if draws is None:
                     break
@@ -57,7 +58,7 @@ class _Run:
     """Chains that advance together in background threads, so that Ctrl-C reaches the caller."""
 
     def __init__(
-        self, compiled: Any, settings: Sampler, most_multiple: int, accept: float, depth: int, seed: int
+        self, compiled: Any, settings: Sampler, most_multiple: float, accept: float, depth: int, seed: int
     ) -> None:
         self._settings, self._accept = settings, accept
         self._whole_trace: Any = None
@@ -72,7 +73,7 @@ class _Run:
             chains=settings.chains,
             cores=settings.chains,
             tune=settings.tune,
-            draws=settings.draws * most_multiple,
+            draws=round(settings.draws * most_multiple),
             target_accept=accept,
             maxdepth=depth,
             exact_normal_trajectory=True,  # the whitened posterior is nearly normal, and that part is followed exactly
@@ -84,11 +85,12 @@ class _Run:
             progress_rate=int(1000 * _POLL_SECONDS),
         )
 
-    def draws(self, multiple: int, strict: bool, progress: Callable[[float], None]) -> Draws | None:
+    def draws(self, multiple: float, strict: bool, progress: Callable[[float], None]) -> Draws | None:
         """If `strict`, give None as soon as it is clear that these draws hold a divergence."""
-        length, thin = self._settings.draws * multiple, 1
+        length, thin = round(self._settings.draws * multiple), 1
         while thin < multiple and self._settings.chains * length >= 2 * thin * _ENOUGH_DRAWS:
             thin *= 2
+        length -= length % thin
         iterations = self._settings.tune + length
         if self._whole_trace is None:
             self._sampler.resume()  # once only: a chain reads one order a draw, so a pause would wait behind them

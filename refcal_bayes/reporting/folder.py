@@ -15,10 +15,18 @@ from refcal_bayes.files import read_csv, refuse_overwriting, staging, write_csv
 from refcal_bayes.measures.summary import KEY
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import contents, paper
-from refcal_bayes.reporting.drafts import free_name_beside, is_draft, is_users_own, signed
+from refcal_bayes.reporting.drafts import free_name_beside, is_users_own, signed
 from refcal_bayes.reporting.figures import specification
-from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS, OF_ANY_MEASURE, available_figures, draw
-from refcal_bayes.reporting.figures.style import FORMATS, save_figure
+from refcal_bayes.reporting.figures.catalogue import (
+    BY_LEVEL,
+    CAPTIONS,
+    OF_ANY_MEASURE,
+    available_figures,
+    draw,
+    slowest_first,
+)
+from refcal_bayes.reporting.figures.rendering import saving_figures
+from refcal_bayes.reporting.figures.style import FORMATS
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.ownership import install, is_ours, refuse_foreign
 from refcal_bayes.reporting.page import Section, html_report
@@ -150,35 +158,45 @@ def flagged(table: pd.DataFrame, failed_checks: Sequence[str]) -> pd.DataFrame:
 
 
 def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | None = None) -> None:
-    for name in TABLES:
-        if len(table := getattr(result, name)):
-            write_csv(table if name == "checks" else flagged(table, result.failed_checks), folder / f"{name}.csv")
     for name in ("figures", "tables"):
         (folder / name).mkdir()
-    lookup = Lookup(result)
-    figures = {folder / "figures" / f"{name}.png": CAPTIONS[name] for name in available_figures(result)}
-    for path in figures:
-        save_figure(draw(lookup, path.stem), path)
-    texts = {f"tables/{name}": text for name, text in paper.latex_tables(lookup).items()}
+    lookup, captions = Lookup(result), {name: CAPTIONS[name] for name in available_figures(result)}
     section = None
+    with saving_figures(folder / "figures") as save_figure:
+        for name in slowest_first(captions):
+            save_figure(draw(lookup, name), name, ["png"])
+        if sensitivity:
+            save_figure(specification.specification_curve(sensitivity), "sensitivity", FORMATS)
+            captions["sensitivity"] = specification.CAPTION
+            tables = [conclusions_table(sensitivity, 100), variants_table(sensitivity)]
+            section = Section(robustness_sentences(sensitivity), tables)
+        _write_tables(result, folder, sensitivity)
+        for name, text in _drafts(lookup, sensitivity).items():
+            (folder / name).write_text(signed(text, name), "utf-8")
+    figures = {folder / "figures" / f"{name}.png": caption for name, caption in captions.items()}
+    (folder / "report.html").write_text(html_report(lookup, figures, section), "utf-8")
+
+
+def _write_tables(result: Report, folder: Path, sensitivity: Sensitivity | None) -> None:
+    tables = {name: getattr(result, name) for name in TABLES}
     if sensitivity:
-        write_csv(flagged(sensitivity.table, result.failed_checks), folder / "sensitivity.csv")
-        curve = specification.specification_curve(sensitivity)
-        for suffix in FORMATS:
-            save_figure(curve, folder / "figures" / f"sensitivity.{suffix}")
-        figures[folder / "figures" / "sensitivity.png"] = specification.CAPTION
-        section = Section(
-            robustness_sentences(sensitivity), [conclusions_table(sensitivity, 100), variants_table(sensitivity)]
-        )
+        tables["sensitivity"] = sensitivity.table
+    for name, table in tables.items():
+        if len(table):
+            write_csv(table if name == "checks" else flagged(table, result.failed_checks), folder / f"{name}.csv")
+
+
+def _drafts(lookup: Lookup, sensitivity: Sensitivity | None) -> dict[str, str]:
+    """The texts for a paper, by their files' names."""
+    texts = {f"tables/{name}": text for name, text in paper.latex_tables(lookup).items()}
+    if sensitivity:
         texts["tables/sensitivity.tex"] = paper.latex_table(conclusions_table(sensitivity), "sensitivity")
-    texts["report.html"] = html_report(lookup, figures, section)
-    if isinstance(result, Fit):
+    if isinstance(fit := lookup.result, Fit):
         from refcal_bayes.reporting.methods import bibliography, methods  # only now, since it imports Numba
 
-        texts |= {f"methods.{language}": methods(lookup, result, language, sensitivity) for language in ("md", "tex")}
+        texts |= {f"methods.{language}": methods(lookup, fit, language, sensitivity) for language in ("md", "tex")}
         texts["references.bib"] = bibliography()
-    for name, text in texts.items():
-        (folder / name).write_text(signed(text, name) if is_draft(name) else text, "utf-8")
+    return texts
 
 
 def save_figures(
@@ -197,9 +215,8 @@ def save_figures(
     refuse_foreign(paths)
     lookup = Lookup(result)
     with staging(out) as scratch:
-        for name, stem in stems.items():
-            figure = draw(lookup, name, by, measure=measure, **shown)
-            for suffix in suffixes:
-                save_figure(figure, scratch / f"{stem}.{suffix}")
+        with saving_figures(scratch) as save_figure:
+            for name in slowest_first(stems):
+                save_figure(draw(lookup, name, by, measure=measure, **shown), stems[name], suffixes)
         install(scratch, out)
     return paths

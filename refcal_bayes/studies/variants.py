@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,7 +22,7 @@ from refcal_bayes.outcomes.gaps import missing_as_wrong
 from refcal_bayes.outcomes.pairing import make_study
 from refcal_bayes.outcomes.table import BASELINE, FORMAT, PERTURBATION, PROMPT, REPEAT, family_of_name, tidied
 from refcal_bayes.results.fit import Fit, load
-from refcal_bayes.spec import READY_PRIORS, Priors, Spec, load_spec
+from refcal_bayes.spec import READY_PRIORS, Priors, Sampler, Spec, load_spec
 from refcal_bayes.storage.layout import LOG_LIKELIHOOD
 from refcal_bayes.studies.runner import Table, task_seed
 
@@ -30,7 +31,7 @@ POWERS = (0.8, 1.25)
 _MANY_PROMPTS = 5
 _MOST_PARETO_K = 0.7
 _LEAST_WEIGHTED_DRAWS = 400
-_SHORTEST = 100
+_LEAST_TUNE = 60
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,17 @@ class Variant:
     def refit(self, fit: Fit) -> Refit:
         spec = msgspec.structs.replace(fit.spec, priors=self.priors or fit.spec.priors)
         table = self.table() if self.table else fit.study.table
-        # Pooled estimates mix sooner than the worst cell, and a refit goes on until they meet the same limits.
-        lengths = {name: max(getattr(spec.sampler, name) // 2, _SHORTEST) for name in ("tune", "draws")}
-        seed = task_seed(spec.analysis.seed, self.name)
-        spec = load_spec(spec, seed=seed, **lengths if spec.sampler.retries else {})
+        lengths = _shortened(spec.sampler) if spec.sampler.retries else {}
+        spec = load_spec(spec, seed=task_seed(spec.analysis.seed, self.name), **lengths)
         return Refit(Table.of(table), fit.study.design, spec)
+
+
+def _shortened(sampler: Sampler) -> dict[str, Any]:
+    """Pooled estimates mix sooner than the worst cell, and a refit goes on until they meet the same limits.
+
+    Fewer chains spend less on warming up than shorter ones would.
+    """
+    return {"chains": min(max(sampler.chains // 2, 2), sampler.chains), "tune": max(sampler.tune // 3, _LEAST_TUNE)}
 
 
 def repooled(

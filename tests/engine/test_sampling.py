@@ -13,9 +13,9 @@ from refcal_bayes.model.model import prepare_model
 from refcal_bayes.progress import silent
 
 
-def attempts_on(outcomes, **settings):
+def attempts_on(outcomes, multiples=(2, 4), **settings):
     posterior = prepare_model(rb.read_outcomes(outcomes), rb.load_spec()).posterior
-    return closing(successive_draws(posterior, rb.load_spec(**settings).sampler, 0, silent))
+    return closing(successive_draws(posterior, rb.load_spec(**settings).sampler, 0, silent, multiples))
 
 
 def test_longer_chains_go_on_from_the_draws_so_far():
@@ -23,6 +23,13 @@ def test_longer_chains_go_on_from_the_draws_so_far():
         first, longer = next(attempts), next(attempts)
     assert longer.thin == 2
     np.testing.assert_array_equal(longer.effects[:, :200], first.effects[:, 1::2])
+
+
+def test_chains_can_go_on_to_a_length_that_their_thinning_does_not_divide():
+    with attempts_on(rb.simulate("tiny").outcomes, [1.5], chains=8, tune=50, draws=350) as attempts:
+        first, longer = next(attempts), next(attempts)
+    assert longer.effects.shape[1] == longer.stats["diverging"].shape[1] == 262
+    np.testing.assert_array_equal(longer.effects[:, :175], first.effects[:, 1::2])
 
 
 def test_nutpie_still_wraps_its_draws_for_others():

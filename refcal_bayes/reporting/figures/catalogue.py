@@ -1,6 +1,6 @@
 """The figures by name: which a result can have, their captions, and how to draw them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -64,6 +64,11 @@ def available_figures(result: Report) -> list[str]:
         result.spec.sampler.chains < 2 or not result.summary["r_hat"].count()
     )
     return [name for name in CAPTIONS if not lacking.get(name)]
+
+
+def slowest_first(names: Iterable[str]) -> list[str]:
+    """To render, so that two cores finish together."""
+    return sorted(names, key=lambda name: name not in ("heatmap", "dose_response"))
 
 
 def plot(

@@ -10,11 +10,9 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
@@ -24,10 +22,10 @@ from refcal_bayes.errors import printable
 BLUE, ORANGE, VERMILION, GREEN, SKY, PURPLE = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#56B4E9", "#CC79A7"
 INK, GREY, PALE = "#222222", "#8A8A8A", "#E6E6E6"
 COLUMN_WIDTH, PAGE_WIDTH = 3.4, 7.0  # inches
+DOTS_AN_INCH = 200
 FORMATS = ("png", "pdf", "svg")
 
 _FONT = "DejaVu Sans"
-_DOTS_AN_INCH = 200
 _STYLE: dict[Any, Any] = {
     "font.size": 7.5,
     "axes.titlesize": 7.5,
@@ -56,7 +54,8 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 3,
     "hatch.linewidth": 0.5,
     "text.parse_math": False,  # names may hold dollar signs
-    "savefig.dpi": _DOTS_AN_INCH,
+    "text.hinting": "no_hinting",  # it shows little at this resolution, and takes a third of the time to draw
+    "savefig.dpi": DOTS_AN_INCH,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "refcal-bayes",
@@ -69,16 +68,6 @@ def style(names: Sequence[str] = ()) -> Iterator[None]:
     fonts = dict.fromkeys([_FONT, *filter(None, map(_font_for, sorted(set("".join(names)))))])
     with matplotlib.style.context(["default", _STYLE | {"font.family": list(fonts)}]):
         yield
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    undated: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
-    with mpl.rc_context(_STYLE):
-        if path.suffix == ".png":  # `savefig` would draw it twice
-            figure.set_dpi(_DOTS_AN_INCH)
-            FigureCanvasAgg(figure).print_png(path)
-        else:
-            figure.savefig(path, metadata=undated[path.suffix])
 
 
 @cache
