@@ -20,7 +20,7 @@ from refcal_bayes.model.model import Model, prepare_model
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.results.fit import Fit
-from refcal_bayes.results.report import Report
+from refcal_bayes.results.unmodelled import Unmodelled
 from refcal_bayes.spec import Spec
 from refcal_bayes.storage.netcdf import FORMAT_VERSION, Provenance, library_versions, provenance_attrs
 from refcal_bayes.storage.outcomes import outcomes_dataset
@@ -37,10 +37,10 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
         with closing(_successive_draws(model, progress, _LONGER)) as attempts:
-            bootstrap = helper.submit(_bootstrapped, study, spec)
+            data = helper.submit(Unmodelled(study, spec.analysis).worked_out)
             for attempt, draws in enumerate(attempts):
                 progress("Checking convergence", None)
-                fit = replace(estimated(model, draws), bootstrap=bootstrap.result())
+                fit = replace(estimated(model, draws), earlier=data.result())
                 return_freed_memory()
                 early = None if attempt else helper.submit(further_groups, model, draws)  # most first runs mix
                 if has_mixed(fit.posterior_summary, spec.sampler.chains):
@@ -99,13 +99,6 @@ def completed(fit: Fit, model: Model, draws: Draws, further: dict[str, xr.Datase
     for name, group in (log_prior | further).items():
         fit.tree[name] = xr.DataTree(group)
     return fit
-
-
-def _bootstrapped(study: Study, spec: Spec) -> Report:
-    report = Report(study, spec)
-    _ = report.data_summary, report.trials
-    return_freed_memory()
-    return report
 
 
 def _successive_draws(model: Model, progress: Progress, multiples: Sequence[float]) -> Generator[Draws]:

@@ -14,6 +14,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any, cast
 
+_PIPE_BYTES = 2**20  # a whole figure, since each further read waits for the lock
+
 
 class _Helper:
     def __init__(self, module: str) -> None:
@@ -22,6 +24,7 @@ class _Helper:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            pipesize=_PIPE_BYTES,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
         atexit.register(self._process.kill)

@@ -65,7 +65,8 @@ def differences(
     teams = {} if perturbations else _teams(groups or {name: [name] for name in models or ()}, study.models)
     involved = cells["model"].isin([model for team in teams.values() for model in team]).to_numpy()
     sources = [
-        _on_shared_prompts(study, rates, involved) for rates in (fit.rates, observed_rates(study), fit.resampled_rates)
+        _on_shared_prompts(study, rates, involved)
+        for rates in (fit.rates, observed_rates(study), fit.data.resampled_rates)
     ]
     posterior = fit.measure(measure or _usual_measure(study), sources[0])
     observed, resampled = (fit.measure(in_the_data(posterior.name), rates) for rates in sources[1:])

@@ -53,7 +53,9 @@ def group_differences(fit: Fit, groups: Mapping[str, Sequence[str]], measure: st
     if both := [name for name in first if name in second]:
         raise InputError(f"{listed(both)} cannot be in both groups.")
 
-    data = [fit.measure(in_the_data(posterior.name), rates) for rates in (observed_rates(study), fit.resampled_rates)]
+    data = [
+        fit.measure(in_the_data(posterior.name), rates) for rates in (observed_rates(study), fit.data.resampled_rates)
+    ]
     sources = [[source.of(side) for side in (first, second)] for source in (posterior, *data)]
     statistics: dict[str, Callable[[Floats, int], Floats]] = {posterior.name: population_mean}
     if posterior.name == level:

@@ -41,6 +41,7 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
     formats = study.design.names_in(FORMAT)
     models = [ALL, *study.models] if len(study.models) > 1 else [ALL]
     rows = rows[(rows["benchmark"] == ALL) & (rows["factor"] == ALL) & rows["model"].isin(models) & (rows["n"] > 0)]
+    rows = rows[rows["measure"].isin(["net_change", study.outcome.named("new_failure")])]
     limit = critical_z(2 * len(formats) * len(models), FALSE_ALARMS)
     found = []
     for (_, measure), of_model in rows.groupby(["model", "measure"], sort=False):
@@ -50,7 +51,7 @@ def _suspects(conclusions: Conclusions) -> pd.DataFrame:
         if measure == "net_change":
             theirs, repeats = (_as_shares(study, part) for part in (theirs, repeats))
             found += _accuracy_departures(study, theirs, repeats, limit)
-        elif measure == study.outcome.named("new_failure") and len(theirs):
+        elif len(theirs):
             found += _rate_departures(study, theirs, repeats, limit)
     if not found:
         return pd.DataFrame()

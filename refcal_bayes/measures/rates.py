@@ -1,5 +1,6 @@
 """The cell-level rates from which every measure follows, whatever their source."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from refcal_bayes.outcomes.table import FORMAT, REPEAT
 REFERENCES = (REPEAT, FORMAT)
 NEW_FORMAT = "new_format"  # a third reference: a fresh draw from the population that the formats came from
 _ROUNDING = 1e-6
+_RATES_AT_ONCE, _LEAST_BLOCK = 100_000, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,14 @@ class Rates:
 
     def take(self, samples: Ints) -> Rates:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: values[..., samples] for name, values in parts.items() if isinstance(values, np.ndarray)}
+        arrays = {name: values.take(samples, -1) for name, values in parts.items() if isinstance(values, np.ndarray)}
         return replace(self, **arrays, sizes=self.sizes and self.sizes.take(samples))
+
+    def in_blocks(self) -> Iterator[Rates]:
+        """A few samples at a time, so that the measures' many working arrays stay small."""
+        n_samples = self.items.shape[-1]
+        step = max(_RATES_AT_ONCE * n_samples // max(self.flip_rate.size, 1), _LEAST_BLOCK)
+        return (self.take(np.arange(start, min(start + step, n_samples))) for start in range(0, n_samples, step))
 
 
 def family_mean(rates: Floats, members: Bools) -> Floats:

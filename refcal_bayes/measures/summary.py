@@ -1,6 +1,8 @@
 """From rates to one table row for each group, condition and measure."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,13 +29,16 @@ def tabulate(chosen: Iterable[Measure], groups: Groups, describe: Callable[[Meas
 
     The rows depend on the design alone, so tables from different sources line up.
     """
-    frames = []
+    places, parts = [], []
     for measure in chosen:
         group, condition = np.nonzero(groups.members @ measure.defined)
+        names = {"condition": np.array(measure.conditions, object)[condition], "measure": measure.name}
         columns = {name: values[group, condition] for name, values in describe(measure).items()}
-        names = np.array(measure.conditions, object)[condition]
-        frames.append(groups.labels.iloc[group].assign(condition=names, measure=measure.name, **columns))
-    return pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
+        places.append(group)
+        parts.append(pd.DataFrame(names | columns))
+    group = np.concatenate(places)
+    rows = groups.labels.iloc[group].reset_index(drop=True).join(pd.concat(parts, ignore_index=True))
+    return rows.iloc[np.argsort(group, kind="stable")].reset_index(drop=True)
 
 
 def quantiles(samples: Floats, probabilities: Iterable[float]) -> list[Floats]:
@@ -62,14 +67,7 @@ def describe_resamples(samples: Floats) -> Columns:
 
 
 def summarise_observed(study: Study, groups: Groups, edited_items_only: bool = False) -> pd.DataFrame:
-    def describe(measure: Measure) -> Columns:
-        denominator = measure.pooled_answers(groups.members)[..., 0]
-        return {
-            "observed": measure.pooled(groups.members)[..., 0],
-            "n": np.maximum(denominator.round(), denominator > 0).astype(int),
-        }
-
-    return tabulate(measures(study, observed_rates(study), edited_items_only), groups, describe)
+    return tabulate(measures(study, observed_rates(study), edited_items_only), groups, partial(_as_observed, groups))
 
 
 def summarise_data(
@@ -78,14 +76,26 @@ def summarise_data(
     """Observed values, their denominators, and the bootstrap's percentile intervals and SDs."""
     groups = groups or reported_groups(study)
     rates = rates or bootstrap_rates(study, settings.resamples, settings.seed)
+    resampled = defaultdict(list)
+    for block in rates.in_blocks():
+        for measure in measures(study, block, settings.applied_only):
+            if measure.has_bootstrap:
+                resampled[measure.name].append(measure.pooled(groups.members))
 
     def describe(measure: Measure) -> Columns:
-        if measure.has_bootstrap:
-            return describe_resamples(measure.pooled(groups.members))
-        return describe_resamples(np.full((len(groups.members), len(measure.conditions), 1), np.nan))
+        unknown = np.full((len(groups.members), len(measure.conditions), 1), np.nan)
+        samples = np.concatenate(resampled.pop(measure.name, [unknown]), axis=-1)
+        return describe_resamples(samples) | _as_observed(groups, measure)
 
-    resampled = tabulate(measures(study, rates, settings.applied_only), groups, describe)
-    return resampled.join(summarise_observed(study, groups, settings.applied_only)[["observed", "n"]])
+    return tabulate(measures(study, observed_rates(study), settings.applied_only), groups, describe)
+
+
+def _as_observed(groups: Groups, measure: Measure) -> Columns:
+    denominator = measure.pooled_answers(groups.members)[..., 0]
+    return {
+        "observed": measure.pooled(groups.members)[..., 0],
+        "n": np.maximum(denominator.round(), denominator > 0).astype(int),
+    }
 
 
 def by_benchmark(summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

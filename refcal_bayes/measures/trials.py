@@ -65,17 +65,19 @@ def _all_among(passes: Array, runs: Array) -> Floats:
 
 
 def _estimates(study: Study, condition: str, by_pair: Floats) -> pd.DataFrame:
-    groups, tables = reported_places(study), []
-    for (model, benchmark, *_), members in zip(groups.labels.to_numpy(), groups.members, strict=True):
+    groups, places, parts = reported_places(study), [], []
+    for place, members in enumerate(groups.members):
         pairs = np.flatnonzero((members[study.pair_cell] > 0) & ~np.isnan(by_pair[:, 0]))
         if not len(pairs):
             continue
         values = by_pair[pairs][:, np.mean(~np.isnan(by_pair[pairs]), axis=0) >= _LEAST_SHARE]
-        if values.shape[1] > 1:
-            place = {"model": model, "benchmark": benchmark, "condition": condition}
-            k = np.arange(values.shape[1]) + 1
-            tables.append(pd.DataFrame(place | {"k": k} | _with_limits(study, pairs, values)))
-    return pd.concat(tables) if tables else pd.DataFrame()
+        if (most_k := values.shape[1]) > 1:
+            places += [place] * most_k
+            parts.append({"k": np.arange(most_k) + 1} | _with_limits(study, pairs, values))
+    if not parts:
+        return pd.DataFrame()
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return groups.labels[["model", "benchmark"]].iloc[places].assign(condition=condition, **columns)
 
 
 def _with_limits(study: Study, pairs: np.ndarray, values: Floats) -> dict[str, Floats]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -84,8 +84,7 @@ def write_results(result: Report, folder: Path, sensitivity: Sensitivity | None,
     progress("Writing tables, figures and the report", None)
     with staging(folder) as scratch:
         try:
-            with _storing(result, scratch / FILE_NAME):
-                _write_documents(result, scratch, sensitivity)
+            _write_documents(result, scratch, sensitivity, _storing(result, scratch / FILE_NAME))
             _set_drafts_aside(scratch, folder)
             install(scratch, folder, superseded=RESULT_FILES)
         except Exception as error:
@@ -125,7 +124,7 @@ def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> N
     sensitivity = sensitivity or _earlier_sensitivity(fit, folder / "sensitivity.csv")
     check_documents(folder, bool(sensitivity))
     with staging(folder) as scratch:
-        _write_documents(fit, scratch, sensitivity)
+        _write_documents(fit, scratch, sensitivity, nullcontext())
         _set_drafts_aside(scratch, folder)
         install(scratch, folder, kept=RESULT_FILES)
 
@@ -157,12 +156,15 @@ def flagged(table: pd.DataFrame, failed_checks: Sequence[str]) -> pd.DataFrame:
     return table.assign(failed_checks=" ".join(failed_checks)) if failed_checks else table
 
 
-def _write_documents(result: Report, folder: Path, sensitivity: Sensitivity | None = None) -> None:
-    for name in ("figures", "tables"):
-        (folder / name).mkdir()
-    lookup, captions = Lookup(result), {name: CAPTIONS[name] for name in available_figures(result)}
+def _write_documents(
+    result: Report, folder: Path, sensitivity: Sensitivity | None, meanwhile: AbstractContextManager[None]
+) -> None:
+    """The figures that are left get rendered here only when all else is done, since only they can be shared out."""
     section = None
-    with saving_figures(folder / "figures") as save_figure:
+    with saving_figures(folder / "figures") as save_figure, meanwhile:
+        for name in ("figures", "tables"):
+            (folder / name).mkdir()
+        lookup, captions = Lookup(result), {name: CAPTIONS[name] for name in available_figures(result)}
         for name in slowest_first(captions):
             save_figure(draw(lookup, name), name, ["png"])
         if sensitivity:

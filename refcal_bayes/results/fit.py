@@ -19,7 +19,6 @@ from refcal_bayes.checks.totals import family_totals
 from refcal_bayes.errors import InputError
 from refcal_bayes.measures.contrasts import level_differences
 from refcal_bayes.measures.groups import reported_groups
-from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.posterior import COLUMNS, describe_draws, summarise_posterior
 from refcal_bayes.measures.prompts import OverPrompts
 from refcal_bayes.measures.rates import Rates
@@ -68,7 +67,7 @@ class Fit(Report):
         posterior = self.posterior_summary
         key = [*KEY, "factor", "level"]
         places = posterior[key].assign(measure=posterior["measure"].map(in_the_data))
-        data = places.merge(self.data_summary, how="left", on=key).drop(columns=key)
+        data = places.merge(self.data.summary, how="left", on=key).drop(columns=key)
         data.loc[places["measure"] != posterior["measure"], ["boot_lower", "boot_upper", "boot_sd"]] = np.nan
         return posterior.join(data)
 
@@ -112,8 +111,7 @@ class Fit(Report):
 
     def _checks(self) -> list[Check]:
         compared = agreement.compared_rows(self.summary, self.study)
-        of_data = map(self._measures, (observed_rates(self.study), self.resampled_rates))
-        totals = family_totals(self.study, self._measures(), *of_data)
+        totals = family_totals(self.study, self.data.totals, self._measures())
         return [
             convergence.r_hat(self.summary, self.spec.sampler.chains),
             convergence.ess(self.summary),

@@ -24,17 +24,17 @@ from refcal_bayes.measures.descriptions import flip_predictors, model_agreement,
 from refcal_bayes.measures.doses import describe_doses, dose_rows, first_doses, split_by_level
 from refcal_bayes.measures.groups import group_by
 from refcal_bayes.measures.measure import Measure
-from refcal_bayes.measures.observed import bootstrap_rates, observed_rates
+from refcal_bayes.measures.observed import observed_rates
 from refcal_bayes.measures.prompt_tables import best_prompts, disagreement, model_wins, prompt_quantiles
 from refcal_bayes.measures.prompts import OverPrompts
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.readings import data_intervals, readings
 from refcal_bayes.measures.roles import companions
-from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples, summarise_data
-from refcal_bayes.measures.trials import Trials, trials
+from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples
 from refcal_bayes.measures.verdicts import Rule
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE
+from refcal_bayes.results.unmodelled import Unmodelled
 from refcal_bayes.spec import Spec
 
 TABLES = (
@@ -59,7 +59,7 @@ class Report:
 
     study: Study
     spec: Spec
-    bootstrap: Report | None = field(default=None, kw_only=True)  # the same study and settings, worked out earlier
+    earlier: Unmodelled | None = field(default=None, kw_only=True)  # of the same study and settings
 
     columns: ClassVar[tuple[str, ...]] = (*OBSERVED_COLUMNS, "reading")
     point_and_interval: ClassVar[tuple[str, str, str]] = ("observed", "boot_lower", "boot_upper")
@@ -67,28 +67,20 @@ class Report:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """All estimates in one table, with the working columns that the files leave out."""
-        return self.data_summary.assign(reading=readings(self.study, self.intervals, self.rule)["reading"])
+        return self.data.summary.assign(reading=readings(self.study, self.intervals, self.rule)["reading"])
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """The rows of the summary, with the `mean`, `sd` and limits that readings rest on."""
-        return data_intervals(self.study, self.data_summary, self.spec.analysis)
+        return data_intervals(self.study, self.data.summary, self.spec.analysis)
 
     @cached_property
-    def data_summary(self) -> pd.DataFrame:
-        if self.bootstrap:
-            return self.bootstrap.data_summary
-        return summarise_data(self.study, self.spec.analysis, self.resampled_rates)
+    def data(self) -> Unmodelled:
+        return self.earlier or Unmodelled(self.study, self.spec.analysis)
 
     @property
     def rule(self) -> Rule:
         return Rule.of(self.study, self.spec.analysis.rope)
-
-    @cached_property
-    def resampled_rates(self) -> Rates:
-        if self.bootstrap:
-            return self.bootstrap.resampled_rates
-        return bootstrap_rates(self.study, self.spec.analysis.resamples, self.spec.analysis.seed)
 
     @cached_property
     def rates(self) -> Rates:
@@ -146,7 +138,7 @@ class Report:
         if not self.study.factors:
             return pd.DataFrame()
         labels, observed = level_differences(self.study, self._measures(observed_rates(self.study)))
-        limits = describe_resamples(level_differences(self.study, self._measures(self.resampled_rates))[1])
+        limits = describe_resamples(level_differences(self.study, self._measures(self.data.resampled_rates))[1])
         table = labels.assign(**self._posterior_contrasts(), observed=observed[:, 0], **limits)
         return table.drop(columns="boot_sd").dropna(subset="observed").reset_index(drop=True)
 
@@ -173,11 +165,11 @@ class Report:
     @property
     def consistency(self) -> pd.DataFrame:
         """The chance that all of k runs on an item pass."""
-        return self.trials.all_of_k
+        return self.data.trials.all_of_k
 
     @property
     def consistency_any(self) -> pd.DataFrame:
-        return self.trials.any_of_k
+        return self.data.trials.any_of_k
 
     @cached_property
     def disagreement(self) -> pd.DataFrame:
@@ -209,10 +201,6 @@ class Report:
         return None
 
     @cached_property
-    def trials(self) -> Trials:
-        return self.bootstrap.trials if self.bootstrap else trials(self.study)
-
-    @cached_property
     def checks(self) -> pd.DataFrame:
         return pd.DataFrame(self._checks())
 
@@ -237,7 +225,7 @@ class Report:
 
     @cached_property
     def _doubts(self) -> Conclusions:
-        data = data_intervals(self.study, self.data_summary, self.spec.analysis)
+        data = data_intervals(self.study, self.data.summary, self.spec.analysis)
         return Conclusions(self.study, self.spec.analysis, self.intervals, data)
 
     def _measures(self, rates: Rates | None = None) -> Iterable[Measure]:
@@ -251,7 +239,7 @@ class Report:
     @property
     def _samples(self) -> Rates:
         """What the intervals come from."""
-        return self.resampled_rates
+        return self.data.resampled_rates
 
     def _posterior_contrasts(self) -> dict[str, Floats]:
         return {}
@@ -278,7 +266,7 @@ class Report:
     def _checks(self) -> list[Check]:
         doubts = (formats_harmless, missing_calls, unnamed_clusters)
         checks = [lost_evidence(self.study), *(doubt(self._doubts) for doubt in doubts), *data_checks(self.study)]
-        return [*checks, *assignment_checks(self.study, self.trials)]
+        return [*checks, *assignment_checks(self.study, self.data.trials)]
 
     def _fully_masked(self, flips: Array) -> tuple[Array, int]:
         return fully_masked(self.study, flips, group_by(self.study, ["model", "benchmark"]).members)
