@@ -36,6 +36,7 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
     with one_blas_thread(), helper_thread("scipy.special", "dask") as helper:  # xarray imports Dask on first use
         model = prepare_model(study, spec)
         refuse_idle_changes(model)
+        return_freed_memory()
         with closing(_successive_draws(model, progress, _LONGER)) as attempts:
             data = helper.submit(Unmodelled(study, spec.analysis).worked_out)
             for attempt, draws in enumerate(attempts):

@@ -1,4 +1,4 @@
-"""Reading a large table leaves much freed memory in pieces too small for the arrays of a fit."""
+"""A stage of a fit leaves much freed memory, in pieces or in threads where the next stage cannot use it."""
 
 import ctypes
 import sys

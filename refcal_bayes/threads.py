@@ -1,10 +1,14 @@
-"""A second thread, for array work and compression while a core would be idle."""
+"""Further threads, for array work and compression while a core would be idle."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
+
+_MOST_THREADS = 4  # each has working arrays of its own
 
 
 @contextmanager
@@ -20,3 +24,9 @@ def helper_thread(*packages: str) -> Iterator[ThreadPoolExecutor]:
         yield helper
     finally:
         helper.shutdown(wait=False, cancel_futures=True)
+
+
+def on_several_cores[Result](function: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+    """`map`, for a function that spends its time in compiled code."""
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(function, *arguments))

@@ -34,16 +34,16 @@ class Rates:
     new_format_rate: Floats | None = None  # (direction, cell, sample), which only a posterior has
     sizes: Rates | None = None  # of ratings, whose flips are moves of any size: the same as for a graded score
 
-    def take(self, samples: Ints) -> Rates:
+    def take(self, samples: Ints | slice) -> Rates:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: values.take(samples, -1) for name, values in parts.items() if isinstance(values, np.ndarray)}
+        arrays = {name: values[..., samples] for name, values in parts.items() if isinstance(values, np.ndarray)}
         return replace(self, **arrays, sizes=self.sizes and self.sizes.take(samples))
 
     def in_blocks(self) -> Iterator[Rates]:
         """A few samples at a time, so that the measures' many working arrays stay small."""
         n_samples = self.items.shape[-1]
         step = max(_RATES_AT_ONCE * n_samples // max(self.flip_rate.size, 1), _LEAST_BLOCK)
-        return (self.take(np.arange(start, min(start + step, n_samples))) for start in range(0, n_samples, step))
+        return (self.take(slice(start, start + step)) for start in range(0, n_samples, step))
 
 
 def family_mean(rates: Floats, members: Bools) -> Floats:

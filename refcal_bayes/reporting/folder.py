@@ -13,6 +13,7 @@ import pandas as pd
 from refcal_bayes.errors import InputError, chosen
 from refcal_bayes.files import read_csv, refuse_overwriting, staging, write_csv
 from refcal_bayes.measures.summary import KEY
+from refcal_bayes.memory import return_freed_memory
 from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import contents, paper
 from refcal_bayes.reporting.drafts import free_name_beside, is_users_own, signed
@@ -175,6 +176,7 @@ def _write_documents(
         _write_tables(result, folder, sensitivity)
         for name, text in _drafts(lookup, sensitivity).items():
             (folder / name).write_text(signed(text, name), "utf-8")
+    return_freed_memory()
     figures = {folder / "figures" / f"{name}.png": caption for name, caption in captions.items()}
     (folder / "report.html").write_text(html_report(lookup, figures, section), "utf-8")
 

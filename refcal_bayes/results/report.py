@@ -9,13 +9,10 @@ import numpy as np
 import pandas as pd
 
 from refcal_bayes.arrays import Array, Floats
-from refcal_bayes.checks.artefacts import data_checks
-from refcal_bayes.checks.assignment import assignment_checks
 from refcal_bayes.checks.check import Check
 from refcal_bayes.checks.clusters import unnamed_clusters
 from refcal_bayes.checks.doubts import Conclusions
 from refcal_bayes.checks.formats import formats_harmless
-from refcal_bayes.checks.lost import lost_evidence
 from refcal_bayes.checks.missing import missing_calls, missing_table
 from refcal_bayes.errors import unknown_name
 from refcal_bayes.measures.contrasts import level_differences
@@ -32,6 +29,7 @@ from refcal_bayes.measures.readings import data_intervals, readings
 from refcal_bayes.measures.roles import companions
 from refcal_bayes.measures.summary import OBSERVED_COLUMNS, by_benchmark, by_level, describe_resamples
 from refcal_bayes.measures.verdicts import Rule
+from refcal_bayes.memory import return_freed_memory
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import BASELINE
 from refcal_bayes.results.unmodelled import Unmodelled
@@ -234,7 +232,9 @@ class Report:
     @cached_property
     def _own_measures(self) -> tuple[Measure, ...]:
         """They are kept, since figures and checks ask for them again and again."""
-        return tuple(self._measures(self.rates))
+        kept = tuple(self._measures(self.rates))
+        return_freed_memory()
+        return kept
 
     @property
     def _samples(self) -> Rates:
@@ -265,8 +265,8 @@ class Report:
 
     def _checks(self) -> list[Check]:
         doubts = (formats_harmless, missing_calls, unnamed_clusters)
-        checks = [lost_evidence(self.study), *(doubt(self._doubts) for doubt in doubts), *data_checks(self.study)]
-        return [*checks, *assignment_checks(self.study, self.data.trials)]
+        lost, *others = self.data.checks
+        return [lost, *(doubt(self._doubts) for doubt in doubts), *others]
 
     def _fully_masked(self, flips: Array) -> tuple[Array, int]:
         return fully_masked(self.study, flips, group_by(self.study, ["model", "benchmark"]).members)

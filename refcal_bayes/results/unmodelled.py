@@ -5,11 +5,16 @@ from functools import cached_property
 
 import pandas as pd
 
+from refcal_bayes.checks.artefacts import data_checks
+from refcal_bayes.checks.assignment import assignment_checks
+from refcal_bayes.checks.check import Check
+from refcal_bayes.checks.lost import lost_evidence
 from refcal_bayes.checks.totals import observed_totals
 from refcal_bayes.measures.observed import bootstrap_rates
 from refcal_bayes.measures.rates import Rates
 from refcal_bayes.measures.summary import summarise_data
 from refcal_bayes.measures.trials import Trials, trials
+from refcal_bayes.memory import return_freed_memory
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.spec import Analysis
 
@@ -35,6 +40,11 @@ class Unmodelled:
     def trials(self) -> Trials:
         return trials(self.study)
 
+    @cached_property
+    def checks(self) -> list[Check]:
+        return [lost_evidence(self.study), *data_checks(self.study), *assignment_checks(self.study, self.trials)]
+
     def worked_out(self) -> Unmodelled:
-        _ = self.summary, self.totals, self.trials
+        _ = self.summary, self.totals, self.checks
+        return_freed_memory()
         return self

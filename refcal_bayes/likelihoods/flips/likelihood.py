@@ -1,7 +1,7 @@
 """The likelihood of flips outside tracks. `models/README.md` derives it under "Item level"."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
@@ -138,13 +138,16 @@ class Flips(Likelihood):
         if not len(self.conditions):
             return xr.Dataset()
         flips = self.study.flips * ~self.prompts.is_chained
-        return simulation.statistics(self.collapsed, [flips]).isel(sample=0)
+        return simulation.statistics(self.collapsed, [lambda: flips]).isel(sample=0)
 
     def replicated_statistics(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
         if not len(self.conditions):
             return xr.Dataset()
         calls = simulation.calls_by_condition(self.collapsed)
-        replicates = (simulation.new_flips(self.collapsed, calls, draw, rng) for draw in rows)
+        replicates = (
+            partial(simulation.new_flips, self.collapsed, calls, draw, own)
+            for draw, own in zip(rows, rng.spawn(len(rows)), strict=True)
+        )
         return simulation.statistics(self.collapsed, replicates)
 
     def item_effects(self, rows: Floats, rng: np.random.Generator) -> xr.Dataset:

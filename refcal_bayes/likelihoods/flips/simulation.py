@@ -1,6 +1,6 @@
 """New flips for the same calls and baselines, and the statistics on which they are held against the real ones."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from refcal_bayes.likelihoods.flips.collapsed import Collapsed
 from refcal_bayes.likelihoods.flips.patterns import FLIP
 from refcal_bayes.measures.rates import REFERENCES
 from refcal_bayes.outcomes.outcome import FAILURE
+from refcal_bayes.threads import on_several_cores
 
 _UNIT = 2.0**-32
 
@@ -67,12 +68,15 @@ def new_flips(collapsed: Collapsed, calls: Calls, rows: Floats, rng: np.random.G
     return _simulate(cumulative, risk, curves.overdispersion, subgroup, collapsed.study.pair_group, *calls, bits)
 
 
-def statistics(collapsed: Collapsed, samples: Iterable[Ints]) -> xr.Dataset:
-    """From (pair, condition) flips. `overlap` counts the pairs that fail under an edit and under some reference."""
+def statistics(collapsed: Collapsed, samples: Iterable[Callable[[], Ints]]) -> xr.Dataset:
+    """Each sample gives (pair, condition) flips when called.
+
+    `overlap` counts the pairs that fail under an edit and under some reference.
+    """
     study, design = collapsed.study, collapsed.study.design
     most_flips = int(study.calls[:, ~collapsed.prompts.is_chained].sum(axis=1).max())
-    is_reference = design.in_family(*REFERENCES)
-    counted = [_count(flips, study.pair_direction, study.pair_cell, is_reference, most_flips) for flips in samples]
+    layout = study.pair_direction, study.pair_cell, design.in_family(*REFERENCES), most_flips
+    counted = on_several_cores(lambda flips: _count(flips(), *layout), samples)
     by_cell, by_count, overlap = map(np.stack, zip(*counted, strict=True))
     return xr.Dataset(
         {

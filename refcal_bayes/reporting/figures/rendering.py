@@ -40,7 +40,7 @@ def _image(figure: Figure, suffix: str) -> bytes:
     file = io.BytesIO()
     if suffix == "png":  # `savefig` would draw it twice
         figure.set_dpi(DOTS_AN_INCH)
-        FigureCanvasAgg(figure).print_png(file)
+        FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 3})
     else:
         figure.savefig(file, format=suffix, metadata=_UNDATED[suffix])
     return file.getvalue()
