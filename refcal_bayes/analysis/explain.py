@@ -87,26 +87,25 @@ def ranked_items(
     study, names = fit.study, _lone_perturbations(fit.study)
     if not (ranked_under := rankable(study)):
         raise InputError("Ranking items needs a reference, and a perturbation outside tracks that should be ignored.")
-    pairs = _pairs(fit, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
-    fractions = _excess_fractions(fit)[pairs.index, :, 0]
-    right = study.pair_direction[pairs.index] == FAILURE
-    background = fit.tree["item_effects"].dataset["background_risk"].to_numpy()[pairs.index, 0]
+    pair = _chosen_pairs(study, chosen("model", model, study.models), chosen("benchmark", benchmark, study.benchmarks))
+    pair = pair[study.pair_direction[pair] == FAILURE]
+    places = pd.DataFrame({"benchmark": study.cell_benchmark[study.pair_cell[pair]], "item_id": study.pair_item[pair]})
+    background = fit.tree["item_effects"].dataset["background_risk"].to_numpy()[pair, 0]
+    sums = dict.fromkeys(["answers", "new_failures", "excess_failures"], "sum") | {"background_risk": "mean"}
 
     def one(name: str) -> pd.DataFrame:
         index = study.design.conditions.index(name)
-        calls, flips, unedited = (
-            counts[pairs.index, index] for counts in (study.calls, study.flips, study.unedited_flips)
-        )
-        excess = np.nan_to_num(fractions[:, names.index(name)]) * (flips - unedited)
-        table = pairs.assign(
-            condition=name, answers=calls, new_failures=flips, excess_failures=excess, background_risk=background
-        )
-        return table[right & (calls > 0)]
+        calls, flips, unedited = (counts[pair, index] for counts in (study.calls, study.flips, study.unedited_flips))
+        excess = np.nan_to_num(_excess_fractions(fit)[pair, names.index(name), 0]) * (flips - unedited)
+        table = places.assign(answers=calls, new_failures=flips, excess_failures=excess, background_risk=background)
+        by_item = table[calls > 0].groupby(list(places), sort=False).agg(sums)
+        return by_item[by_item["new_failures"] > 0]
 
-    table = pd.concat(map(one, chosen("perturbation", perturbations, ranked_under)))
-    sums = dict.fromkeys(["answers", "new_failures", "excess_failures"], "sum") | {"background_risk": "mean"}
-    ranked = table.groupby(["benchmark", "item_id", "condition"], sort=False).agg(sums).query("new_failures > 0")
-    return ranked.sort_values("excess_failures", ascending=False, kind="stable").reset_index()
+    by_condition = {name: one(name) for name in chosen("perturbation", perturbations, ranked_under)}
+    ranked = pd.concat(by_condition, names=["condition"]).reorder_levels([*places, "condition"])
+    ranked = ranked.sort_values("excess_failures", ascending=False, kind="stable").reset_index()
+    labels = {"benchmark": study.benchmarks, "item_id": study.item_ids}
+    return ranked.assign(**{name: pd.Index(text).take(ranked[name].to_numpy()) for name, text in labels.items()})
 
 
 def rankable(study: Study) -> list[str]:
@@ -128,12 +127,15 @@ def _with_items(source: FitSource) -> Fit:
     return fit
 
 
+def _chosen_pairs(study: Study, models: list[str], benchmarks: list[str]) -> Ints:
+    cells = cell_labels(study)
+    is_chosen = cells["model"].isin(models) & cells["benchmark"].isin(benchmarks)
+    return np.flatnonzero(is_chosen.to_numpy()[study.pair_cell])
+
+
 def _pairs(fit: Fit, models: list[str], benchmarks: list[str]) -> pd.DataFrame:
     """Indexed by the pair's position in the study."""
-    cells = cell_labels(fit.study)
-    pair: Ints = np.flatnonzero(
-        (cells["model"].isin(models) & cells["benchmark"].isin(benchmarks)).to_numpy()[fit.study.pair_cell]
-    )
+    cells, pair = cell_labels(fit.study), _chosen_pairs(fit.study, models, benchmarks)
     labels = (
         cells[["model", "benchmark", *fit.study.design.arms]].iloc[fit.study.pair_cell[pair]].set_axis(pd.Index(pair))
     )

@@ -1,11 +1,13 @@
 """A measure is a ratio of two sums over cells, which is also how it pools."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, ratio
+
+_LARGE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,5 +44,9 @@ class Measure:
         )
 
 
-def add_up(members: Array, values: Floats) -> Floats:
-    return np.asarray(members @ values.reshape(len(values), -1)).reshape(len(members), *values.shape[1:])
+def add_up(members: Any, values: Floats) -> Floats:
+    if members.size > _LARGE:  # a cell is in few groups, so a dense product would grow with the square of the cells
+        from scipy import sparse  # slow to import
+
+        members = sparse.csr_array(members)
+    return np.asarray(members @ values.reshape(len(values), -1)).reshape(members.shape[0], *values.shape[1:])

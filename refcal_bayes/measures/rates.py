@@ -12,7 +12,7 @@ from refcal_bayes.outcomes.table import FORMAT, REPEAT
 REFERENCES = (REPEAT, FORMAT)
 NEW_FORMAT = "new_format"  # a third reference: a fresh draw from the population that the formats came from
 _ROUNDING = 1e-6
-_RATES_AT_ONCE, _LEAST_BLOCK = 100_000, 32
+_RATES_AT_ONCE, _LEAST_BLOCK = 100_000, 100
 
 
 @dataclass(frozen=True, eq=False)
