@@ -9,12 +9,12 @@ type Target = Literal[
     "flip",  # the log-odds of a flip
     "background",  # the same, but weighted down under a perturbation that adds much
     "slope",  # the same, times the cell's centred log-odds of baseline accuracy
-    "discrimination",  # the same, times how closely the prompt follows the items' difficulty
     "accuracy",  # the log-odds of a right answer at baseline
     "loading",  # how far flips gather on fragile items
     "overdispersion",  # how alike the runs of one prompt are
     "shape",  # the distribution of fragility
     "tilt",  # how far an edit picks fragile items
+    "level_shift",  # how far the model of the items may misjudge the level of many prompts
     "all_steps",  # the log-odds of every transition of a track
     "later_onsets",  # those of the onsets after its first step
     "trend",  # those after its first step, times the step's centred position

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from refcal_bayes.arrays import Floats, filled, logistic, ratio, smoothed_log_odds
+from refcal_bayes.arrays import Floats, smoothed_log_odds
 from refcal_bayes.likelihoods.layout import NO_LEVEL
-from refcal_bayes.likelihoods.prompts import MANY_PROMPTS, UNEDITED, Prompts
+from refcal_bayes.likelihoods.prompts import UNEDITED, Prompts
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FACTOR, FORMAT, PERTURBATION, REPEAT
@@ -13,7 +13,7 @@ from refcal_bayes.spec import Priors
 
 _FAMILY_OF_DIM = {"resend": REPEAT, "format": FORMAT, "perturbation": PERTURBATION}
 _LEAST_BACKGROUND_SHARE = 0.25
-_MANY_ITEMS = 50
+_FEW_PERTURBATIONS = 4
 
 
 def factor_dims(study: Study) -> dict[str, str]:
@@ -81,24 +81,6 @@ def flip_weights(
     return weights
 
 
-def discriminations(study: Study, prompts: Prompts) -> xr.DataArray:
-    """(direction, cell, prompt): how far a harder draw of items would move each log-odds, less the mean of that.
-
-    Prompts with high rates often discriminate more, or less. It is zero unless there are many, which most items got.
-    """
-    slopes = np.zeros((2 * study.n_cells, len(prompts.names)))
-    for group, pairs in enumerate(study.pairs_by_group):
-        is_usual = 2 * (prompts.calls[pairs] > 0).sum(axis=0) > len(pairs)
-        if is_usual.sum() < MANY_PROMPTS or len(pairs) < _MANY_ITEMS:
-            continue
-        calls, flips = (counts[pairs][:, is_usual] for counts in (prompts.calls, prompts.flips))
-        rate = logistic(smoothed_log_odds(flips.sum(axis=0), calls.sum(axis=0)))
-        residuals = flips - calls * rate
-        slope = residuals.sum(axis=1) @ residuals / (calls.sum(axis=0) * rate * (1 - rate))
-        slopes[group, is_usual] = filled(ratio(slope - slope.mean(), np.abs(slope).mean()))
-    return xr.DataArray(slopes.reshape(2, study.n_cells, -1), dims=("direction", "cell", "prompt"))
-
-
 def background_shares(study: Study, prompts: Prompts, priors: Priors, events: Floats, trials: Floats) -> xr.DataArray:
     """A brittle cell has more background flips, but an edit's added harm need not follow.
 
@@ -109,7 +91,10 @@ def background_shares(study: Study, prompts: Prompts, priors: Priors, events: Fl
         rate = (events + 0.5) / (trials + 1)
         is_reference = prompts.in_family(study.design.reference) & (np.array(prompts.names) != UNEDITED)
         background = rate[:, is_reference].mean(axis=1, keepdims=True)
-        share = np.where(prompts.in_family(PERTURBATION), np.clip(background / rate, _LEAST_BACKGROUND_SHARE, 1), 1)
+        is_perturbation = prompts.in_family(PERTURBATION)
+        own = np.clip(background / rate[:, is_perturbation], _LEAST_BACKGROUND_SHARE, 1)
+        # Many perturbations' own shares would seem to explain their rates, noise and all, and make them too sure.
+        share[:, is_perturbation] = own if own.shape[1] <= _FEW_PERTURBATIONS else own.mean(axis=1, keepdims=True)
     return xr.DataArray(share, dims=("direction", "prompt"))
 
 

@@ -31,8 +31,6 @@ def usual_terms(likelihoods: Sequence[Likelihood], priors: Priors) -> list[Term]
             terms += _factor_terms(dim, priors)
     else:
         terms = _terms_without_baseline(study, priors)
-    # Else many prompts' differences would be read as a lucky draw of items, and move the level of them all.
-    terms.append(Term("discrimination_slope", ("direction", "cell"), 1.0, target="discrimination"))
     return terms + [term for likelihood in likelihoods for term in likelihood.terms()]
 
 

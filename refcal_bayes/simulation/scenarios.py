@@ -154,6 +154,16 @@ SCENARIOS = {
     "deterministic": Scenario("One model never flips on a resend", deterministic=True),
     "near-ceiling": Scenario("Accuracy near 1", accuracy=0.98, accuracy_spread=0.5),
     "shared-items": Scenario("20 models that largely agree on the items", models=20, items=(200,), sharing=0.95),
+    "many-edits": Scenario(
+        "2 models on 300 items, under 60 edits from mild to harsh",
+        models=2,
+        items=(300,),
+        repeats=1,
+        edits=(
+            *FORMATS,
+            *(Edit(f"edit_{n}", PERTURBATION, 0.1 + 0.05 * (n % 6), 0.4 * (n / 60) ** 3) for n in range(60)),
+        ),
+    ),
     "tiny": Scenario("One model with 50 items", models=1, items=(50,)),
     "missing-calls": Scenario("A fifth of the calls have no verdict", missing=0.2),
     "half-applied": Scenario(

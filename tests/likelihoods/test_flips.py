@@ -44,13 +44,22 @@ class Exact:
     def __init__(self, model, rows, direction):
         self.model, row, width = model, rows[direction], len(model.prompts.names)
         self.pairs = np.flatnonzero(model.study.pair_direction == direction)
+        self.log_odds, shift = row[:width], 0
+        if "level_shift" in model.layout.blocks:
+            row, shift = row[:-1], row[-1]
+        self.anchor = self.anchor_at(direction) if model.anchors.size[direction] else 0
         self.loading = model.collapsed.patterns.orientation[direction] * 12 * special.expit(row[width : 2 * width])
         self.overdispersion = np.exp(row[2 * width : 3 * width]) if has_several_runs(model.prompts) else None
         self.shape, tilt = np.split(row[(2 + has_several_runs(model.prompts)) * width :], [4])
         edited = ~model.study.left_unedited
         self.tilts = (edited - edited[self.pairs].mean(axis=0)) @ tilt
         self.totals = {tilt: integral(lambda x, tilt=tilt: self.height(x, tilt)) for tilt in self.tilts[self.pairs]}
-        self.intercept = np.array([self.solve(*pair) for pair in zip(row[:width], self.loading, strict=True)])
+        self.intercept = np.array([self.solve(*pair) for pair in zip(self.log_odds + shift, self.loading, strict=True)])
+
+    def anchor_at(self, direction):
+        calls, flips = self.model.prompts.calls[self.pairs], self.model.prompts.flips[self.pairs]
+        seen, expected = flips.sum() / calls.sum(), np.average(special.expit(self.log_odds), weights=calls.sum(axis=0))
+        return -self.model.anchors.size[direction] * stats.entropy([seen, 1 - seen], [expected, 1 - expected])
 
     def height(self, x, tilt):
         distance = (x - np.array([-0.5, 0.5, 1.5, 2.5])) / 0.6
@@ -83,7 +92,10 @@ class Exact:
         return sequence.prod() * self.height(x, self.tilts[pair]) / self.totals[self.tilts[pair]]
 
     def log_likelihoods(self):
-        return [np.log(integral(lambda x, pair=pair: self.joint(pair, x))) for pair in self.pairs]
+        return [
+            np.log(integral(lambda x, pair=pair: self.joint(pair, x))) + self.anchor / len(self.pairs)
+            for pair in self.pairs
+        ]
 
 
 CASES = {
@@ -106,6 +118,19 @@ def test_the_value_matches_adaptive_quadrature(case):
     exact = Exact(model, rows, 0)
     assert (exact.loading < 0).sum() == CASES[case].get("inverted", 0)
     assert by_pair[exact.pairs] == pytest.approx(exact.log_likelihoods(), rel=2e-3, abs=1e-4)
+
+
+def test_an_anchor_is_as_precise_as_the_mean_over_items():
+    model, _ = made_model(conditions=12, rate=0.2, items=400)
+    for direction, (_, rate, size) in enumerate(zip(*model.anchors, strict=True)):
+        by_item = model.prompts.flips[model.study.pair_direction == direction].mean(axis=1)
+        assert rate == pytest.approx(by_item.mean())
+        assert rate * (1 - rate) / size == pytest.approx(by_item.var() / len(by_item))
+
+
+@pytest.mark.parametrize(("conditions", "items", "anchored"), [(8, 400, [0, 0]), (9, 400, [1, 1]), (9, 100, [1, 0])])
+def test_an_anchor_needs_many_prompts_and_many_items(conditions, items, anchored):
+    assert made_model(conditions, 0.2, items)[0].anchors.is_anchored.tolist() == anchored
 
 
 def test_the_baseline_is_bernoulli():

@@ -27,9 +27,10 @@ class Collapsed:
     prompts: Prompts
     patterns: Patterns
     membership: Membership
+    has_shift: bool  # as the last of a row's parameters. It concerns the likelihood alone
 
     def curves(self, rows: Floats) -> Curves:
-        patterns = self.patterns
+        patterns, rows = self.patterns, rows[:, :-1].copy() if self.has_shift else rows
         return Curves(
             *flip_curves(rows, patterns.orientation, patterns.nodes, patterns.group_start, patterns.subgroups)
         )

@@ -11,6 +11,7 @@ from refcal_bayes.arrays import Array, Floats, Ints
 from refcal_bayes.engine.posterior import BoundKernel
 from refcal_bayes.likelihoods import axes
 from refcal_bayes.likelihoods.flips import simulation
+from refcal_bayes.likelihoods.flips.anchors import Anchors, anchored_likelihood, anchors_of
 from refcal_bayes.likelihoods.flips.collapsed import Collapsed
 from refcal_bayes.likelihoods.flips.items import recover_items
 from refcal_bayes.likelihoods.flips.kernel import flip_likelihood
@@ -43,7 +44,6 @@ class Flips(Likelihood):
         by_prompt = [*group, axes.prompt_axis(study, prompts)]
         flips, calls = study.totals(prompts.flips).sum(axis=1), study.totals(prompts.calls).sum(axis=1)
         weights = axes.flip_weights(study, axes.background_shares(study, prompts, self.priors, flips, calls))
-        weights["discrimination"] = axes.discriminations(study, prompts)
         is_tilted = xr.DataArray(~prompts.is_chained[study.partial], dims="partial_edit")
 
         blocks = {"log_odds": block(by_prompt, axes.family_means(self.priors), **weights)}
@@ -52,6 +52,9 @@ class Flips(Likelihood):
             blocks["overdispersion"] = block(by_prompt, 0.0, overdispersion=1)
         blocks["shape"] = block([*group, axes.plain_axis("bump", len(BUMP_CENTRES))], 0.0, shape=1)
         blocks["tilt"] = block([*group, axes.plain_axis("partial_edit", len(study.partial))], 0.0, tilt=is_tilted)
+        if self._is_anchored:
+            is_free = xr.DataArray(self.anchors.is_anchored.reshape(2, -1), dims=("direction", "cell"))
+            blocks["level_shift"] = block(group, 0.0, level_shift=is_free)
         if not study.design.has_baseline:
             blocks = {name: out_of_reach(each, each["direction"] == RECOVERY) for name, each in blocks.items()}
         return Layout(("direction", "cell"), blocks)
@@ -66,6 +69,7 @@ class Flips(Likelihood):
             Term("overdispersion_condition", ("direction", "prompt"), 0.7, (), "overdispersion"),
             Term("overdispersion_model", ("model",), 1.0, (), "overdispersion"),
             Term("shape", ("direction", "bump"), 0.4, target="shape"),
+            Term("level_shift", ("direction", "cell"), 1.0, target="level_shift"),
             Term("edit_tilt", ("direction", "partial_edit"), 0.7, target="tilt"),
             *(
                 Term(f"{place}_tilt", ("direction", *dims, "partial_edit"), tilt_scales[place], (), "tilt")
@@ -94,10 +98,20 @@ class Flips(Likelihood):
 
     @cached_property
     def collapsed(self) -> Collapsed:
-        return Collapsed(self.study, self.prompts, *collapse(self.study, self.prompts))
+        return Collapsed(self.study, self.prompts, *collapse(self.study, self.prompts), self._is_anchored)
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return anchors_of(self.study, self.prompts)
+
+    @property
+    def _is_anchored(self) -> bool:
+        return bool(self.anchors.is_anchored.any())
 
     @cached_property
     def kernel(self) -> BoundKernel:
+        if self._is_anchored:
+            return BoundKernel(anchored_likelihood, self.layout.shape, (*self.anchors, *self.collapsed.patterns))
         return BoundKernel(flip_likelihood, self.layout.shape, self.collapsed.patterns)
 
     @cached_property
@@ -125,7 +139,10 @@ class Flips(Likelihood):
 
     @property
     def unit_shares(self) -> sparse.csr_array:
-        return equal_shares(self.collapsed.membership.pair_pattern, len(self.collapsed.patterns.pairs))
+        shares = [equal_shares(self.collapsed.membership.pair_pattern, len(self.collapsed.patterns.pairs))]
+        if self._is_anchored:
+            shares.append(equal_shares(self.study.pair_group, len(self.anchors.size)))
+        return sparse.hstack(shares, format="csr")
 
     def simulate(self, rows: Floats, rng: np.random.Generator) -> Array:
         return simulation.new_flips(self.collapsed, self._calls_by_prompt, rows, rng)
@@ -162,5 +179,7 @@ class Flips(Likelihood):
             f"{what} are Bernoulli for each call, given a latent {trait} of each model-item pair, which has a learned "
             f"distribution and was integrated out by quadrature.{runs}"
         )
+        if "level_shift" in terms:
+            text += " Each cell's mean rate over the prompts has a quasi-binomial likelihood of its own."
         is_opposed = (orientations(self.study, self.prompts) < 0).any()
         return text + " Prompts whose outcomes clearly oppose the others' load negatively on it." * bool(is_opposed)
