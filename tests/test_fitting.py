@@ -144,3 +144,12 @@ def test_public_tables_converge_and_agree_with_their_data(name):
         assert abs(rate["mean"] - rate["observed"]) < (1 if name == "mmlu-case" else 2) * max(
             rate["sd"], rate["boot_sd"]
         )
+
+
+@needs_shared
+def test_a_hundred_prompts_held_against_one_keep_their_level():
+    path = SHARED / "outcomes" / "worldview-prompts.csv.gz"
+    fit = rb.fit(path, baseline="no_option_letter", families={"*": "perturbation"})
+    rates = fit.estimates.query("measure == 'new_failure' and benchmark == '(all)'").groupby("model")
+    assert fit.passed
+    assert rates["mean"].mean().to_numpy() == pytest.approx(rates["observed"].mean().to_numpy(), abs=0.01)

@@ -21,6 +21,8 @@ nutpie = import_nutpie()
 _STATS = ("energy", "logp", "n_steps", "step_size", "depth", "maxdepth_reached")
 _POLL_SECONDS = 0.02
 _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
+# A posterior that is all but normal accepts any step. At nutpie's own limit of π, each draw only mirrors the last.
+_LONGEST_STEP = 0.75
 _FIRST_DEPTH, _FULL_DEPTH = 4, 10  # of NUTS's tree. The second is nutpie's default
 
 
@@ -77,6 +79,7 @@ class _Run:
             target_accept=accept,
             maxdepth=depth,
             exact_normal_trajectory=True,  # the whitened posterior is nearly normal, and that part is followed exactly
+            max_step_size=_LONGEST_STEP,
             seed=seed,
             blocking=False,
             return_raw_trace=True,

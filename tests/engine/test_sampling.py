@@ -51,3 +51,9 @@ def test_a_divergence_restarts_the_chains_with_smaller_steps(monkeypatch):
         retried = next(attempts)
     assert retried.divergences == 0
     assert retried.target_accept > 0.85
+
+
+def test_a_posterior_that_is_all_but_normal_mixes_in_the_first_run():
+    fit = rb.fit(rb.simulate("few-items", seed=1).outcomes)
+    assert (fit.provenance.draws, fit.provenance.thin) == (500, 1)
+    assert fit.estimates["ess_tail"].min() > 800

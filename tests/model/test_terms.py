@@ -1,9 +1,11 @@
 import msgspec
 import numpy as np
 import pytest
-from helpers import row
+from helpers import row, table
 
 import refcal_bayes as rb
+from refcal_bayes.likelihoods.axes import background_shares
+from refcal_bayes.likelihoods.choice import likelihoods_of
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.model.shared_items import model_families
 from refcal_bayes.model.terms import usual_terms
@@ -120,3 +122,14 @@ def test_an_added_term_is_sampled_and_stored_and_a_dropped_one_is_gone(study, tm
 def test_a_change_that_would_be_lost_is_refused(study, settings, message):
     with pytest.raises(rb.InputError, match=message):
         rb.fit(study, **settings)
+
+
+@pytest.mark.parametrize(("edits", "weights"), [(4, [1 / 2, 1 / 3, 1 / 4, 1 / 4]), (5, [19 / 60] * 5)])
+def test_many_perturbations_share_one_weight_on_the_background(edits, weights):
+    """With half a flip added to each count, the edits have 2, 3, 4 and more times the format's rate."""
+    counts = {"fmt_a": 9.5} | {f"edit_{times}": 10 * times - 0.5 for times in range(2, 2 + edits)}
+    study = rb.read_outcomes(table(baseline="1", **dict.fromkeys(counts, "1")))
+    prompts = likelihoods_of(study, Priors())[0].prompts
+    flips = np.array([[counts[name] for name in prompts.names]])
+    shares = background_shares(study, prompts, Priors(), flips, np.full(flips.shape, 99))
+    assert shares[0].values == pytest.approx([1, *weights])
