@@ -4,13 +4,23 @@ import numpy as np
 
 from refcal_bayes.outcomes.design import RANDOM
 from refcal_bayes.outcomes.study import Study
-from refcal_bayes.outcomes.table import CHANGE, EXPECTATIONS, FACTOR, FEATURE, FORMAT, PERTURBATION, REPEAT, columns_of
+from refcal_bayes.outcomes.table import (
+    CHANGE,
+    EXPECTATIONS,
+    FACTOR,
+    FEATURE,
+    FORMAT,
+    PERTURBATION,
+    REPEAT,
+    columns_of,
+)
 from refcal_bayes.reporting.wording import count, points, series
 
 
 def size_of(study: Study) -> str:
+    changes = f" with {count(len(study.design.names_in(PERTURBATION)), CHANGE)}" * (study.design.tested == CHANGE)
     return (
-        f"{count(len(study.models), 'model')} on {count(len(study.benchmarks), 'benchmark')}, "
+        f"{count(len(study.models), 'model')}{changes} on {count(len(study.benchmarks), 'benchmark')}, "
         f"{count(len(study.item_ids), 'item')}{f' in {study.n_clusters:,} clusters' * study.is_clustered} and "
         f"{count(len(study.table), 'call')}"
     )

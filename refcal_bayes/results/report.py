@@ -233,6 +233,8 @@ class Report:
     def _own_measures(self) -> tuple[Measure, ...]:
         """They are kept, since figures and checks ask for them again and again."""
         kept = tuple(self._measures(self.rates))
+        for measure in kept:
+            measure.numerator.flags.writeable = measure.denominator.flags.writeable = False
         return_freed_memory()
         return kept
 
