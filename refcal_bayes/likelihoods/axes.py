@@ -5,7 +5,7 @@ import xarray as xr
 
 from refcal_bayes.arrays import Floats, smoothed_log_odds
 from refcal_bayes.likelihoods.layout import NO_LEVEL
-from refcal_bayes.likelihoods.prompts import UNEDITED, Prompts
+from refcal_bayes.likelihoods.prompts import MANY_PROMPTS, UNEDITED, Prompts
 from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import FACTOR, FORMAT, PERTURBATION, REPEAT
@@ -13,7 +13,6 @@ from refcal_bayes.spec import Priors
 
 _FAMILY_OF_DIM = {"resend": REPEAT, "format": FORMAT, "perturbation": PERTURBATION}
 _LEAST_BACKGROUND_SHARE = 0.25
-_FEW_PERTURBATIONS = 4
 
 
 def factor_dims(study: Study) -> dict[str, str]:
@@ -94,7 +93,7 @@ def background_shares(study: Study, prompts: Prompts, priors: Priors, events: Fl
         is_perturbation = prompts.in_family(PERTURBATION)
         own = np.clip(background / rate[:, is_perturbation], _LEAST_BACKGROUND_SHARE, 1)
         # Many perturbations' own shares would seem to explain their rates, noise and all, and make them too sure.
-        share[:, is_perturbation] = own if own.shape[1] <= _FEW_PERTURBATIONS else own.mean(axis=1, keepdims=True)
+        share[:, is_perturbation] = own if own.shape[1] < MANY_PROMPTS else own.mean(axis=1, keepdims=True)
     return xr.DataArray(share, dims=("direction", "prompt"))
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import io
+import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -20,6 +21,7 @@ from refcal_bayes.progress import Progress, silent
 from refcal_bayes.studies.scheduler import on_cluster
 
 _KEY_LENGTH = 24
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
 class Task(Protocol):
@@ -84,7 +86,7 @@ class Runner:
             return
         jobs = min(self.jobs or joblib.cpu_count(), len(waiting))
         parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _working_folder_off_the_path():
             # joblib renews a worker whose memory has grown, as it does after a larger fit. No task is lost.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             yield from parallel(joblib.delayed(_run_one)(*pair) for pair in waiting)
@@ -96,6 +98,18 @@ LOCAL = Runner()
 def task_seed(seed: int, *names: object) -> int:
     """A seed that depends on what the task is, and not on which other tasks are run."""
     return int.from_bytes(hashlib.sha256(repr((seed, *names)).encode()).digest()[:7])
+
+
+@contextmanager
+def _working_folder_off_the_path() -> Iterator[None]:
+    """For the workers that start meanwhile, which would else take a user's `random.py` for Python's."""
+    was_set = _SAFE_PATH in os.environ
+    os.environ.setdefault(_SAFE_PATH, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(_SAFE_PATH, None)
 
 
 def _run_one(index: int, task: Task) -> tuple[int, str]:

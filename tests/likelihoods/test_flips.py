@@ -133,6 +133,18 @@ def test_an_anchor_needs_many_prompts_and_many_items(conditions, items, anchored
     assert made_model(conditions, 0.2, items)[0].anchors.is_anchored.tolist() == anchored
 
 
+@pytest.mark.parametrize("is_selective", [False, True])
+def test_calls_that_are_missing_on_fragile_items_leave_the_level_to_the_model_of_the_items(is_selective):
+    rng = np.random.default_rng(0)
+    risk = rng.beta(0.5, 2, 600)
+    flips = {name: rng.random(600) < risk for name in ["fmt_a", *(f"edit_{n}" for n in range(12))]}
+    outcomes = flipped(np.ones(600, bool), **flips)
+    is_struck = np.tile(flips["fmt_a"] if is_selective else rng.permutation(flips["fmt_a"]), 14)
+    is_lost = is_struck & (outcomes["family"] == "perturbation") & (rng.random(len(outcomes)) < 0.5)
+    model = likelihoods_of(rb.read_outcomes(outcomes[~is_lost], missing="random"), Priors())[0]
+    assert model.anchors.is_anchored[0] != is_selective
+
+
 def test_the_baseline_is_bernoulli():
     right = np.arange(10) < 7
     baseline = likelihoods_of(rb.read_outcomes(flipped(right, edit=right)), Priors())[-1]

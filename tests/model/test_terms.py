@@ -124,12 +124,12 @@ def test_a_change_that_would_be_lost_is_refused(study, settings, message):
         rb.fit(study, **settings)
 
 
-@pytest.mark.parametrize(("edits", "weights"), [(4, [1 / 2, 1 / 3, 1 / 4, 1 / 4]), (5, [19 / 60] * 5)])
+@pytest.mark.parametrize(("edits", "weights"), [(8, [1 / 2, 1 / 3, *[1 / 4] * 6]), (9, [31 / 108] * 9)])
 def test_many_perturbations_share_one_weight_on_the_background(edits, weights):
     """With half a flip added to each count, the edits have 2, 3, 4 and more times the format's rate."""
     counts = {"fmt_a": 9.5} | {f"edit_{times}": 10 * times - 0.5 for times in range(2, 2 + edits)}
     study = rb.read_outcomes(table(baseline="1", **dict.fromkeys(counts, "1")))
     prompts = likelihoods_of(study, Priors())[0].prompts
     flips = np.array([[counts[name] for name in prompts.names]])
-    shares = background_shares(study, prompts, Priors(), flips, np.full(flips.shape, 99))
+    shares = background_shares(study, prompts, Priors(), flips, np.full(flips.shape, 199))
     assert shares[0].values == pytest.approx([1, *weights])

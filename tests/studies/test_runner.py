@@ -92,3 +92,12 @@ def test_a_scheduler_without_workers_or_one_that_goes_away_gets_one_line(cluster
     with pytest.raises(rb.InputError, match="has gone away"):
         rb.Runner(scheduler=address).run("", TASKS)
     assert not capfd.readouterr().err
+
+
+def test_workers_do_not_take_a_users_script_for_a_module(tmp_path):
+    (tmp_path / "random.py").write_text("raise SystemExit('my script')")
+    script = """
+import pandas, types
+from refcal_bayes.studies.runner import Runner
+Runner(jobs=2).run("", [types.SimpleNamespace(run=lambda: pandas.DataFrame({"a": [1]}))] * 2)"""
+    assert subprocess.run([sys.executable, "-P", "-c", script], cwd=tmp_path).returncode == 0

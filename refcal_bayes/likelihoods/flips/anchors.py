@@ -17,16 +17,15 @@ from refcal_bayes.likelihoods.prompts import MANY_PROMPTS, UNEDITED, Prompts
 from refcal_bayes.outcomes.study import Study
 
 _MANY_ITEMS = 50
+_MOST_BIAS = 0.25  # in standard errors
 _POOLED_WEIGHT = 5  # of the dispersion over all cells, in items with flips
 _TINY = 1e-100
 
 
 class Anchors(NamedTuple):
-    """All are zero for a group that has no anchor."""
-
     share: Floats  # (group, prompt): of the calls that count
     rate: Floats  # (group,): of flips among them
-    size: Floats  # (group,): as many independent calls would be as precise
+    size: Floats  # (group,): as many independent calls would be as precise. It is 0 where there is no anchor
 
     @property
     def is_anchored(self) -> Bools:
@@ -38,7 +37,9 @@ def anchors_of(study: Study, prompts: Prompts) -> Anchors:
     calls, flips = (study.totals(counts).reshape(counted.shape) * counted for counts in (prompts.calls, prompts.flips))
     total = calls.sum(axis=1)
     rate = filled(ratio(flips.sum(axis=1), total))
-    return Anchors(filled(ratio(calls, total[:, None])), rate, total / _dispersions(study, prompts, counted, rate))
+    size = total / _dispersions(study, prompts, counted, rate)
+    is_fair = _selection_biases(study, prompts, counted) ** 2 * size <= _MOST_BIAS**2 * rate * (1 - rate) + _TINY
+    return Anchors(filled(ratio(calls, total[:, None])), rate, size * is_fair)
 
 
 def _counted_prompts(study: Study, prompts: Prompts) -> Bools:
@@ -49,6 +50,17 @@ def _counted_prompts(study: Study, prompts: Prompts) -> Bools:
         of_partial = prompts.of_condition[study.partial]
         counted[:, [*of_partial[of_partial >= 0], prompts.names.index(UNEDITED)]] = False
     return np.asarray(counted & (counted.sum(axis=1, keepdims=True) >= MANY_PROMPTS) & (items >= _MANY_ITEMS))
+
+
+def _selection_biases(study: Study, prompts: Prompts, counted: Bools) -> Floats:
+    """How far the rate is off since fragile items have more calls, or fewer. The model of the items allows for that."""
+    biases = np.zeros(len(counted))
+    for group in np.flatnonzero(counted.any(axis=1)):
+        calls, flips = (counts[study.pairs_by_group[group]] for counts in (prompts.calls, prompts.flips))
+        expected = calls @ filled(ratio(flips.sum(axis=0), calls.sum(axis=0)))
+        fragility = filled(ratio(flips.sum(axis=1) - expected, calls.sum(axis=1)))
+        biases[group] = np.average(fragility, weights=calls @ (1.0 * counted[group])) - fragility.mean()
+    return biases
 
 
 def _dispersions(study: Study, prompts: Prompts, counted: Bools, rate: Floats) -> Floats:
