@@ -82,6 +82,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def run() -> None:
     """The program. A compiler can swallow Ctrl-C, hold it up or turn it into an error, so a thread sees it through."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that ours need
     listener, alarm = socket.socketpair()
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.fileno())

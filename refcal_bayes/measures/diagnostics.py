@@ -14,18 +14,20 @@ from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.jit import kernel, part
 
 _TAIL = 0.025  # verdicts rest on the ends of 95% intervals
+_AT_ONCE = 64  # quantities, so that their copies stay small
 
 
 def diagnose(samples: Floats, chains: int) -> dict[str, Floats]:
     """`ess`, `r_hat` and `ess_tail`. The last axis is chain × draw. A constant, or a quantity with a NaN, gets NaN."""
     by_chain = samples.reshape(-1, chains, samples.shape[-1] // chains)
-    half = by_chain.shape[-1] // 2
-    split = np.concatenate([by_chain[..., :half], by_chain[..., -half:]], axis=1).reshape(len(by_chain), -1)
-    columns = np.full((3, len(split)), np.nan)
-    _diagnose(split.astype(float, copy=False), np.argsort(split), _normal_scores(split.shape[1]), 2 * chains, columns)
+    half, columns = by_chain.shape[-1] // 2, np.full((len(by_chain), 3), np.nan)
+    for start in range(0, len(by_chain), _AT_ONCE):
+        some = by_chain[start : start + _AT_ONCE]
+        split = np.concatenate([some[..., :half], some[..., -half:]], axis=1, dtype=float).reshape(len(some), -1)
+        _diagnose(split, np.argsort(split), _normal_scores(split.shape[1]), 2 * chains, columns[start:])
     return {
         name: column.reshape(samples.shape[:-1])
-        for name, column in zip(("ess", "r_hat", "ess_tail"), columns, strict=True)
+        for name, column in zip(("ess", "r_hat", "ess_tail"), columns.T, strict=True)
     }
 
 
@@ -56,10 +58,10 @@ def _diagnose(draws: Floats, orders: Ints, scores: Floats, halves: int, columns:
         folded_within, folded_total = _centre(work, halves)
         _normalise(values, order, scores, work)
         within, total = _centre(work, halves)
-        columns[0, row] = _ess(work, halves, within, total)
-        columns[1, row] = math.sqrt(max(total / within, folded_total / folded_within))
+        columns[row, 0] = _ess(work, halves, within, total)
+        columns[row, 1] = math.sqrt(max(total / within, folded_total / folded_within))
         lowest, highest = values[order[int(_TAIL * (size - 1))]], values[order[int((1 - _TAIL) * (size - 1))]]
-        columns[2, row] = min(_ess_below(values, lowest, halves, work), _ess_below(values, highest, halves, work))
+        columns[row, 2] = min(_ess_below(values, lowest, halves, work), _ess_below(values, highest, halves, work))
 
 
 @part

@@ -24,7 +24,7 @@ def outcomes_dataset(study: Study) -> xr.Dataset:
         if isinstance(column.dtype, pd.CategoricalDtype):
             dataset[name] = "call", column.cat.codes.to_numpy()
             dataset[f"{name}_levels"] = f"{name}_level", column.cat.categories.to_numpy(object)
-        elif (column.isin([0, 1]) | column.isna()).all():
+        elif ((column == 0) | (column == 1) | column.isna()).all():
             dataset[name] = "call", column.fillna(-1).to_numpy(np.int8)
         else:
             dataset[name] = "call", column.to_numpy()

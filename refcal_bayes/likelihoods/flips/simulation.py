@@ -37,7 +37,7 @@ def calls_by_condition(collapsed: Collapsed) -> Calls:
     counts = np.hstack([(study.calls - study.unedited_calls)[:, lone], study.unedited_calls[:, lone]])
     prompt = np.r_[prompts.of_condition[lone], np.full(len(lone), len(prompts.names) - 1)]
     order = np.argsort(prompt, kind="stable")
-    return _listed(counts[:, order], np.tile(lone, 2)[order], prompt[order], study.calls.shape[1])
+    return _listed(counts.take(order, axis=1), np.tile(lone, 2)[order], prompt[order], study.calls.shape[1])
 
 
 def _listed(counts: Ints, column: Ints, prompt: Ints, n_columns: int) -> Calls:
