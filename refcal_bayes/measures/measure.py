@@ -7,7 +7,7 @@ import numpy as np
 
 from refcal_bayes.arrays import Array, Bools, Floats, ratio
 
-_LARGE = 20_000
+_LARGE = 20_000  # groups × cells
 
 
 @dataclass(frozen=True, eq=False)

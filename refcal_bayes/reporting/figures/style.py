@@ -54,7 +54,7 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 3,
     "hatch.linewidth": 0.5,
     "text.parse_math": False,  # names may hold dollar signs
-    "text.hinting": "no_hinting",  # it shows little at this resolution, and takes a third of the time to draw
+    "text.hinting": "no_hinting",  # it shows little at this resolution, and slows the drawing of text
     "savefig.dpi": DOTS_AN_INCH,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
