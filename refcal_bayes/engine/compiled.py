@@ -153,7 +153,7 @@ def _sampler_callbacks(example: _Data) -> tuple[Any, Any]:
         n_multipliers = len(prior.spread)
         stored[0] = state.log_prior
         for index in range(n_multipliers):
-            stored[1 + index] = pointer[index]
+            stored[1 + index] = state.log_multipliers[index]
         for index in range(len(state.effects)):
             stored[1 + n_multipliers + index] = state.effects[index]
         return 0

@@ -33,6 +33,7 @@ class WhitenedPrior(NamedTuple):
 class State(NamedTuple):
     """What follows from a point."""
 
+    log_multipliers: Floats
     effects: Floats
     log_prior: float  # with the Jacobian of the whitening
     prior_precision: Floats  # weight / scale²
@@ -59,11 +60,12 @@ def whitened_prior(prior: Prior, whitening: Whitening) -> WhitenedPrior:
 def state_at(point: Floats, prior: WhitenedPrior) -> State:
     whitening, n_multipliers, n_effects = prior.whitening, len(prior.spread), len(prior.log_median)
     white, log_weights = point[n_multipliers:], point[n_multipliers + n_effects :]
+    log_multipliers = multiply_add(whitening.multiplier_root, point, whitening.typical_multipliers)
     log_prior = prior.log_normaliser
     for index in range(n_multipliers):
-        log_prior -= 0.5 * (point[index] / prior.spread[index]) ** 2
+        log_prior -= 0.5 * (log_multipliers[index] / prior.spread[index]) ** 2
 
-    log_scale, weights = multiply_add(prior.scale_map, point, prior.log_median), np.empty(len(log_weights))
+    log_scale, weights = multiply_add(prior.scale_map, log_multipliers, prior.log_median), np.empty(len(log_weights))
     for index in range(len(weights)):
         weights[index] = exp(log_weights[index])
         log_prior += 0.5 * prior.tail_df * (log_weights[index] - weights[index])
@@ -79,14 +81,14 @@ def state_at(point: Floats, prior: WhitenedPrior) -> State:
 
     for index in range(n_effects):
         log_prior -= log_scale[index] + 0.5 * (precision[index] * effects[index] ** 2 + log(diagonal[index]))
-    return State(effects, log_prior, precision, diagonal, weights)
+    return State(log_multipliers, effects, log_prior, precision, diagonal, weights)
 
 
 @part
 def fill_gradient(point: Floats, prior: WhitenedPrior, state: State, by_effects: Floats, gradient: Floats) -> None:
     """`by_effects` comes in as the likelihood's gradient, and is used up."""
     whitening = prior.whitening
-    effects, _, precision, diagonal, weights = state
+    log_multipliers, effects, _, precision, diagonal, weights = state
     n_multipliers = len(prior.spread)
     white, by_white = point[n_multipliers:], gradient[n_multipliers:]
     for index in range(len(effects)):
@@ -105,4 +107,7 @@ def fill_gradient(point: Floats, prior: WhitenedPrior, state: State, by_effects:
         by_log_weights[index] = 0.5 * (prior.tail_df * (1 - weights[index]) - by_log_scale[prior.heavy_tailed[index]])
     by_multipliers = multiply_transposed(prior.scale_map, by_log_scale, n_multipliers)
     for index in range(n_multipliers):
-        gradient[index] = by_multipliers[index] - point[index] / prior.spread[index] ** 2
+        by_multipliers[index] -= log_multipliers[index] / prior.spread[index] ** 2
+    by_white_multipliers = multiply_transposed(whitening.multiplier_root, by_multipliers, n_multipliers)
+    for index in range(n_multipliers):
+        gradient[index] = by_white_multipliers[index]

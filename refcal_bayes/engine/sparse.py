@@ -17,7 +17,7 @@ class Csr(NamedTuple):
     value: Floats
 
 
-def as_csr(matrix: sparse.sparray) -> Csr:
+def as_csr(matrix: sparse.sparray | Floats) -> Csr:
     csr = sparse.csr_array(matrix)
     csr.sort_indices()
     return Csr(csr.indptr.astype(np.uint64), csr.indices.astype(np.uint32), csr.data.astype(float))

@@ -37,6 +37,8 @@ class Whitening(NamedTuple):
     shift: Floats
     order: Ints
     links: Csr
+    typical_multipliers: Floats  # the log multipliers are these plus `multiplier_root @ white`
+    multiplier_root: Csr
 
 
 class _Curvature(NamedTuple):
@@ -87,8 +89,9 @@ def whiten(posterior: Posterior) -> Whitening:
         precision = prior_weight * inverse_variance
         effects, factor = _newton_step(effects, precision, curvature, posterior)
         variance = factor.variance(rng)
+        slope, bend = _by_scales(log_multipliers, precision * effects**2, 1 - precision * variance, prior)
         if _ROUNDS_AT_PRIOR_SCALES <= finished < _ROUNDS - 1:
-            log_multipliers = _scale_step(log_multipliers, precision * effects**2, 1 - precision * variance, prior)
+            log_multipliers += np.linalg.solve(bend, slope).clip(-_LONGEST_SCALE_STEP, _LONGEST_SCALE_STEP)
 
     links, diagonal = factor.links.tocoo(), factor.unsorted(factor.diagonal)
     row, column = factor.order[links.row], factor.order[links.col]
@@ -99,6 +102,8 @@ def whiten(posterior: Posterior) -> Whitening:
         shift=diagonal * effects + kept @ effects,
         order=factor.order[::-1].astype(np.uint32),
         links=as_csr(kept),
+        typical_multipliers=log_multipliers,
+        multiplier_root=as_csr(np.linalg.inv(np.linalg.cholesky(bend, upper=True))),
     )
 
 
@@ -140,11 +145,13 @@ def _newton_step(
     return moved, _Factor(diagonal, links, curvature.order[np.argsort(factored.perm_c)])
 
 
-def _scale_step(log_multipliers: Floats, squared_size: Floats, shrinkage: Floats, prior: Prior) -> Floats:
-    """Fisher scoring of the marginal likelihood. `shrinkage` is the share of an effect's variance that data remove."""
+def _by_scales(log_multipliers: Floats, squared_size: Floats, shrinkage: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    """The gradient and the Fisher information of their marginal posterior.
+
+    `shrinkage` is the share of an effect's variance that data remove.
+    """
     shrinkage = np.clip(shrinkage, 0, 1)
     gradient = prior.scale_map.T @ (squared_size - shrinkage) - log_multipliers / prior.spread**2
     weight = sparse.diags_array(2 * shrinkage * np.maximum(shrinkage, squared_size.clip(max=1)))
     curvature = (prior.scale_map.T @ weight @ prior.scale_map).toarray() + np.diag(prior.spread**-2.0)
-    step = np.linalg.solve(curvature, gradient)
-    return np.asarray(log_multipliers + step.clip(-_LONGEST_SCALE_STEP, _LONGEST_SCALE_STEP))
+    return gradient, curvature
