@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
 _MOST_THREADS = 4  # each has working arrays of its own
 
@@ -26,7 +25,7 @@ def helper_thread(*packages: str) -> Iterator[ThreadPoolExecutor]:
         helper.shutdown(wait=False, cancel_futures=True)
 
 
-def on_several_cores[Result](function: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+def on_several_cores[Job, Result](function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """`map`, for a function that spends its time in compiled code."""
     with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MOST_THREADS)) as pool:
-        return list(pool.map(function, *arguments))
+        return list(pool.map(function, jobs))

@@ -121,7 +121,7 @@ def plot(
     """
     common.prepare_to_draw()
     from refcal_bayes.reporting.console import say
-    from refcal_bayes.reporting.folder import save_figures
+    from refcal_bayes.reporting.documents import save_figures
 
     result = rb.load(folder, rope=rope, applied_only=applied_only, margin=margin)
     home = common.folder_of(folder) / "figures"

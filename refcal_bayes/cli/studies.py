@@ -34,7 +34,8 @@ def sensitivity(
     Adds sensitivity.csv, a figure, a LaTeX table, and a section in the report and the methods.
     Run the same command again to resume after an interruption.
     """
-    common.prepare_to_draw()
+    if not only_list:
+        common.prepare_to_draw()
     from refcal_bayes.reporting import console, robustness
     from refcal_bayes.reporting.folder import check_documents, refresh
 
@@ -103,7 +104,7 @@ def _counts_option(flag: str, help_text: str) -> Any:
 def plan(pilot: Path | None, out: Path, jobs: int | None, scheduler: str | None, as_json: bool, **options: Any) -> None:
     """Find the cheapest study that can detect an effect, from a pilot fit in DIR or from stated rates."""
     from refcal_bayes.reporting import console, planning
-    from refcal_bayes.reporting.folder import flagged
+    from refcal_bayes.reporting.documents import flagged
 
     with running(out, ["plan.csv", "plan.png"], jobs, scheduler) as runner:
         result = rb.plan(pilot, runner=runner, **options)

@@ -42,7 +42,7 @@ class Baseline(Likelihood):
         right, wrong = map(np.ascontiguousarray, self.study.baseline_counts)
         return BoundKernel(binomial_likelihood, self.layout.shape, (right, wrong))
 
-    @cached_property
+    @property
     def tallies(self) -> Tallies:
         right = self.observed.to_numpy()[:, None]
         return binary_tallies(self.study, np.ones_like(right), right, self.layout.positions["accuracy"].to_numpy())

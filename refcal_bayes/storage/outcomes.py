@@ -22,7 +22,7 @@ def outcomes_dataset(study: Study) -> xr.Dataset:
     table = study.table.assign(value=shown.round(12) if study.outcome.is_rating else shown)
     for name, column in table.rename(columns={"value": study.outcome.words.stored_as}).items():
         if isinstance(column.dtype, pd.CategoricalDtype):
-            dataset[name] = "call", column.cat.codes.to_numpy()
+            dataset[name] = "call", pd.Categorical(column, copy=False).codes
             dataset[f"{name}_levels"] = f"{name}_level", column.cat.categories.to_numpy(object)
         elif ((column == 0) | (column == 1) | column.isna()).all():
             dataset[name] = "call", column.fillna(-1).to_numpy(np.int8)

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.text import Text
 
 import refcal_bayes as rb
-from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS
+from refcal_bayes.reporting.figures.names import BY_LEVEL, CAPTIONS
 from refcal_bayes.reporting.figures.style import labels
 
 

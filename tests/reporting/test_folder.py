@@ -4,7 +4,7 @@ import pytest
 from helpers import ROOT, run
 
 import refcal_bayes as rb
-from refcal_bayes.reporting import folder
+from refcal_bayes.reporting import documents
 
 
 def contents(root):
@@ -26,7 +26,7 @@ def test_a_failure_while_drawing_keeps_the_old_results_and_the_new_posterior(exa
         raise OSError(28, "No space left on device")
 
     before = contents(example_copy)
-    monkeypatch.setattr(folder, "draw", full_disk)
+    monkeypatch.setattr(documents, "draw", full_disk)
     with pytest.raises(rb.InputError, match=r"No space left.*rescued"):
         rb.save(example, example_copy)
     after = contents(example_copy)

@@ -14,6 +14,7 @@ from refcal_bayes.outcomes.outcome import FAILURE
 from refcal_bayes.outcomes.table import PERTURBATION
 
 STATISTICS = ("mean", "lower", "upper")
+_PARTS = 16  # are sorted one after another, so that their copies stay small
 
 
 def recover_items(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) -> xr.Dataset:
@@ -55,8 +56,13 @@ def recover_items(collapsed: Collapsed, rows: Floats, rng: np.random.Generator) 
         )
 
     levels = (rng.permutation(len(rows)) + 0.5) / len(rows)
-    means, samples = np.stack(list(map(for_draw, rows, levels, strict=True)), axis=-1)
-    summary = np.column_stack([means.mean(axis=-1), *quantiles(samples, INTERVAL)]).astype(np.float32)
+    means = np.zeros(2 * len(example) + len(failed_pattern))
+    samples = np.empty((len(rows), len(means)), np.float32)
+    for draw, level in enumerate(levels):
+        mean, samples[draw] = for_draw(rows[draw], level)
+        means += mean / len(rows)
+    limits = np.hstack([quantiles(some.copy(), INTERVAL) for some in np.array_split(samples.T, _PARTS)])
+    summary = np.column_stack([means, *limits]).astype(np.float32)
     fragility, background_risk, fractions = np.split(summary, [len(example), 2 * len(example)])
     excess_fraction = np.full((*has_failed.shape, len(STATISTICS)), np.nan, np.float32)
     excess_fraction[has_failed] = fractions

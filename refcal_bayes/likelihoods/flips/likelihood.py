@@ -114,7 +114,7 @@ class Flips(Likelihood):
             return BoundKernel(anchored_likelihood, self.layout.shape, (*self.anchors, *self.collapsed.patterns))
         return BoundKernel(flip_likelihood, self.layout.shape, self.collapsed.patterns)
 
-    @cached_property
+    @property
     def tallies(self) -> Tallies:
         study, prompts = self.study, self.prompts
         positions = self.layout.positions["log_odds"].transpose("cell", "direction", "prompt").to_numpy()
