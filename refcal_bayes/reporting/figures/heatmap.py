@@ -1,7 +1,6 @@
 """Models by benchmarks, with each estimate's interval printed under it."""
 
 from math import ceil
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,6 +14,7 @@ from refcal_bayes.arrays import Floats
 from refcal_bayes.measures.roles import failing_way, is_signed, main_measure
 from refcal_bayes.outcomes.outcome import NEITHER
 from refcal_bayes.outcomes.units import NO_VALUE, Unit
+from refcal_bayes.reporting.figures.numerals import Numerals
 from refcal_bayes.reporting.figures.style import COLUMN_WIDTH, INK, PAGE_WIDTH, PALE, labels
 from refcal_bayes.reporting.figures.view import View
 from refcal_bayes.reporting.wording import condition_name, group_name
@@ -93,17 +93,10 @@ def _tiles(axes: Axes, grid: Floats, scale: ScalarMappable, signed: bool, unit: 
         boxes.append([(left, top), (right, top), (right, bottom), (left, bottom)])
         colours.append((1, 1, 1, 1) if doubtful else colour)
         ink = "white" if not doubtful and np.dot(colour[:3], (0.3, 0.59, 0.11)) < 0.5 else INK
-        text: dict[str, Any] = {"ha": "center", "va": "center", "color": ink, "in_layout": False}
         if np.isnan(point):
-            axes.text(column, row, NO_VALUE, **text)
+            axes.add_artist(Numerals(column, row, NO_VALUE, ink, 7.5))
             continue
-        axes.text(
-            column,
-            row - 0.17,
-            unit.text(float(point), signed),
-            fontsize=7,
-            fontweight="normal" if doubtful else "bold",
-            **text,
-        )
-        axes.text(column, row + 0.24, f"{unit.text(lower)}, {unit.text(upper)}", fontsize=5.5, **text)
+        weight = "normal" if doubtful else "bold"
+        axes.add_artist(Numerals(column, row - 0.17, unit.text(float(point), signed), ink, 7, weight))
+        axes.add_artist(Numerals(column, row + 0.24, f"{unit.text(lower)}, {unit.text(upper)}", ink, 5.5))
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors=PALE, linewidths=0.5), autolim=False)
