@@ -41,9 +41,9 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
             data = helper.submit(Unmodelled(study, spec.analysis).worked_out)
             for attempt, draws in enumerate(attempts):
                 progress("Checking convergence", None)
+                early = None if attempt else helper.submit(further_groups, model, draws)  # most first runs mix
                 fit = replace(estimated(model, draws), earlier=data.result())
                 return_freed_memory()
-                early = None if attempt else helper.submit(further_groups, model, draws)  # most first runs mix
                 if has_mixed(fit.posterior_summary, spec.sampler.chains):
                     break
         progress("Recovering item effects and replicating the study", None)

@@ -24,6 +24,7 @@ _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and 
 # A posterior that is all but normal accepts any step. At nutpie's own limit of π, each draw only mirrors the last.
 _LONGEST_STEP = 0.75
 _FIRST_DEPTH, _FULL_DEPTH = 4, 10  # of NUTS's tree. The second is nutpie's default
+_FIRST_LENGTH = 2.4  # of a trajectory, before its steps are rounded up to a whole tree. π would reach the far side
 
 
 def successive_draws(
@@ -42,9 +43,9 @@ def successive_draws(
     for retry in range(settings.retries + 1):
         accept = settings.accept_after(retry)
         may_retry = retry < settings.retries
-        depth = _FIRST_DEPTH if retry == 0 and may_retry and accept <= 0.9 else _FULL_DEPTH
+        is_short = retry == 0 and may_retry and accept <= 0.9
         first_stage = "Retuning with smaller steps" if retry else "Sampling"
-        with closing(_Run(compiled, settings, multiples[-1], accept, depth, seed + retry)) as run:
+        with closing(_Run(compiled, settings, multiples[-1], accept, is_short, seed + retry)) as run:
             for multiple in multiples:
                 stage = first_stage if multiple == 1 else f"Sampling on to {multiple:g} times the length"
                 draws = run.draws(multiple, may_retry, partial(progress, stage))
@@ -52,7 +53,7 @@ def successive_draws(
                     break
                 yield draws
             else:
-                if depth == _FULL_DEPTH:
+                if not is_short:
                     return
 
 
@@ -60,7 +61,7 @@ class _Run:
     """Chains that advance together in background threads, so that Ctrl-C reaches the caller."""
 
     def __init__(
-        self, compiled: Any, settings: Sampler, most_multiple: float, accept: float, depth: int, seed: int
+        self, compiled: Any, settings: Sampler, most_multiple: float, accept: float, is_short: bool, seed: int
     ) -> None:
         self._settings, self._accept = settings, accept
         self._whole_trace: Any = None
@@ -77,7 +78,8 @@ class _Run:
             tune=settings.tune,
             draws=round(settings.draws * most_multiple),
             target_accept=accept,
-            maxdepth=depth,
+            maxdepth=_FIRST_DEPTH if is_short else _FULL_DEPTH,
+            target_integration_time=_FIRST_LENGTH if is_short else None,
             exact_normal_trajectory=True,  # the whitened posterior is nearly normal, and that part is followed exactly
             max_step_size=_LONGEST_STEP,
             seed=seed,

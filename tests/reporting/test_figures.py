@@ -1,15 +1,19 @@
+import io
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import flipped, row, table
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import refcal_bayes as rb
 from refcal_bayes.reporting.figures.names import BY_LEVEL, CAPTIONS
-from refcal_bayes.reporting.figures.style import labels
+from refcal_bayes.reporting.figures.numerals import Numerals
+from refcal_bayes.reporting.figures.style import labels, style
 
 
 def assert_legible(figure):
@@ -97,3 +101,21 @@ def test_arms_with_different_models_are_not_drawn_as_one_pool():
     for rows, pooled in ((outcomes, False), (outcomes[in_both], True)):
         figure = rb.plot(rb.report(rows, resamples=100), "dose_response")
         assert ("All models" in [axes.get_ylabel() for axes in figure.axes]) == pooled
+
+
+@pytest.mark.parametrize("weight", ["normal", "bold"])
+def test_numerals_look_like_typeset_text_and_stay_text_in_an_svg(weight):
+    text = "−12.3, +45.6"
+
+    def ink(artist):
+        figure = Figure(figsize=(2, 0.5), dpi=200, layout="none")
+        figure.add_artist(artist)
+        (canvas := FigureCanvasAgg(figure)).draw()
+        return figure, 255.0 - np.asarray(canvas.buffer_rgba())[..., 0]
+
+    with style():
+        figure, pieced = ink(Numerals(0.5, 0.5, text, "black", 14, weight))
+        _, typeset = ink(Text(0.5, 0.5, text, size=14, weight=weight, ha="center", va="center"))
+        figure.savefig(svg := io.StringIO(), format="svg")
+    assert np.corrcoef(pieced.ravel(), typeset.ravel())[0, 1] > 0.9
+    assert f">{text}<" in svg.getvalue()
