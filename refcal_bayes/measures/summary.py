@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from refcal_bayes.arrays import Floats, filled, ratio
+from refcal_bayes.arrays import Floats, Ints, filled, ratio
 from refcal_bayes.measures.definitions import measures
 from refcal_bayes.measures.groups import Groups, reported_groups
 from refcal_bayes.measures.measure import Measure
@@ -16,6 +16,7 @@ from refcal_bayes.measures.rates import Rates
 from refcal_bayes.outcomes.study import Study
 from refcal_bayes.outcomes.table import ALL
 from refcal_bayes.spec import Analysis
+from refcal_bayes.threads import on_several_cores
 
 KEY = ["model", "benchmark", "condition", "measure"]
 OBSERVED_COLUMNS = ["observed", "boot_lower", "boot_upper", "n"]
@@ -29,13 +30,14 @@ def tabulate(chosen: Iterable[Measure], groups: Groups, describe: Callable[[Meas
 
     The rows depend on the design alone, so tables from different sources line up.
     """
-    places, parts = [], []
-    for measure in chosen:
+
+    def rows_of(measure: Measure) -> tuple[Ints, pd.DataFrame]:
         group, condition = np.nonzero(groups.members @ measure.defined)
         names = {"condition": np.array(measure.conditions, object)[condition], "measure": measure.name}
         columns = {name: values[group, condition] for name, values in describe(measure).items()}
-        places.append(group)
-        parts.append(pd.DataFrame(names | columns))
+        return group, pd.DataFrame(names | columns)
+
+    places, parts = zip(*on_several_cores(rows_of, chosen), strict=True)
     group = np.concatenate(places)
     rows = groups.labels.iloc[group].reset_index(drop=True).join(pd.concat(parts, ignore_index=True))
     return rows.iloc[np.argsort(group, kind="stable")].reset_index(drop=True)

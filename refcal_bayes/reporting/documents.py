@@ -1,6 +1,7 @@
 """The tables, figures, drafts and page of a result, as files."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pandas as pd
@@ -32,10 +33,12 @@ def flagged(table: pd.DataFrame, failed_checks: Sequence[str]) -> pd.DataFrame:
     return table.assign(failed_checks=" ".join(failed_checks)) if failed_checks else table
 
 
-def write_documents(result: Report, folder: Path, sensitivity: Sensitivity | None) -> None:
+def write_documents(
+    result: Report, folder: Path, sensitivity: Sensitivity | None, meanwhile: AbstractContextManager[None]
+) -> None:
     """The figures that are left get rendered here only when all else is done, since only they can be shared out."""
     section = None
-    with saving_figures(folder / "figures") as save_figure:
+    with saving_figures(folder / "figures") as save_figure, meanwhile:
         for name in ("figures", "tables"):
             (folder / name).mkdir()
         lookup, captions = Lookup(result), {name: CAPTIONS[name] for name in available_figures(result)}

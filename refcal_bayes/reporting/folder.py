@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -71,8 +71,7 @@ def write_results(result: Report, folder: Path, sensitivity: Sensitivity | None,
     progress("Writing tables, figures and the report", None)
     with staging(folder) as scratch:
         try:
-            with _storing(result, scratch / FILE_NAME):
-                write_documents(result, scratch, sensitivity)
+            write_documents(result, scratch, sensitivity, _storing(result, scratch / FILE_NAME))
             _set_drafts_aside(scratch, folder)
             install(scratch, folder, superseded=RESULT_FILES)
         except Exception as error:
@@ -112,7 +111,7 @@ def refresh(fit: Fit, folder: Path, sensitivity: Sensitivity | None = None) -> N
     sensitivity = sensitivity or _earlier_sensitivity(fit, folder / "sensitivity.csv")
     check_documents(folder, bool(sensitivity))
     with staging(folder) as scratch:
-        write_documents(fit, scratch, sensitivity)
+        write_documents(fit, scratch, sensitivity, nullcontext())
         _set_drafts_aside(scratch, folder)
         install(scratch, folder, kept=RESULT_FILES)
 
