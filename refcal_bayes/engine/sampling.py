@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow
@@ -23,8 +23,18 @@ _POLL_SECONDS = 0.02
 _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
 # A posterior that is all but normal accepts any step. At nutpie's own limit of π, each draw only mirrors the last.
 _LONGEST_STEP = 0.75
-_FIRST_DEPTH, _FULL_DEPTH = 4, 10  # of NUTS's tree. The second is nutpie's default
-_FIRST_LENGTH = 2.4  # of a trajectory, before its steps are rounded up to a whole tree. π would reach the far side
+_DEAR_STEPS = 1000  # effects
+
+
+class _Trees(NamedTuple):
+    """Where NUTS ends a trajectory that has not turned, in nutpie's terms."""
+
+    maxdepth: int
+    target_integration_time: float | None = None  # rounded up to a whole tree. π would reach the far side
+
+
+# Short trees halve the work where the steps are long. But they are slow to leave a tail, so cheap fits do without them.
+_FULL, _CAPPED, _SHORT = _Trees(10), _Trees(4), _Trees(4, 2.5)
 
 
 def successive_draws(
@@ -40,12 +50,13 @@ def successive_draws(
     progress("Preparing the model (the first run also compiles it)", None)
     compiled = compiled_model(posterior, whiten(posterior))
     multiples = (1, *multiples) if settings.retries else (1,)
+    first_trees = _SHORT if len(posterior.prior.log_median) >= _DEAR_STEPS else _CAPPED
     for retry in range(settings.retries + 1):
         accept = settings.accept_after(retry)
         may_retry = retry < settings.retries
-        is_short = retry == 0 and may_retry and accept <= 0.9
+        trees = first_trees if retry == 0 and may_retry and accept <= 0.9 else _FULL
         first_stage = "Retuning with smaller steps" if retry else "Sampling"
-        with closing(_Run(compiled, settings, multiples[-1], accept, is_short, seed + retry)) as run:
+        with closing(_Run(compiled, settings, multiples[-1], accept, trees, seed + retry)) as run:
             for multiple in multiples:
                 stage = first_stage if multiple == 1 else f"Sampling on to {multiple:g} times the length"
                 draws = run.draws(multiple, may_retry, partial(progress, stage))
@@ -53,7 +64,7 @@ def successive_draws(
                     break
                 yield draws
             else:
-                if not is_short:
+                if trees is _FULL:
                     return
 
 
@@ -61,7 +72,7 @@ class _Run:
     """Chains that advance together in background threads, so that Ctrl-C reaches the caller."""
 
     def __init__(
-        self, compiled: Any, settings: Sampler, most_multiple: float, accept: float, is_short: bool, seed: int
+        self, compiled: Any, settings: Sampler, most_multiple: float, accept: float, trees: _Trees, seed: int
     ) -> None:
         self._settings, self._accept = settings, accept
         self._whole_trace: Any = None
@@ -78,8 +89,7 @@ class _Run:
             tune=settings.tune,
             draws=round(settings.draws * most_multiple),
             target_accept=accept,
-            maxdepth=_FIRST_DEPTH if is_short else _FULL_DEPTH,
-            target_integration_time=_FIRST_LENGTH if is_short else None,
+            **trees._asdict(),
             exact_normal_trajectory=True,  # the whitened posterior is nearly normal, and that part is followed exactly
             max_step_size=_LONGEST_STEP,
             seed=seed,

@@ -33,6 +33,8 @@ def summarise_posterior(
     study: Study, chosen: Iterable[Measure], groups: Groups, spec: Spec, in_chain_order: bool = True
 ) -> pd.DataFrame:
     """Draws that are not in chain order get no diagnostics."""
+    if in_chain_order:
+        from refcal_bayes.measures.diagnostics import diagnose  # only now, since Numba is slow to import
 
     def describe(measure: Measure) -> Columns:
         draws = measure.pooled(groups.members)
@@ -46,8 +48,6 @@ def summarise_posterior(
             limits = reaching(shares, reach, is_signed(measure.name), study.outcome.is_binary)
             columns |= {name: span * limit for name, limit in limits.items()}
         if in_chain_order:
-            from refcal_bayes.measures.diagnostics import diagnose  # only now, since Numba is slow to import
-
             columns |= diagnose(draws, spec.sampler.chains)
         return columns
 
