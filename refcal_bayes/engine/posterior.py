@@ -55,6 +55,7 @@ class Posterior:
     matrix: sparse.csr_array
     kernels: tuple[BoundKernel, ...]
     likelihood_power: float
+    n_observations: float
 
 
 def split_rows(parameters: Array, kernels: Sequence[BoundKernel]) -> list[Array]:

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.02
 _ENOUGH_DRAWS = 2000  # over all chains; past it, longer chains are thinned and the stored fit stays as large
 # A posterior that is all but normal accepts any step. At nutpie's own limit of π, each draw only mirrors the last.
 _LONGEST_STEP = 0.75
-_DEAR_STEPS = 1000  # effects
+_WELL_INFORMED = 50  # observations for each effect
 
 
 class _Trees(NamedTuple):
@@ -31,10 +31,11 @@ class _Trees(NamedTuple):
 
     maxdepth: int
     target_integration_time: float | None = None  # rounded up to a whole tree. π would reach the far side
+    mindepth: int = 0
 
 
-# Short trees halve the work where the steps are long. But they are slow to leave a tail, so cheap fits do without them.
-_FULL, _CAPPED, _SHORT = _Trees(10), _Trees(4), _Trees(4, 2.5)
+# Short trees halve the work where steps are long. But they are slow to leave the tails that scarce data allow.
+_FULL, _CAPPED, _SHORT = _Trees(10), _Trees(4), _Trees(4, 2.5, mindepth=3)
 
 
 def successive_draws(
@@ -50,7 +51,8 @@ def successive_draws(
     progress("Preparing the model (the first run also compiles it)", None)
     compiled = compiled_model(posterior, whiten(posterior))
     multiples = (1, *multiples) if settings.retries else (1,)
-    first_trees = _SHORT if len(posterior.prior.log_median) >= _DEAR_STEPS else _CAPPED
+    is_well_informed = posterior.n_observations >= _WELL_INFORMED * len(posterior.prior.log_median)
+    first_trees = _SHORT if is_well_informed else _CAPPED
     for retry in range(settings.retries + 1):
         accept = settings.accept_after(retry)
         may_retry = retry < settings.retries

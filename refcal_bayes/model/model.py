@@ -81,7 +81,8 @@ class Model:
         """What the engine samples."""
         matrix = sparse.hstack([self.term_matrix, self.item_sample], format="csr")
         kernels = tuple(likelihood.kernel for likelihood in self.likelihoods)
-        return Posterior(self.prior, self.parameters.offset, matrix, kernels, self.spec.priors.likelihood_power)
+        power, calls = self.spec.priors.likelihood_power, float(self.study.calls.sum())
+        return Posterior(self.prior, self.parameters.offset, matrix, kernels, power, calls)
 
     @cached_property
     def prior(self) -> Prior:

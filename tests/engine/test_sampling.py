@@ -1,14 +1,18 @@
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import nutpie
+import pytest
 from helpers import status
+from scipy import sparse
 
 import refcal_bayes as rb
 from refcal_bayes.engine.sampling import successive_draws
+from refcal_bayes.engine.whitening import whiten
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.progress import silent
 
@@ -57,3 +61,29 @@ def test_a_posterior_that_is_all_but_normal_mixes_in_the_first_run():
     fit = rb.fit(rb.simulate("few-items", seed=1).outcomes)
     assert (fit.provenance.draws, fit.provenance.thin) == (500, 1)
     assert fit.estimates["ess_tail"].min() > 800
+
+
+def test_a_well_informed_posterior_takes_half_the_steps_to_the_same_draws():
+    outcomes = rb.simulate(models=6, benchmarks=3, items=300).outcomes
+    posterior = prepare_model(rb.read_outcomes(outcomes), rb.load_spec()).posterior
+
+    def first_draws(n_observations):
+        stated = replace(posterior, n_observations=n_observations)
+        with closing(successive_draws(stated, rb.load_spec(chains=2).sampler, 0, silent, ())) as attempts:
+            return next(attempts)
+
+    short, usual = first_draws(np.inf), first_draws(0)
+    assert short.stats["n_steps"].mean() < 0.7 * usual.stats["n_steps"].mean()
+    by_short, by_usual = (draws.spaced_effects() @ posterior.matrix.T for draws in (short, usual))
+    assert np.abs((by_short.mean(axis=0) - by_usual.mean(axis=0)) / by_usual.std(axis=0)).max() < 0.3
+    assert np.median(by_short.std(axis=0) / by_usual.std(axis=0)) == pytest.approx(1, abs=0.04)
+
+
+def test_scales_that_trade_off_are_whitened_together():
+    """With many cells, the data fix the product of a prompt's factor and a term's scale, and neither alone."""
+    model = prepare_model(rb.read_outcomes(rb.simulate(models=8, benchmarks=4, items=400).outcomes), rb.load_spec())
+    root = sparse.csr_array(whiten(model.posterior).multiplier_root[::-1]).toarray()
+    sd = np.linalg.norm(root, axis=1)
+    correlations = (root @ root.T / np.outer(sd, sd))[: model.n_scale_factors, model.n_scale_factors :]
+    assert correlations.min() < -0.3
+    assert (sd <= 1.001 * model.prior.spread).all()
