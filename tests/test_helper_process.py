@@ -6,8 +6,8 @@ import pytest
 import refcal_bayes as rb
 from refcal_bayes import helper_process
 from refcal_bayes.helper_process import offered, start_helper
-from refcal_bayes.reporting.figures.names import FORMATS
 from refcal_bayes.reporting.figures.rendering import saving_figures
+from refcal_bayes.reporting.figures.style import FORMATS
 
 
 @pytest.fixture

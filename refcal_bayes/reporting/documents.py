@@ -13,12 +13,15 @@ from refcal_bayes.reporting import paper
 from refcal_bayes.reporting.drafts import signed
 from refcal_bayes.reporting.figures import specification
 from refcal_bayes.reporting.figures.catalogue import (
+    BY_LEVEL,
+    CAPTIONS,
+    OF_ANY_MEASURE,
     available_figures,
     draw,
     slowest_first,
 )
-from refcal_bayes.reporting.figures.names import BY_LEVEL, CAPTIONS, FORMATS, OF_ANY_MEASURE
 from refcal_bayes.reporting.figures.rendering import saving_figures
+from refcal_bayes.reporting.figures.style import FORMATS
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.reporting.ownership import install, refuse_foreign
 from refcal_bayes.reporting.page import Section, html_report

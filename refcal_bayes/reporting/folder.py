@@ -16,7 +16,8 @@ from refcal_bayes.progress import Progress, silent
 from refcal_bayes.reporting import contents
 from refcal_bayes.reporting.documents import write_documents
 from refcal_bayes.reporting.drafts import free_name_beside, is_users_own
-from refcal_bayes.reporting.figures.names import BY_LEVEL, CAPTIONS, FORMATS
+from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS
+from refcal_bayes.reporting.figures.style import FORMATS
 from refcal_bayes.reporting.ownership import install, is_ours, refuse_foreign
 from refcal_bayes.results.fit import Fit
 from refcal_bayes.results.report import TABLES, Report

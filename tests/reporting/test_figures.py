@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import refcal_bayes as rb
-from refcal_bayes.reporting.figures.names import BY_LEVEL, CAPTIONS
+from refcal_bayes.reporting.figures.catalogue import BY_LEVEL, CAPTIONS
 from refcal_bayes.reporting.figures.numerals import Numerals
 from refcal_bayes.reporting.figures.style import labels, style
 

@@ -1,4 +1,4 @@
-"""The figures by name: which a result can have, and how to draw them."""
+"""The figures by name: which a result can have, their captions, and how to draw them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,14 +11,27 @@ from refcal_bayes.measures.roles import headline, main_conditions, main_measure,
 from refcal_bayes.outcomes.table import ALL, FORMAT, PERTURBATION
 from refcal_bayes.reporting.figures import checks, doses, effects, overview, prompts
 from refcal_bayes.reporting.figures.heatmap import heatmap
-from refcal_bayes.reporting.figures.names import BY_LEVEL, CAPTIONS, OF_ANY_MEASURE
 from refcal_bayes.reporting.figures.style import stamp, style
 from refcal_bayes.reporting.figures.view import View
 from refcal_bayes.reporting.lookup import Lookup
 from refcal_bayes.results.fit import Fit, FitSource, load
 from refcal_bayes.results.report import Report
 
-_OF_A_VIEW = {
+CAPTIONS = {
+    "prompts": "The distribution over prompts. Observed values scatter more widely, since they include sampling noise.",
+    "forest": "Each condition's effect, in order and marked by its reading.",
+    "accuracy": "The level under each condition. Rows share items, so their differences are surer than they look.",
+    "beyond_format": "The main estimate for each model. To test a difference between two, use the compare command.",
+    "decomposition": "Each rate as a staircase: the background first, then what the perturbation adds.",
+    "masking": "Flips one way are offset by flips the other way. The net change is what is left.",
+    "heatmap": "The estimate for each model and benchmark, with its 95% interval.",
+    "dose_response": "Each track's trajectory over its doses, starting from the background.",
+    "flip_predictors": "Features of the edits that go with a flip. This is association, and not cause.",
+    "agreement": "The posterior against the bootstrap. Pooling draws widths below the diagonal.",
+    "predictive": "Counts in studies that the fitted model replicates, against the real ones.",
+    "ranks": "Rank plots of the estimates that mixed worst. Chains that agree stay near zero.",
+}
+BY_LEVEL = {
     "prompts": prompts.distribution,
     "forest": overview.forest,
     "accuracy": overview.accuracy,
@@ -26,9 +39,8 @@ _OF_A_VIEW = {
     "decomposition": effects.decomposition,
     "masking": effects.masking,
     "dose_response": doses.trajectories,
-    "heatmap": heatmap,
-    "flip_predictors": doses.predictors,
 }
+OF_ANY_MEASURE = ("forest", "beyond_format", "heatmap")
 _OF_THE_FIT = {"agreement": checks.agreement, "predictive": checks.predictive, "ranks": checks.ranks}
 _MOST_LEVELS, _MOST_CONDITIONS, _MOST_TILES = 40, 36, 1500
 
@@ -128,7 +140,7 @@ def draw(
         by_net |= not (study.design.has_baseline or measure)
         view = _trimmed(full, figure == "heatmap", net_measure(study) if by_net else full.measure)
         view = replace(view, conditions=full.conditions) if figure == "prompts" else view
-        drawn = _OF_A_VIEW[figure](view)
+        drawn = (BY_LEVEL | {"heatmap": heatmap, "flip_predictors": doses.predictors})[figure](view)
         if (view.models, view.benchmarks, view.conditions) != (full.models, full.benchmarks, full.conditions):
             drawn.text(0, 0, " Largest effects only", va="bottom", fontstyle="italic", fontsize=6)
         return stamp(drawn, result.failed_checks)

@@ -23,6 +23,7 @@ BLUE, ORANGE, VERMILION, GREEN, SKY, PURPLE = "#0072B2", "#E69F00", "#D55E00", "
 INK, GREY, PALE = "#222222", "#8A8A8A", "#E6E6E6"
 COLUMN_WIDTH, PAGE_WIDTH = 3.4, 7.0  # inches
 DOTS_AN_INCH = 200
+FORMATS = ("png", "pdf", "svg")
 
 _FONT = "DejaVu Sans"
 _STYLE: dict[Any, Any] = {
