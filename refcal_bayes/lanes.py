@@ -19,6 +19,7 @@ WIDTH = 32
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _FLAGS = ("reassoc", "contract", "arcp", "nsz")
 
+type Block = Any
 type Lanes = Any  # an array of blocks
 
 

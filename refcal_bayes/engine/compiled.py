@@ -30,7 +30,8 @@ _NOT_FINITE = 3  # nutpie takes any positive status as a divergence
 class _Data(NamedTuple):
     prior: WhitenedPrior
     offset: Floats
-    matrix: Csr
+    outer: Csr
+    inner: Csr
     likelihood_power: float
     kernels: Ints  # (kernel, 4): its callback's address, its groups, their width, and where its data start
     kernel_data: Ints
@@ -47,7 +48,8 @@ def compiled_model(posterior: Posterior, whitening: Whitening) -> Any:
     data = _Data(
         prior=whitened_prior(posterior.prior, whitening),
         offset=posterior.offset,
-        matrix=as_csr(posterior.matrix),
+        outer=as_csr(posterior.outer),
+        inner=as_csr(posterior.inner),
         likelihood_power=float(posterior.likelihood_power),
         kernels=np.array(kernels, np.int64),
         kernel_data=np.concatenate(packed),
@@ -126,7 +128,8 @@ def _sampler_callbacks(example: _Data) -> tuple[Any, Any]:
         data, point = _by_key(key, address), numba.carray(pointer, size)
         gradient = numba.carray(gradient_pointer, size)
         state = state_at(point, data.prior)
-        parameters = multiply_add(data.matrix, state.effects, data.offset)
+        between = multiply_add(data.inner, state.effects, np.zeros(len(data.inner.start) - 1))
+        parameters = multiply_add(data.outer, between, data.offset)
 
         by_parameters, log_likelihood, first = np.empty(len(parameters)), 0.0, 0
         for row in range(len(data.kernels)):
@@ -140,7 +143,8 @@ def _sampler_callbacks(example: _Data) -> tuple[Any, Any]:
         for index in range(len(by_parameters)):
             by_parameters[index] *= data.likelihood_power
 
-        by_effects = multiply_transposed(data.matrix, by_parameters, len(state.effects))
+        by_between = multiply_transposed(data.outer, by_parameters, len(between))
+        by_effects = multiply_transposed(data.inner, by_between, len(state.effects))
         fill_gradient(point, data.prior, state, by_effects, gradient)
         log_density[0] = state.log_prior + data.likelihood_power * log_likelihood
         for slope in gradient:

@@ -1,70 +1,69 @@
 """How sharply the likelihood bends, by its parameters and by the effects behind them."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.engine.posterior import BoundKernel
+from refcal_bayes.engine.factor import Block
+from refcal_bayes.engine.posterior import BoundKernel, Posterior
+from refcal_bayes.threads import on_several_cores
 
 _NUDGE = 1e-3
-_WIDE = 64  # parameters in a group, past which their many weak links would fill the factor of the precision
-_WEAK_LINK = 0.15
-_LOOSE = 20  # the data's precision of an effect, over its prior's
 
 
-def group_hessians(kernel: BoundKernel, rows: Floats) -> Floats:
-    """The negative Hessian of each group, made positive. Groups are independent, so all are probed at once."""
+class Reach(NamedTuple):
+    """The effects that move one group's parameters."""
+
+    places: Ints  # in the order of `Structure`
+    weights: Floats  # (parameter, effect)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The effects from fine to coarse, in tiers that move the same groups. This order keeps a factor sparse."""
+
+    order: Ints
+    tier_start: Ints
+    reaches: list[Reach]
+
+
+def structure_of(posterior: Posterior) -> Structure:
+    widths = np.concatenate([np.full(*kernel.shape) for kernel in posterior.kernels])
+    first_row = np.r_[0, widths.cumsum()]
+    in_group = sparse.csr_array((np.ones(first_row[-1]), np.arange(first_row[-1]), first_row))
+    moves = sparse.csr_array((in_group @ abs(posterior.matrix)).T > 0).sorted_indices()
+    fingerprint = moves @ np.random.default_rng(0).random(len(widths))
+    order = np.lexsort([fingerprint, moves @ widths])
+    tier_start = np.r_[0, 1 + np.flatnonzero(np.diff(fingerprint[order])), len(order)]
+    matrix = posterior.matrix[:, order]
+    return Structure(order, tier_start, [_reach(matrix[first:last]) for first, last in pairwise(first_row)])
+
+
+def _reach(rows: sparse.csr_array) -> Reach:
+    places = np.unique(rows.indices)
+    return Reach(places, rows[:, places].toarray())
+
+
+def curvature_at(effects: Floats, posterior: Posterior, structure: Structure) -> list[Block]:
+    """Each group's negative Hessian by the effects that it has, made positive."""
+    roots = [root for kernel, rows in posterior.kernels_at(effects) for root in _hessian_roots(kernel, rows)]
+    by_effects = ((reach.places, root @ reach.weights) for root, reach in zip(roots, structure.reaches, strict=True))
+    return [Block(places, posterior.likelihood_power * (root.T @ root)) for places, root in by_effects if len(places)]
+
+
+def _hessian_roots(kernel: BoundKernel, rows: Floats) -> Floats:
+    """Groups are independent, so all are probed at once."""
     gradient = kernel(rows)[1]
-    changes = [gradient - kernel(rows + _NUDGE * unit)[1] for unit in np.eye(rows.shape[1])]
-    hessian = np.stack(changes, axis=1) / _NUDGE
+    nudged = on_several_cores(partial(_nudged_gradient, kernel, rows), np.eye(rows.shape[1]))
+    hessian = (gradient[:, None] - np.stack(nudged, axis=1)) / _NUDGE
     values, vectors = np.linalg.eigh(0.5 * (hessian + hessian.mT))
-    positive = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
-    return np.where(np.abs(positive) < 1e-8, 0, positive)
+    return np.asarray(np.sqrt(np.maximum(values, 0))[..., None] * vectors.mT)
 
 
-def by_effects(hessians: Sequence[Floats], matrix: sparse.csr_array, prior_variance: Floats) -> sparse.csr_array:
-    """M' H M, or for wide groups a sparser matrix that is no smaller.
-
-    Weak links add up for an effect that moves many of a group's parameters, and so it keeps them all.
-    So does one with a loose prior, since only the exact curvature leaves flat a ridge along which it trades off
-    against others. The rest are *fine* effects, between which weak links make little difference.
-    """
-    widths = _widths(hessians)
-    groups = sparse.csr_array((np.ones(widths.sum()), np.arange(widths.sum()), np.r_[0, widths.cumsum()]))
-    diagonal = np.concatenate([np.diagonal(hessian, axis1=1, axis2=2) for hessian in hessians], axis=None)
-    is_loose = (matrix.power(2).T @ diagonal) * prior_variance > _LOOSE
-    is_fine = ((groups @ (matrix != 0)).max(axis=0).toarray() <= 1) & ~is_loose
-    fine = matrix @ sparse.diags_array(1.0 * is_fine)
-    coarse = matrix @ sparse.diags_array(1.0 * ~is_fine)
-    by_coarse = _blocks(hessians) @ coarse
-    across = fine.T @ by_coarse
-    within = fine.T @ (_blocks([_without_weak_links(hessian) for hessian in hessians]) @ fine)
-    return sparse.csr_array(within + across + across.T + coarse.T @ by_coarse)
-
-
-def _without_weak_links(hessian: Floats) -> Floats:
-    """The diagonal grows by as much as the links could have added in any direction."""
-    if hessian.shape[1] <= _WIDE:
-        return hessian
-    diagonal = np.diagonal(hessian, axis1=1, axis2=2)
-    links = hessian / np.sqrt(diagonal[:, None] * diagonal[..., None]).clip(1e-12)
-    is_weak = np.abs(links) < _WEAK_LINK
-    growth = np.linalg.eigvalsh(links * is_weak)[:, -1:]
-    return np.asarray(hessian * ~is_weak + (growth * diagonal)[:, None] * np.eye(hessian.shape[1]))
-
-
-def _blocks(stacks: Sequence[Floats]) -> sparse.csr_array:
-    """The block-diagonal matrix of all groups."""
-    sides = [sparse.csr_array(stack.reshape(-1, stack.shape[1])) for stack in stacks]
-    widths = _widths(stacks)
-    first_column = np.repeat(widths.cumsum() - widths, widths)
-    sizes = np.concatenate([np.diff(side.indptr) for side in sides])
-    columns = np.concatenate([side.indices for side in sides]) + np.repeat(first_column, sizes)
-    values = np.concatenate([side.data for side in sides])
-    return sparse.csr_array((values, columns, np.r_[0, sizes.cumsum()]), shape=(widths.sum(),) * 2)
-
-
-def _widths(stacks: Sequence[Floats]) -> Ints:
-    return np.concatenate([np.full(len(stack), stack.shape[1]) for stack in stacks])
+def _nudged_gradient(kernel: BoundKernel, rows: Floats, unit: Floats) -> Floats:
+    return kernel(rows + _NUDGE * unit)[1]

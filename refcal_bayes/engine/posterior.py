@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,10 +53,19 @@ class Posterior:
 
     prior: Prior
     offset: Floats
-    matrix: sparse.csr_array
+    outer: sparse.csr_array  # `matrix` is their product
+    inner: sparse.csr_array
     kernels: tuple[BoundKernel, ...]
     likelihood_power: float
     n_observations: float
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return sparse.csr_array(self.outer @ self.inner)
+
+    def kernels_at(self, effects: Floats) -> list[tuple[BoundKernel, Floats]]:
+        """Each kernel, with its rows of parameters."""
+        return list(zip(self.kernels, split_rows(self.offset + self.matrix @ effects, self.kernels), strict=True))
 
 
 def split_rows(parameters: Array, kernels: Sequence[BoundKernel]) -> list[Array]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.jit import kernel, part
+from refcal_bayes.jit import part
 
 
 class Csr(NamedTuple):
@@ -46,7 +46,7 @@ def multiply_transposed(matrix: Csr, vector: Floats, n_columns: int) -> Floats:
     return result
 
 
-@kernel
+@part
 def substitute(matrix: Csr, diagonal: Floats, order: Ints, right: Floats) -> None:
     """Solve (diagonal + matrix) x = right in place, where each row refers only to those before it in `order`."""
     start, column, value = matrix

@@ -15,10 +15,14 @@ NEGLIGIBLE_VARIANCE = 0.05  # as a share of a pooled rate's variance: a componen
 
 
 class Covariance(NamedTuple):
-    """A normal shift of some parameters, with the covariance `root @ root.T`."""
+    """A normal shift, with the covariance `root @ root.T`, that acts on one or more runs of parameters."""
 
-    positions: Ints
-    root: Floats  # (position, component)
+    positions: Ints  # the runs, one after another
+    root: Floats  # (position in a run, component)
+    loadings: tuple[float, ...] = (1.0,)  # of each run
+
+    def moved(self, start: int) -> Covariance:
+        return self._replace(positions=start + self.positions)
 
 
 @dataclass(frozen=True, eq=False)

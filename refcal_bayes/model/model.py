@@ -34,6 +34,16 @@ class Slices(NamedTuple):
     multipliers: slice
 
 
+class Shifts(NamedTuple):
+    """Several `Covariance`s side by side. The two parts have far fewer entries than their product."""
+
+    loadings: sparse.csr_array  # (parameter, shift)
+    roots: sparse.csr_array  # (shift, component)
+
+    def matrix(self) -> sparse.csr_array:
+        return sparse.csr_array(self.loadings @ self.roots)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """The effects are those of each term, and then the standard normal ones of the item sample.
@@ -45,7 +55,7 @@ class Model:
     spec: Spec
     parameters: Parameters
     terms: tuple[PlacedTerm, ...]
-    item_sample: sparse.csr_array  # (parameter, effect): the mean effect of the items that happened to be drawn
+    items: Shifts  # the mean effect of the items that happened to be drawn
     cluster_shift: sparse.csr_array  # (parameter, component): from these clusters to all. It is added after sampling
 
     @property
@@ -77,12 +87,18 @@ class Model:
         return sparse.hstack([placed.matrix for placed in self.terms], format="csr")
 
     @cached_property
+    def item_sample(self) -> sparse.csr_array:
+        """(parameter, effect)."""
+        return self.items.matrix()
+
+    @cached_property
     def posterior(self) -> Posterior:
         """What the engine samples."""
-        matrix = sparse.hstack([self.term_matrix, self.item_sample], format="csr")
+        outer = sparse.hstack([self.term_matrix, self.items.loadings], format="csr")
+        inner = sparse.block_diag([sparse.eye_array(self.term_matrix.shape[1]), self.items.roots], format="csr")
         kernels = tuple(likelihood.kernel for likelihood in self.likelihoods)
         power, calls = self.spec.priors.likelihood_power, float(self.study.calls.sum())
-        return Posterior(self.prior, self.parameters.offset, matrix, kernels, power, calls)
+        return Posterior(self.prior, self.parameters.offset, outer, inner, kernels, power, calls)
 
     @cached_property
     def prior(self) -> Prior:
@@ -161,17 +177,16 @@ def prepare_model(study: Study, spec: Spec, without_scales: Collection[str] = ()
     of_items = shared_item_covariances(study, tallies, has_level) if spec.priors.shared_items else []
     of_clusters = cluster_covariances(study, tallies) if study.is_clustered else []
     for likelihood, start in zip(likelihoods, parameters.starts, strict=True):
-        of_items += [Covariance(start + positions, root) for positions, root in likelihood.item_covariances()]
-        of_clusters += [Covariance(start + positions, root) for positions, root in likelihood.later_covariances()]
+        of_items += [covariance.moved(start) for covariance in likelihood.item_covariances()]
+        of_clusters += [covariance.moved(start) for covariance in likelihood.later_covariances()]
     size = len(parameters.offset)
-    return Model(study, spec, parameters, placed, _roots(of_items, size), _roots(of_clusters, size))
+    return Model(study, spec, parameters, placed, _shifts(of_items, size), _shifts(of_clusters, size).matrix())
 
 
-def _roots(covariances: Sequence[Covariance], n_parameters: int) -> sparse.csr_array:
-    """(parameter, component): the roots side by side."""
-    blocks = [sparse.coo_array((n_parameters, 0))]
-    for positions, root in covariances:
-        entries = sparse.coo_array(root)
-        places = (positions[entries.row], entries.col)
-        blocks.append(sparse.coo_array((entries.data, places), shape=(n_parameters, root.shape[1])))
-    return sparse.hstack(blocks, format="csr")
+def _shifts(covariances: Sequence[Covariance], n_parameters: int) -> Shifts:
+    loadings, roots = [sparse.coo_array((n_parameters, 0))], [sparse.coo_array((0, 0))]
+    for positions, root, of_runs in covariances:
+        places = (positions, np.tile(np.arange(len(root)), len(of_runs)))
+        loadings.append(sparse.coo_array((np.repeat(of_runs, len(root)), places), shape=(n_parameters, len(root))))
+        roots.append(sparse.coo_array(root))
+    return Shifts(sparse.hstack(loadings, format="csr"), sparse.block_diag(roots, format="csr"))

@@ -43,7 +43,7 @@ def shared_item_covariances(study: Study, tallies: Tallies, has_level: bool) -> 
             else:  # the prompts' many differences must not be taken for news of their common level
                 components = level_and_contrasts(covariance, inverse_sd * information)[:, 1 - has_level :]
             in_log_odds = filled(ratio(1, inverse_sd * information))[:, None] * components
-            covariances.append(Covariance(tallies.positions[cells].ravel(), np.kron(loading[:, None], in_log_odds)))
+            covariances.append(Covariance(tallies.positions[cells].ravel(), in_log_odds, tuple(loading)))
     return covariances
 
 

@@ -1,27 +1,50 @@
+"""The curvature and its factor, against dense linear algebra."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy import linalg, sparse
+from scipy import linalg
 
-from refcal_bayes.engine.curvature import by_effects
-
-
-@pytest.mark.parametrize("width", [5, 80])
-def test_the_precision_is_exact_but_between_fine_effects_and_never_smaller(width):
-    rng = np.random.default_rng(width)
-    noise = rng.normal(0, 0.01, (2, width, width))
-    hessian = np.eye(width) - 0.8 / width + noise + noise.mT  # a common shift is far less certain than each part
-    fine, coarse = np.vstack([np.eye(width)] * 2), linalg.block_diag(*np.ones((2, width, 1)))
-    matrix = np.hstack([fine, coarse])
-    exact = matrix.T @ linalg.block_diag(*hessian) @ matrix
-    found = by_effects([hessian], sparse.csr_array(matrix), np.ones(width + 2)).toarray()
-    np.testing.assert_allclose(found[width:], exact[width:], atol=1e-10)
-    assert np.linalg.eigvalsh(found - exact).min() > -1e-10
-    assert np.count_nonzero(found[:width, :width]) == (width if width > 64 else width**2)
+import refcal_bayes as rb
+from refcal_bayes.engine.curvature import curvature_at, structure_of
+from refcal_bayes.engine.factor import Block, factored, pivots, solved_backwards, solved_forwards
+from refcal_bayes.engine.posterior import BoundKernel
+from refcal_bayes.model.model import prepare_model
 
 
-def test_a_ridge_between_loose_effects_stays_flat():
-    hessian = 100 * (np.eye(80) - 0.01 * np.sign(np.random.default_rng(0).normal(size=80))[:, None] * np.ones(80))
-    hessian = (hessian + hessian.T) / 2
-    family_and_members = np.eye(80)[:, :3] @ np.array([[1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 0, 1]])
-    found = by_effects([hessian[None]], sparse.csr_array(family_and_members), np.ones(4)).toarray()
-    np.testing.assert_allclose(found @ [1, -1, -1, -1], 0, atol=1e-9)
+def dense(blocks, size):
+    total = np.zeros((size, size))
+    for places, matrix in blocks:
+        total[np.ix_(places, places)] += matrix
+    return total
+
+
+@pytest.mark.parametrize("tier_start", [[0, 30], [0, 1, 2, 9, 10, 22, 30], range(31)])
+def test_the_factor_is_cholesky_s_however_the_tiers_are_cut(tier_start):
+    rng = np.random.default_rng(0)
+    roots = [rng.normal(size=(3, size)) for size in rng.integers(1, 8, 12)]
+    blocks = [Block(np.sort(rng.choice(30, root.shape[1], replace=False)), root.T @ root) for root in roots]
+    diagonal, right = rng.uniform(0.1, 2, 30), rng.normal(size=(30, 2))
+    upper = np.linalg.cholesky(dense(blocks, 30) + np.diag(diagonal), upper=True)
+    factor = factored(blocks, diagonal, np.array(tier_start))
+    np.testing.assert_allclose(pivots(factor), upper.diagonal())
+    np.testing.assert_allclose(solved_backwards(factor, right), np.linalg.solve(upper, right))
+    np.testing.assert_allclose(solved_forwards(factor, right), np.linalg.solve(upper.T, right))
+
+
+def test_the_curvature_of_a_quadratic_is_exact():
+    study = rb.read_outcomes(rb.simulate(models=3, benchmarks=2, items=60).outcomes)
+    posterior = prepare_model(study, rb.load_spec()).posterior
+
+    def quadratic(rows):
+        """Of -(sum of squares + square of the sum) / 2 in each group."""
+        return None, -rows - rows.sum(axis=1, keepdims=True)
+
+    posterior = replace(posterior, kernels=tuple(BoundKernel(quadratic, each.shape, ()) for each in posterior.kernels))
+    widths = [each.shape[1] for each in posterior.kernels for _ in range(each.shape[0])]
+    structure = structure_of(posterior)
+    matrix = posterior.matrix.toarray()[:, structure.order]
+    exact = matrix.T @ linalg.block_diag(*(np.eye(width) + 1 for width in widths)) @ matrix
+    blocks = curvature_at(np.zeros(len(exact)), posterior, structure)
+    np.testing.assert_allclose(dense(blocks, len(exact)), exact, atol=1e-6)

@@ -12,12 +12,13 @@ import numpy as np
 from refcal_bayes.arrays import Floats, Ints
 from refcal_bayes.elementary import exp
 from refcal_bayes.jit import inlined, kernel
-from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, powers, summed
+from refcal_bayes.lanes import WIDTH, Block, Lanes, in_lanes, powers, summed
 from refcal_bayes.likelihoods.flips.patterns import FLIP, STEADY
 
 MOST_LOADING = 12.0
 MOST_LOG_ODDS = 30.0
 _MOST_STEPS = 60
+FRAGILITY, WEIGHT = range(2)  # the rows of `coarse`
 
 # The columns of `solving`, which has a row for each prompt. A guess's error is kept, as the next group's will be alike.
 SOLVING_COLUMNS = 13
@@ -67,13 +68,32 @@ def mix_subgroups(
 
 
 @inlined
-def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chance: Lanes, solving: Floats) -> None:
-    """Fill each prompt's chances at each node, with the intercept that gives its population log-odds.
+def coarse_node(k: int, n_nodes: int) -> int:
+    """Intercepts are solved on one block of evenly spaced nodes. Only a pattern's sharp peak needs a finer grid."""
+    stride = n_nodes // WIDTH
+    return k * stride + stride // 2
+
+
+@inlined
+def coarsen(nodes: Floats, mixture: Floats, coarse: Floats) -> float:
+    """Fill the fragility and the weight of the coarse nodes. Gives their share of the mixture."""
+    share = 0.0
+    for k in range(WIDTH):
+        share += mixture[coarse_node(k, len(mixture))]
+    for k in range(WIDTH):
+        coarse[FRAGILITY, k] = nodes[0, coarse_node(k, len(mixture))]
+        coarse[WEIGHT, k] = mixture[coarse_node(k, len(mixture))] / share
+    return share
+
+
+@inlined
+def solve_curves(row: Floats, signs: Floats, coarse: Floats, chance: Lanes, solving: Floats) -> None:
+    """Fill each prompt's chances at the coarse nodes, with the intercept that gives its population log-odds.
 
     Solving for the intercept is what keeps the loading and the shape from moving the rates. Prompts with a sign of 0
     are left out. Each stage is done for all prompts, so that the processor need not wait for one result after another.
     """
-    n_prompts, lowest, highest = len(signs), nodes[0, 0], nodes[0, -1]
+    n_prompts, lowest, highest = len(signs), coarse[FRAGILITY, 0], coarse[FRAGILITY, -1]
     for prompt in range(n_prompts):
         solving[prompt, LOADING] = signs[prompt] * loading_of(row[n_prompts + prompt])
     for prompt in range(n_prompts):
@@ -81,9 +101,8 @@ def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chanc
             solving[prompt, _IS_OPEN] = False
             continue
         loading, target = solving[prompt, LOADING], min(max(row[prompt], -MOST_LOG_ODDS), MOST_LOG_ODDS)
-        growth = powers(math.exp(loading * (nodes[0, 1] - lowest)))
-        for k in range(len(mixture)):
-            chance[prompt, FLIP, k] = math.exp(loading * nodes[0, k * WIDTH]) * growth  # the odds, for now
+        growth = powers(math.exp(loading * (coarse[FRAGILITY, 1] - lowest)))
+        chance[prompt, FLIP, 0] = math.exp(loading * lowest) * growth  # the odds, for now
         low = solving[prompt, _LOW] = target - max(loading * lowest, loading * highest)
         high = solving[prompt, _HIGH] = target - min(loading * lowest, loading * highest)
         guess = solving[prompt, _GUESS] = target * math.sqrt(1.0 + 0.29 * loading**2)
@@ -95,7 +114,7 @@ def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chanc
         n_open = 0
         for prompt in range(n_prompts):
             if solving[prompt, _IS_OPEN]:
-                _take_moments(prompt, mixture, chance, solving)
+                _take_moments(prompt, in_lanes(coarse)[WEIGHT, 0], chance, solving)
                 n_open += 1
         if not n_open:
             break
@@ -108,25 +127,37 @@ def fill_curves(row: Floats, signs: Floats, nodes: Floats, mixture: Lanes, chanc
         if signs[prompt]:
             error = solving[prompt, INTERCEPT] - solving[prompt, _GUESS]
             solving[prompt, _GUESS_ERROR] = error / max(abs(solving[prompt, LOADING]), 1.0)
-            for k in range(len(mixture)):
-                odds = solving[prompt, _BASE] * chance[prompt, FLIP, k]
-                stay = chance[prompt, STEADY, k] = 1.0 / (1.0 + odds)
-                chance[prompt, FLIP, k] = odds * stay
+            _set_chances(prompt, 0, solving[prompt, _BASE] * chance[prompt, FLIP, 0], chance)
 
 
 @inlined
-def _take_moments(prompt: int, mixture: Lanes, chance: Lanes, solving: Floats) -> None:
-    flips = stays = slope = curvature = 0.0
-    for k in range(len(mixture)):
-        odds = solving[prompt, _BASE] * chance[prompt, FLIP, k]
-        stay = 1.0 / (1.0 + odds)
-        flip = odds * stay
-        flips += mixture[k] * flip
-        stays += mixture[k] * stay
-        slope += mixture[k] * flip * stay
-        curvature += mixture[k] * flip * stay * (stay - flip)
-    solving[prompt, _FLIPS], solving[prompt, _STAYS] = summed(flips), summed(stays)
-    solving[prompt, _SLOPE], solving[prompt, _CURVATURE] = summed(slope), summed(curvature)
+def refine_curves(signs: Floats, nodes: Floats, solving: Floats, chance: Lanes) -> None:
+    """Fill the chances at all nodes, from the solved lines."""
+    for prompt in range(len(signs)):
+        if signs[prompt]:
+            loading = solving[prompt, LOADING]
+            at_lowest = math.exp(solving[prompt, INTERCEPT] + loading * nodes[0, 0])
+            odds = at_lowest * powers(math.exp(loading * (nodes[0, 1] - nodes[0, 0])))
+            growth = math.exp(loading * WIDTH * (nodes[0, 1] - nodes[0, 0]))
+            for k in range(chance.shape[2]):
+                _set_chances(prompt, k, odds, chance)
+                odds *= growth
+
+
+@inlined
+def _set_chances(prompt: int, k: int, odds: Block, chance: Lanes) -> None:
+    stay = chance[prompt, STEADY, k] = 1.0 / (1.0 + odds)
+    chance[prompt, FLIP, k] = odds * stay
+
+
+@inlined
+def _take_moments(prompt: int, weight: Block, chance: Lanes, solving: Floats) -> None:
+    odds = solving[prompt, _BASE] * chance[prompt, FLIP, 0]
+    stay = 1.0 / (1.0 + odds)
+    flip = odds * stay
+    solving[prompt, _FLIPS], solving[prompt, _STAYS] = summed(weight * flip), summed(weight * stay)
+    solving[prompt, _SLOPE] = summed(weight * flip * stay)
+    solving[prompt, _CURVATURE] = summed(weight * flip * stay * (stay - flip))
 
 
 @inlined
@@ -162,13 +193,16 @@ def flip_curves(
     weights, chances = np.zeros((len(subgroups), n_nodes)), np.ones((len(rows), n_prompts, 3, n_nodes))
     mixture, overdispersion = np.zeros(n_nodes), np.zeros((len(rows), n_prompts))
     solving, lines = np.zeros((n_prompts, SOLVING_COLUMNS)), np.zeros((len(rows), n_prompts, 2))
+    coarse, coarse_chance = np.empty((2, WIDTH)), in_lanes(np.empty((n_prompts, 2, WIDTH)))
     for group in range(len(rows)):
         row, first, last = rows[group], group_start[group], group_start[group + 1]
         mix_subgroups(rows, group, first, last, nodes, subgroups, weights, mixture)
         if first == last:
             continue
         fill_overdispersion(row, nodes, subgroups, overdispersion[group])
-        fill_curves(row, orientation[group], nodes, in_lanes(mixture), in_lanes(chances[group]), solving)
+        coarsen(nodes, mixture, coarse)
+        solve_curves(row, orientation[group], coarse, coarse_chance, solving)
+        refine_curves(orientation[group], nodes, solving, in_lanes(chances[group]))
         for prompt in range(n_prompts):
             lines[group, prompt, INTERCEPT], lines[group, prompt, LOADING] = (
                 solving[prompt, INTERCEPT],

@@ -11,13 +11,19 @@ from refcal_bayes.elementary import log
 from refcal_bayes.jit import inlined, kernel
 from refcal_bayes.lanes import WIDTH, Lanes, in_lanes, summed
 from refcal_bayes.likelihoods.flips.curves import (
+    FRAGILITY,
+    INTERCEPT,
     LOADING,
     MOST_LOADING,
     MOST_LOG_ODDS,
     SOLVING_COLUMNS,
-    fill_curves,
+    WEIGHT,
+    coarse_node,
+    coarsen,
     fill_overdispersion,
     mix_subgroups,
+    refine_curves,
+    solve_curves,
 )
 from refcal_bayes.likelihoods.flips.patterns import ABSENT, FLIP, STEADY
 from refcal_bayes.likelihoods.flips.products import (
@@ -62,52 +68,48 @@ def _score_call(
     matches: int,
     sign: float,
     mass: Lanes,
+    nodes: Lanes,
     chance: Lanes,
     overdispersion: Floats,
-    score: Lanes,
+    by_lines: Floats,
     by_overdispersion: Floats,
 ) -> None:
     """Add the derivatives of one call's log-chance, for pairs with this posterior mass."""
     earlier, matching = run * overdispersion[prompt], matches * overdispersion[prompt]
-    if not earlier:
-        for k in range(len(mass)):
-            score[prompt, k] += sign * mass[k] * (outcome - chance[prompt, FLIP, k])
-        return
-    total = 0.0
+    by_intercept = by_loading = by_urn = 0.0
     for k in range(len(mass)):
-        from_urn = matching / (chance[prompt, outcome, k] + matching)
-        score[prompt, k] += sign * mass[k] * (1.0 - from_urn) * (outcome - chance[prompt, FLIP, k])
-        total += mass[k] * (from_urn - earlier / (1.0 + earlier))
-    by_overdispersion[prompt] += sign * summed(total)
+        score = mass[k] * (outcome - chance[prompt, FLIP, k])
+        if earlier:
+            from_urn = matching / (chance[prompt, outcome, k] + matching)
+            score *= 1.0 - from_urn
+            by_urn += summed(mass[k] * (from_urn - earlier / (1.0 + earlier)))
+        by_intercept += score
+        by_loading += score * nodes[0, k]
+    by_lines[prompt, INTERCEPT] += sign * summed(by_intercept)
+    by_lines[prompt, LOADING] += sign * summed(by_loading)
+    if earlier:
+        by_overdispersion[prompt] += sign * by_urn
 
 
 @inlined
 def _through_intercept(
     prompt: int,
-    by_intercept: float,
-    by_loading: float,
+    by_lines: Floats,
     loading: float,
     row: Floats,
-    nodes: Lanes,
-    mixture: Lanes,
+    coarse: Lanes,
     chance: Lanes,
     by_weight: Lanes,
     gradient: Floats,
 ) -> None:
-    """An intercept is an implicit function of the log-odds, the loading and the weights."""
-    rate = stays = slope = slope_moment = 0.0
-    for k in range(len(mixture)):
-        flip, stay = chance[prompt, FLIP, k], chance[prompt, STEADY, k]
-        rate += mixture[k] * flip
-        stays += mixture[k] * stay
-        slope += mixture[k] * flip * stay
-        slope_moment += mixture[k] * flip * stay * nodes[0, k]
-    by_rate = by_intercept / summed(slope)
-    gradient[prompt] = by_rate * summed(rate) * summed(stays) * (abs(row[prompt]) < MOST_LOG_ODDS)
-    by_bounded = by_loading - by_rate * summed(slope_moment)
-    gradient[len(chance) + prompt] = by_bounded * loading * (1.0 - loading / MOST_LOADING)
-    for k in range(len(mixture)):
-        by_weight[k] -= by_rate * chance[prompt, FLIP, k]
+    """An intercept is an implicit function of the log-odds, the loading and the coarse nodes' weights."""
+    flip, stay, weight = chance[prompt, FLIP, 0], chance[prompt, STEADY, 0], coarse[WEIGHT, 0]
+    rate, slope = summed(weight * flip), weight * flip * stay
+    by_rate = by_lines[prompt, INTERCEPT] / summed(slope)
+    gradient[prompt] = by_rate * rate * summed(weight * stay) * (abs(row[prompt]) < MOST_LOG_ODDS)
+    by_bounded = by_lines[prompt, LOADING] - by_rate * summed(slope * coarse[FRAGILITY, 0])
+    gradient[len(chance) + prompt] = by_bounded * loading * (1.0 - abs(loading) / MOST_LOADING)
+    by_weight[0] -= by_rate * (flip - rate)
 
 
 @inlined
@@ -159,34 +161,35 @@ def flip_likelihood(
 ) -> tuple[Floats, Floats]:
     """The log-probability of the pairs of each pattern, and its gradient with respect to `rows`.
 
-    `score` is the derivative by a prompt's log-odds at each node. A plain flip has a derivative of 1 at all nodes,
-    so it is enough to count those `flips` and sum their `flip_fragility`.
+    `by_lines` is by each prompt's intercept and loading. A plain flip adds 1 to the first,
+    and its pair's fragility to the second.
     """
-    n_nodes, n_prompts, room = WIDTH * len(blocks), was_asked.shape[1], most_patterns(group_start, subgroup_start)
+    n_blocks = len(blocks)
+    n_nodes, n_prompts, room = WIDTH * n_blocks, was_asked.shape[1], most_patterns(group_start, subgroup_start)
     value, gradients, totals = np.empty(len(pairs)), np.zeros(rows.shape), np.empty(len(pairs))
-    node_weights, node_mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
-    grid, weights, mixture = in_lanes(nodes), in_lanes(node_weights), in_lanes(node_mixture)
-    mass, score = in_lanes(np.empty((len(subgroups), n_nodes))), in_lanes(np.empty((n_prompts, n_nodes)))
-    scratch, by_weight = in_lanes(np.empty(n_nodes)), in_lanes(np.empty(n_nodes))
+    node_weights, mixture = np.zeros((len(subgroups), n_nodes)), np.zeros(n_nodes)
+    grid, weights, mass = in_lanes(nodes), in_lanes(node_weights), in_lanes(np.empty((len(subgroups), n_nodes)))
+    by_node_weight, by_coarse_weight, coarse = np.zeros(n_nodes), np.empty(WIDTH), np.empty((2, WIDTH))
     chance, solving = in_lanes(np.ones((n_prompts, 3, n_nodes))), np.zeros((n_prompts, SOLVING_COLUMNS))
+    coarse_chance = chance if n_blocks == 1 else in_lanes(np.ones((n_prompts, 2, WIDTH)))
     products, summed_lines = in_lanes(np.empty((room, n_nodes))), np.zeros((room, 2))
-    shares, fragilities, n_blocks = np.empty(room), np.empty(room), len(blocks)
-    flips, flip_fragility = np.empty(n_prompts), np.empty(n_prompts)
-    overdispersion, signs = np.empty(n_prompts), np.empty(n_prompts)
+    shares, fragilities, scratch = np.empty(room), np.empty(room), in_lanes(np.empty(n_nodes))
+    overdispersion, signs, by_lines = np.empty(n_prompts), np.empty(n_prompts), np.empty((n_prompts, 2))
 
     for group in range(len(rows)):
         row, gradient, first, last = rows[group], gradients[group], group_start[group], group_start[group + 1]
         by_overdispersion, first_pattern = gradient[2 * n_prompts :], subgroup_start[first]
-        mix_subgroups(rows, group, first, last, nodes, subgroups, node_weights, node_mixture)
+        mix_subgroups(rows, group, first, last, nodes, subgroups, node_weights, mixture)
+        if first == last:
+            continue
         fill_overdispersion(row, nodes, subgroups, overdispersion)
-        for k in range(n_blocks):
-            by_weight[k] = 0.0
         for prompt in range(n_prompts):
-            flips[prompt] = flip_fragility[prompt] = 0.0
-            for k in range(n_blocks):
-                score[prompt, k] = 0.0
+            by_lines[prompt, INTERCEPT] = by_lines[prompt, LOADING] = 0.0
             signs[prompt] = orientation[group, prompt] * was_asked[group, prompt]
-        fill_curves(row, signs, nodes, mixture, chance, solving)
+        coarse_share = coarsen(nodes, mixture, coarse)
+        solve_curves(row, signs, coarse, coarse_chance, solving)
+        if n_blocks > 1:
+            refine_curves(signs, nodes, solving, chance)
         usual, starts = is_usual[group], subgroup_start[first : last + 1]
         own = (
             corrections[correction_start[group] : correction_start[group + 1]],
@@ -200,7 +203,7 @@ def flip_likelihood(
         else:
             exponentiate(grid, summed_lines, products, value[first_pattern : starts[-1]])
 
-        scoring = chance, overdispersion, score, by_overdispersion
+        scoring = grid, chance, overdispersion, by_lines, by_overdispersion
         for subgroup in range(first, last):
             start, end = subgroup_start[subgroup], subgroup_start[subgroup + 1]
             at = start - first_pattern
@@ -220,8 +223,8 @@ def flip_likelihood(
                 for user in range(user_start[correction], user_start[correction + 1]):
                     count += group_pairs[users[user]]
                     fragility += fragilities[users[user]]
-                flips[prompt] += count
-                flip_fragility[prompt] += fragility
+                by_lines[prompt, INTERCEPT] += count
+                by_lines[prompt, LOADING] += fragility
                 continue
             for k in range(n_blocks):
                 of_users = 0.0
@@ -233,20 +236,15 @@ def flip_likelihood(
             if usual[call]:
                 _score_call(prompt, run, STEADY, run, -1.0, scratch, *scoring)
 
+        in_lanes(by_coarse_weight)[0] = 0.0
         for prompt in range(n_prompts):
             if was_asked[group, prompt]:
-                scores = moments = 0.0
-                for k in range(n_blocks):
-                    scores += score[prompt, k]
-                    moments += score[prompt, k] * grid[0, k]
-                by_intercept, by_loading = flips[prompt] + summed(scores), flip_fragility[prompt] + summed(moments)
-                loading = abs(solving[prompt, LOADING])
-                _through_intercept(
-                    prompt, by_intercept, by_loading, loading, row, grid, mixture, chance, by_weight, gradient
-                )
-                gradient[n_prompts + prompt] *= orientation[group, prompt]
+                solved = solving[prompt, LOADING], row, in_lanes(coarse), coarse_chance
+                _through_intercept(prompt, by_lines, *solved, in_lanes(by_coarse_weight), gradient)
+        for k in range(WIDTH):
+            by_node_weight[coarse_node(k, n_nodes)] = by_coarse_weight[k] / coarse_share
         for subgroup in range(first, last):
-            _through_weights(subgroup, grid, subgroups, weights, mass, by_weight, scratch, gradient)
+            _through_weights(subgroup, grid, subgroups, weights, mass, in_lanes(by_node_weight), scratch, gradient)
     for pattern in range(len(pairs)):
         value[pattern] = pairs[pattern] * (value[pattern] + log(totals[pattern]))
     return value, gradients

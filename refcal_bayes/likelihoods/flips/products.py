@@ -15,7 +15,7 @@ from refcal_bayes.lanes import Lanes, in_lanes, largest, powers, summed
 from refcal_bayes.likelihoods.flips.curves import INTERCEPT, LOADING
 from refcal_bayes.likelihoods.flips.patterns import ABSENT, FLIP, STEADY, Patterns
 
-_BATCH = 4  # chances that are multiplied before a logarithm is taken, few enough not to underflow
+_BATCH, _SMALL = 4, 1e-60  # a product that is not yet this small can take so many more chances and not underflow
 _NEGLIGIBLE = -40.0  # a logarithm, beside the largest
 _WIDEST_RANGE = 600.0  # of logarithms
 
@@ -44,7 +44,7 @@ def start_steady(
             if is_usual[call]:
                 earlier = calls[call, 1] * overdispersion[calls[call, 0]]
                 batch *= (chance[calls[call, 0], STEADY, k] + earlier) * (1.0 / (1.0 + earlier))
-            if call % _BATCH == _BATCH - 1:
+            if call % _BATCH == _BATCH - 1 and largest(0.0 - batch) > -_SMALL:
                 steady, batch = steady + log(batch), 1.0
         for subgroup in range(len(starts) - 1):
             weighted = steady + log(batch * weights[subgroup, k])
