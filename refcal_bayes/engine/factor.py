@@ -50,7 +50,7 @@ def factored(blocks: Sequence[Block], diagonal: Floats, tier_start: Ints) -> lis
 
 
 def _summed(blocks: Sequence[Block]) -> Block:
-    places = np.unique(np.concatenate([block.places for block in blocks]))
+    places = np.flatnonzero(np.bincount(np.concatenate([block.places for block in blocks])))
     total = np.zeros((len(places), len(places)))
     for block in blocks:
         _add(np.searchsorted(places, block.places).astype(np.uint32), block.matrix, total)
