@@ -39,15 +39,16 @@ def fit_study(study: Study, spec: Spec, progress: Progress = silent) -> Fit:
         return_freed_memory()
         with closing(_successive_draws(model, progress, _LONGER)) as attempts:
             data = helper.submit(Unmodelled(study, spec.analysis).worked_out)
-            for attempt, draws in enumerate(attempts):
+            for draws in attempts:
                 progress("Checking convergence", None)
-                early = None if attempt else helper.submit(further_groups, model, draws)  # most first runs mix
+                items = helper.submit(item_groups, model, draws)  # on the core that is idle meanwhile
                 fit = replace(estimated(model, draws), earlier=data.result())
                 return_freed_memory()
                 if has_mixed(fit.posterior_summary, spec.sampler.chains):
                     break
+        return_freed_memory()
         progress("Recovering item effects and replicating the study", None)
-        fit = completed(fit, model, draws, early.result() if early else further_groups(model, draws))
+        fit = completed(fit, model, draws, items.result())
     return_freed_memory()
     return fit
 
@@ -88,16 +89,11 @@ def estimated(model: Model, draws: Draws, pymc_changes: tuple[str, ...] = (), wi
     return Fit(model.study, model.spec, tree)
 
 
-def further_groups(model: Model, draws: Draws) -> dict[str, xr.Dataset]:
-    """The calls, the item effects and the replicated studies."""
-    rng = np.random.default_rng([model.spec.analysis.seed, 1])
-    calls = {"outcomes": outcomes_dataset(model.study)}
-    return calls | item_groups(model, draws, rng) | predictive_groups(model, draws, rng)
-
-
-def completed(fit: Fit, model: Model, draws: Draws, further: dict[str, xr.Dataset]) -> Fit:
+def completed(fit: Fit, model: Model, draws: Draws, items: dict[str, xr.Dataset]) -> Fit:
+    """With the calls, the item effects and the replicated studies."""
     log_prior = {} if fit.provenance.pymc_changes else {"log_prior": log_prior_group(model, draws)}
-    for name, group in (log_prior | further).items():
+    calls = {"outcomes": outcomes_dataset(model.study)}
+    for name, group in (log_prior | calls | items | predictive_groups(model, draws)).items():
         fit.tree[name] = xr.DataTree(group)
     return fit
 

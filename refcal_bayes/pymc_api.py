@@ -8,8 +8,9 @@ from typing import Any, Unpack
 import xarray as xr
 
 from refcal_bayes.errors import InputError
-from refcal_bayes.fitting import completed, estimated, further_groups, one_blas_thread
+from refcal_bayes.fitting import completed, estimated, one_blas_thread
 from refcal_bayes.model.changes import refuse_idle_changes
+from refcal_bayes.model.export import item_groups
 from refcal_bayes.model.model import prepare_model
 from refcal_bayes.model.new_format import unrelated_to_formats
 from refcal_bayes.model.pymc.graph import PerturbationModel, as_built, build_graph
@@ -58,7 +59,7 @@ def from_pymc(model: PerturbationModel, trace: xr.DataTree, out: str | PathLike[
         # A new format is drawn from the usual priors, so it is left out if those were not the ones in force.
         with_new_format = all(name in unrelated_to_formats(source) for name in changes)
         fit = estimated(sampled, draws, tuple(changes.values()), with_new_format)
-        fit = completed(fit, sampled, draws, further_groups(sampled, draws))
+        fit = completed(fit, sampled, draws, item_groups(sampled, draws))
     if out is not None:
         from refcal_bayes.reporting.folder import save
 

@@ -56,6 +56,9 @@ def fit(outcomes: tuple[Path, ...], out: Path, as_json: bool, **options: Any) ->
     the columns item_id, condition and correct. Add model and benchmark if there are several, and
     family unless the conditions' names tell it.
     """
+    from refcal_bayes.memory import never_hoard_memory
+
+    never_hoard_memory()
     common.prepare_to_draw()
     _analyse("fit", outcomes, out, as_json, options)
 

@@ -45,9 +45,10 @@ def log_prior_group(model: Model, draws: Draws) -> xr.Dataset:
     return labelled({name: (DRAW, -0.5 * np.vecdot(values, values)) for name, values in standardised.items()}, {})
 
 
-def item_groups(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def item_groups(model: Model, draws: Draws) -> dict[str, xr.Dataset]:
     """`item_effects`, if a likelihood has any. Its `pair_` variables are positions in the coordinates."""
     study, parameters = model.study, model.on_new_items(draws.spaced_effects(ceil(_ITEM_DRAWS / draws.chains)))
+    rng = np.random.default_rng([model.spec.analysis.seed, 1])
     effects = xr.merge(likelihood.item_effects(rows, rng) for likelihood, rows in model.rows(parameters))
     if not effects:
         return {}
@@ -63,7 +64,8 @@ def item_groups(model: Model, draws: Draws, rng: np.random.Generator) -> dict[st
     return {"item_effects": labelled(effects, labels).assign_coords(indexed)}
 
 
-def predictive_groups(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def predictive_groups(model: Model, draws: Draws) -> dict[str, xr.Dataset]:
+    rng = np.random.default_rng([model.spec.analysis.seed, 2])
     parameters = model.on_these_items(draws.spaced_effects(ceil(_REPLICATES / draws.chains)))
     replicated = _added_up(likelihood.replicated_statistics(rows, rng) for likelihood, rows in model.rows(parameters))
     observed = _added_up(likelihood.observed_statistics() for likelihood in model.likelihoods)
