@@ -25,7 +25,10 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """The effects from fine to coarse, in tiers that move the same groups. This order keeps a factor sparse."""
+    """The effects from fine to coarse, in tiers that move the same groups. This order keeps a factor sparse.
+
+    Those with a fixed scale lead their tier, since an effect's scale alters the rows of all that come after it.
+    """
 
     order: Ints
     tier_start: Ints
@@ -38,7 +41,9 @@ def structure_of(posterior: Posterior) -> Structure:
     in_group = sparse.csr_array((np.ones(first_row[-1]), np.arange(first_row[-1]), first_row))
     moves = sparse.csr_array((in_group @ abs(posterior.matrix)).T > 0).sorted_indices()
     fingerprint = moves @ np.random.default_rng(0).random(len(widths))
-    order = np.lexsort([fingerprint, moves @ widths])
+    is_scale_learned = np.diff(posterior.prior.scale_map.indptr) > 0
+    parameters_moved = np.diff(posterior.matrix.tocsc().indptr)
+    order = np.lexsort([parameters_moved, is_scale_learned, fingerprint, moves @ widths])
     tier_start = np.r_[0, 1 + np.flatnonzero(np.diff(fingerprint[order])), len(order)]
     matrix = posterior.matrix[:, order]
     return Structure(order, tier_start, [_reach(matrix[first:last]) for first, last in pairwise(first_row)])

@@ -20,10 +20,13 @@ from refcal_bayes.engine.sparse import Csr, as_csr
 _ROUNDS = 10
 _ROUNDS_AT_PRIOR_SCALES = 2
 _PROBES = 32
-_STALE, _STALE_AT_LAST = 0.3, 0.08  # the typical move, in log-odds, after which the curvature is probed again
+_STALE = 0.4  # the move of any parameter, in log-odds, after which the curvature is probed again
 _WEAK_LINK = 0.02
 # A share of the prior's precision. Following a scale to ten times this one diverges, and a larger share mixes slowly.
 _LEAST_INFORMATION = 0.01
+# Where hardly anything flips, the data bound an effect on one side only, and its heavy tail is free on the other.
+# Unless its precision is well above this, the whitening therefore counts on only a part of what the data add.
+_FEW_EVENTS = 6.0
 _LONGEST_STEP = 2.0  # in log-odds
 _MOST_HALVINGS = 12
 _LONGEST_SCALE_STEP = 0.7
@@ -49,7 +52,7 @@ def whiten(posterior: Posterior) -> Whitening:
     structure = structure_of(posterior)
     order, probed_at, curvature = structure.order, effects, curvature_at(effects, posterior, structure)
     for finished in range(_ROUNDS):
-        if np.std(posterior.matrix @ (effects - probed_at)) > (_STALE if finished < _ROUNDS - 1 else _STALE_AT_LAST):
+        if np.abs(posterior.matrix @ (effects - probed_at)).max() > _STALE:
             probed_at, curvature = effects, curvature_at(effects, posterior, structure)
         inverse_variance = prior.scales(log_multipliers) ** -2
         expected_square = inverse_variance * (effects**2 + variance)
@@ -62,11 +65,13 @@ def whiten(posterior: Posterior) -> Whitening:
         if _ROUNDS_AT_PRIOR_SCALES <= finished < _ROUNDS - 1:
             log_multipliers += np.linalg.solve(bend, slope).clip(-_LONGEST_SCALE_STEP, _LONGEST_SCALE_STEP)
 
-    diagonal = pivots(factor)[np.argsort(order)] ** 2
-    links = _strong_links(factor, np.sqrt(variance), order)
+    information = pivots(factor)[np.argsort(order)] ** 2 - precision
+    trust = np.where(prior.is_heavy_tailed, 1 - _FEW_EVENTS / (information + precision + _FEW_EVENTS), 1.0)
+    information = np.maximum(trust * information, _LEAST_INFORMATION * precision)
+    links = sparse.diags_array(trust) @ _strong_links(factor, np.sqrt(variance), order)
     return Whitening(
-        information=np.maximum(diagonal - precision, _LEAST_INFORMATION * precision),
-        shift=diagonal * effects + links @ effects,
+        information=information,
+        shift=(information + precision) * effects + links @ effects,
         order=order[::-1].astype(np.uint32),
         links=as_csr(links),
         typical_multipliers=log_multipliers,
