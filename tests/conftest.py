@@ -1,6 +1,7 @@
 """A few real fits, shared by many tests."""
 
 import gc
+import os
 import shutil
 
 import pandas as pd
@@ -10,7 +11,8 @@ from hypothesis import settings
 
 import refcal_bayes as rb
 
-gc.set_threshold(100_000)  # as the command does
+gc.set_threshold(100_000)  # these two as the command does. The workers inherit the second
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -97,6 +97,7 @@ class Draws:
 
     def spaced_effects(self, each_chain: int | None = None) -> Floats:
         """(chain × draw, effect), from all draws or from some that are evenly spaced."""
-        total = self.effects.shape[1]
-        chosen = np.linspace(0, total - 1, min(each_chain or total, total)).astype(int)
-        return self.effects[:, chosen].reshape(-1, self.effects.shape[-1])
+        effects, total = self.effects, self.effects.shape[1]
+        if each_chain and each_chain < total:
+            effects = effects[:, np.linspace(0, total - 1, each_chain).astype(int)]
+        return effects.reshape(-1, effects.shape[-1])

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 import nutpie
+import pandas as pd
 import pytest
-from helpers import status
+from helpers import flipped, status
 from scipy import sparse
 
 import refcal_bayes as rb
@@ -87,3 +88,19 @@ def test_scales_that_trade_off_are_whitened_together():
     correlations = (root @ root.T / np.outer(sd, sd))[: model.n_scale_factors, model.n_scale_factors :]
     assert correlations.min() < -0.3
     assert (sd <= 1.001 * model.prior.spread).all()
+
+
+def test_the_whitening_reaches_a_cell_that_stands_far_from_the_rest():
+    """Where nothing flips, the data say little. A curvature that was probed near the other cells says far more."""
+    rng = np.random.default_rng(0)
+    rates = {model: {f"fmt_{n}": 0.3 for n in range(40)} for model in "abcd"}
+    rates["d"]["fmt_9"] = 0
+    outcomes = pd.concat(
+        flipped(np.ones(400, bool), model, **{name: rng.random(400) < rate for name, rate in own.items()})
+        for model, own in rates.items()
+    )
+    model = prepare_model(rb.read_outcomes(outcomes), rb.load_spec())
+    placed, slices = next(pair for pair in model.sliced_terms() if pair[0].term.name == "model_condition")
+    information = whiten(model.posterior).information[slices.effects][placed.effects.of("direction") == 0]
+    assert information.min() < 5
+    assert np.median(information) == pytest.approx(400 * 0.3 * 0.7, rel=0.3)

@@ -174,6 +174,17 @@ def test_loading_and_shape_do_not_move_the_rate(log_odds, loading):
     assert np.log(flip / stay) == pytest.approx(log_odds, abs=1e-4)
 
 
+@pytest.mark.parametrize("log_odds", [-8, -2, 0, 3])
+@pytest.mark.parametrize("loading", [-6, -1, 8])
+def test_intercepts_from_the_coarse_grid_give_the_rate_on_the_fine_one(log_odds, loading):
+    model, rows = made_model(20, 0.1)
+    rows[0, [0, 20]] = log_odds, loading
+    weights, chances, *_ = model.collapsed.curves(rows)
+    stay, flip = chances[0, 0, :2] @ weights[0]
+    assert weights.shape[1] == 128
+    assert np.log(flip / stay) == pytest.approx(log_odds, abs=0.01)
+
+
 @pytest.mark.parametrize("loading", [-1.3, 0, 8])
 def test_the_kernel_and_the_nodes_posteriors_agree_with_a_plain_product(loading):
     """The steepest loadings leave the kernel's quick route."""
