@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from refcal_bayes.arrays import Floats, Ints
-from refcal_bayes.engine.factor import Block
+from refcal_bayes.engine.factor import Tier, tiers_of
 from refcal_bayes.engine.posterior import BoundKernel, Posterior
 from refcal_bayes.threads import on_several_cores
 
@@ -31,7 +31,7 @@ class Structure:
     """
 
     order: Ints
-    tier_start: Ints
+    tiers: list[Tier]
     reaches: list[Reach]
 
 
@@ -46,7 +46,8 @@ def structure_of(posterior: Posterior) -> Structure:
     order = np.lexsort([parameters_moved, is_scale_learned, fingerprint, moves @ widths])
     tier_start = np.r_[0, 1 + np.flatnonzero(np.diff(fingerprint[order])), len(order)]
     matrix = posterior.matrix[:, order]
-    return Structure(order, tier_start, [_reach(matrix[first:last]) for first, last in pairwise(first_row)])
+    reaches = [_reach(matrix[first:last]) for first, last in pairwise(first_row)]
+    return Structure(order, tiers_of([reach.places for reach in reaches], tier_start), reaches)
 
 
 def _reach(rows: sparse.csr_array) -> Reach:
@@ -54,11 +55,11 @@ def _reach(rows: sparse.csr_array) -> Reach:
     return Reach(places, rows[:, places].toarray())
 
 
-def curvature_at(effects: Floats, posterior: Posterior, structure: Structure) -> list[Block]:
+def curvature_at(effects: Floats, posterior: Posterior, structure: Structure) -> list[Floats]:
     """Each group's negative Hessian by the effects that it has, made positive."""
     roots = [root for kernel, rows in posterior.kernels_at(effects) for root in _hessian_roots(kernel, rows)]
-    by_effects = ((reach.places, root @ reach.weights) for root, reach in zip(roots, structure.reaches, strict=True))
-    return [Block(places, posterior.likelihood_power * (root.T @ root)) for places, root in by_effects if len(places)]
+    by_effects = (root @ reach.weights for root, reach in zip(roots, structure.reaches, strict=True))
+    return [posterior.likelihood_power * (root.T @ root) for root in by_effects]
 
 
 def _hessian_roots(kernel: BoundKernel, rows: Floats) -> Floats:

@@ -53,12 +53,13 @@ def whiten(posterior: Posterior) -> Whitening:
     order, probed_at, curvature = structure.order, effects, curvature_at(effects, posterior, structure)
     for finished in range(_ROUNDS):
         if np.abs(posterior.matrix @ (effects - probed_at)).max() > _STALE:
+            curvature.clear()  # first, since it is large
             probed_at, curvature = effects, curvature_at(effects, posterior, structure)
         inverse_variance = prior.scales(log_multipliers) ** -2
         expected_square = inverse_variance * (effects**2 + variance)
         prior_weight = np.where(prior.is_heavy_tailed, (prior.tail_df + 1) / (prior.tail_df + expected_square), 1.0)
         precision = prior_weight * inverse_variance
-        factor = factored(curvature, precision[order], structure.tier_start)
+        factor = factored(structure.tiers, curvature, precision[order])
         effects = _newton_step(effects, precision, factor, order, posterior)
         variance = _variance(factor, rng)[np.argsort(order)]
         slope, bend = _by_scales(log_multipliers, precision * effects**2, 1 - precision * variance, prior)

@@ -1,5 +1,6 @@
 """The curvature and its factor, against dense linear algebra."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,14 @@ from scipy import linalg
 
 import refcal_bayes as rb
 from refcal_bayes.engine.curvature import curvature_at, structure_of
-from refcal_bayes.engine.factor import Block, factored, pivots, solved_backwards, solved_forwards
+from refcal_bayes.engine.factor import factored, pivots, solved_backwards, solved_forwards, tiers_of
 from refcal_bayes.engine.posterior import BoundKernel
 from refcal_bayes.model.model import prepare_model
 
 
-def dense(blocks, size):
+def dense(block_places, blocks, size):
     total = np.zeros((size, size))
-    for places, matrix in blocks:
+    for places, matrix in zip(block_places, blocks, strict=True):
         total[np.ix_(places, places)] += matrix
     return total
 
@@ -24,13 +25,28 @@ def dense(blocks, size):
 def test_the_factor_is_cholesky_s_however_the_tiers_are_cut(tier_start):
     rng = np.random.default_rng(0)
     roots = [rng.normal(size=(3, size)) for size in rng.integers(1, 8, 12)]
-    blocks = [Block(np.sort(rng.choice(30, root.shape[1], replace=False)), root.T @ root) for root in roots]
+    places = [np.sort(rng.choice(30, root.shape[1], replace=False)) for root in roots]
+    blocks = [root.T @ root for root in roots]
     diagonal, right = rng.uniform(0.1, 2, 30), rng.normal(size=(30, 2))
-    upper = np.linalg.cholesky(dense(blocks, 30) + np.diag(diagonal), upper=True)
-    factor = factored(blocks, diagonal, np.array(tier_start))
+    upper = np.linalg.cholesky(dense(places, blocks, 30) + np.diag(diagonal), upper=True)
+    factor = factored(tiers_of(places, np.array(tier_start)), blocks, diagonal)
     np.testing.assert_allclose(pivots(factor), upper.diagonal())
     np.testing.assert_allclose(solved_backwards(factor, right), np.linalg.solve(upper, right))
     np.testing.assert_allclose(solved_forwards(factor, right), np.linalg.solve(upper.T, right))
+
+
+def test_many_branches_are_not_held_at_once():
+    """Like models, each with two tiers of its own, over the effects of many benchmarks."""
+    models, shared = 50, 300
+    places = [np.r_[model, models + model, 2 * models + np.arange(shared)] for model in range(models)]
+    tiers = tiers_of(places, np.r_[: 2 * models + 1, 2 * models + shared])
+    arguments = tiers, [np.eye(2 + shared)] * models, np.ones(2 * models + shared)
+    factored(*arguments)
+    tracemalloc.start()
+    factored(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * 8 * shared**2
 
 
 def test_the_curvature_of_a_quadratic_is_exact():
@@ -47,4 +63,6 @@ def test_the_curvature_of_a_quadratic_is_exact():
     matrix = posterior.matrix.toarray()[:, structure.order]
     exact = matrix.T @ linalg.block_diag(*(np.eye(width) + 1 for width in widths)) @ matrix
     blocks = curvature_at(np.zeros(len(exact)), posterior, structure)
-    np.testing.assert_allclose(dense(blocks, len(exact)), exact, atol=1e-6)
+    np.testing.assert_allclose(
+        dense([reach.places for reach in structure.reaches], blocks, len(exact)), exact, atol=1e-6
+    )

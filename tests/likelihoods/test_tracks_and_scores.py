@@ -63,7 +63,9 @@ def test_with_many_items_the_posterior_of_a_score_has_the_mean_and_paired_error_
         for name, size in (("fmt_a", 1), ("typos_k3", 1.3))
     }
     outcomes = pd.DataFrame(drift).rsub(1).assign(baseline=1.0, item_id=range(3000))
-    estimates = rb.fit(outcomes, outcome="bleu").estimates.query("model == '(all)' and benchmark == '(all)'")
+    estimates = rb.fit(outcomes, outcome="bleu", draws=6000).estimates.query(
+        "model == '(all)' and benchmark == '(all)'"
+    )
     found = estimates.set_index(["condition", "measure"]).loc["typos_k3"]
     values = {
         "drift": drift["typos_k3"],
