@@ -1,6 +1,6 @@
 """A change of variables under which the posterior is close to a standard normal.
 
-Near its mode the posterior of the effects is normal, and factoring its precision writes each
+Given the scales, the posterior of the effects is nearly normal, and factoring its precision writes each
 effect as a regression on coarser ones. The sampler moves the residuals of those regressions, and
 the regressions follow the scales: an effect is non-centred while its scale is small and centred
 when the data dominate. Any such map leaves the posterior as it is, so a rough one costs only speed.
@@ -19,7 +19,9 @@ from refcal_bayes.engine.sparse import Csr, as_csr
 
 _ROUNDS = 10
 _ROUNDS_AT_PRIOR_SCALES = 2
-_PROBES = 32
+_PROBES, _PAIRS = 32, 8  # draws from the approximation so far: for the variances, and for a step
+# In log-odds. A wider one takes rates with no flips to where the likelihood is flat, and the sampler then diverges.
+_WIDEST_SCATTER = 0.7
 _STALE = 0.4  # the move of any parameter, in log-odds, after which the curvature is probed again
 _WEAK_LINK = 0.02
 # A share of the prior's precision. Following a scale to ten times this one diverges, and a larger share mixes slowly.
@@ -45,12 +47,13 @@ class Whitening(NamedTuple):
 
 def whiten(posterior: Posterior) -> Whitening:
     """Alternate Newton steps on the effects and on their scales, then read off the factored precision."""
-    prior, rng = posterior.prior, np.random.default_rng(0)
+    prior = posterior.prior
     effects: Floats = np.zeros(len(prior.log_median))
     variance: Floats = np.zeros(len(effects))
     log_multipliers: Floats = np.zeros(len(prior.spread))
     structure = structure_of(posterior)
     order, probed_at, curvature = structure.order, effects, curvature_at(effects, posterior, structure)
+    unsorted, white = np.argsort(order), np.random.default_rng(0).standard_normal((len(order), _PROBES))
     for finished in range(_ROUNDS):
         if np.abs(posterior.matrix @ (effects - probed_at)).max() > _STALE:
             curvature.clear()  # first, since it is large
@@ -60,13 +63,14 @@ def whiten(posterior: Posterior) -> Whitening:
         prior_weight = np.where(prior.is_heavy_tailed, (prior.tail_df + 1) / (prior.tail_df + expected_square), 1.0)
         precision = prior_weight * inverse_variance
         factor = factored(structure.tiers, curvature, precision[order])
-        effects = _newton_step(effects, precision, factor, order, posterior)
-        variance = _variance(factor, rng)[np.argsort(order)]
+        scatter = solved_backwards(factor, white)
+        effects = _newton_step(effects, precision, factor, order, scatter[unsorted, :_PAIRS], posterior)
+        variance = _variance(factor, white, scatter)[unsorted]
         slope, bend = _by_scales(log_multipliers, precision * effects**2, 1 - precision * variance, prior)
         if _ROUNDS_AT_PRIOR_SCALES <= finished < _ROUNDS - 1:
             log_multipliers += np.linalg.solve(bend, slope).clip(-_LONGEST_SCALE_STEP, _LONGEST_SCALE_STEP)
 
-    information = pivots(factor)[np.argsort(order)] ** 2 - precision
+    information = pivots(factor)[unsorted] ** 2 - precision
     trust = np.where(prior.is_heavy_tailed, 1 - _FEW_EVENTS / (information + precision + _FEW_EVENTS), 1.0)
     information = np.maximum(trust * information, _LEAST_INFORMATION * precision)
     links = sparse.diags_array(trust) @ _strong_links(factor, np.sqrt(variance), order)
@@ -81,29 +85,33 @@ def whiten(posterior: Posterior) -> Whitening:
 
 
 def _newton_step(
-    effects: Floats, prior_precision: Floats, factor: list[Panel], order: Ints, posterior: Posterior
+    effects: Floats, prior_precision: Floats, factor: list[Panel], order: Ints, scatter: Floats, posterior: Posterior
 ) -> Floats:
+    """On the mean log density over the points `effects ± scatter`, as in variational inference.
+
+    With many prompts the mode itself lies far from all typical draws, and the curvature there misleads.
+    """
     matrix, power = posterior.matrix, posterior.likelihood_power
+    offsets = (matrix @ np.hstack([scatter, -scatter])).T.clip(-_WIDEST_SCATTER, _WIDEST_SCATTER)
 
-    def log_density(point: Floats) -> float:
-        log_likelihood = sum(kernel(rows)[0].sum() for kernel, rows in posterior.kernels_at(point))
-        return float(power * log_likelihood - 0.5 * prior_precision @ point**2)
+    def with_gradient(point: Floats) -> tuple[float, Floats]:
+        around = posterior.offset + matrix @ point + offsets
+        values, gradients = zip(*map(posterior.log_likelihood, around), strict=True)
+        value = power * np.mean(values) - 0.5 * prior_precision @ point**2
+        return value, power * (matrix.T @ np.mean(gradients, axis=0)) - prior_precision * point
 
-    gradients = [kernel(rows)[1] for kernel, rows in posterior.kernels_at(effects)]
-    gradient = power * (matrix.T @ np.concatenate(gradients, axis=None)) - prior_precision * effects
+    before, gradient = with_gradient(effects)
     step = solved_backwards(factor, solved_forwards(factor, gradient[order]))[np.argsort(order)]
     # Far from the mode a full step can land where the likelihood is flat, and never find its way back.
     step /= max(1, np.abs(matrix @ step).max() / _LONGEST_STEP)
-    before = log_density(effects)
     candidates = (effects + step / 2**halvings for halvings in range(_MOST_HALVINGS))
-    return next((point for point in candidates if log_density(point) > before), effects)
+    return next((point for point in candidates if with_gradient(point)[0] > before), effects)
 
 
-def _variance(factor: list[Panel], rng: np.random.Generator) -> Floats:
+def _variance(factor: list[Panel], white: Floats, scatter: Floats) -> Floats:
     """Each effect's conditional variance is exact, and what coarser effects add is sampled."""
     conditional_sd = 1 / pivots(factor)
-    white = rng.standard_normal((len(conditional_sd), _PROBES))
-    inherited = solved_backwards(factor, white) - conditional_sd[:, None] * white
+    inherited = scatter - conditional_sd[:, None] * white
     return np.asarray(conditional_sd**2 + np.square(inherited).mean(axis=1))
 
 
