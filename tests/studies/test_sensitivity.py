@@ -1,4 +1,5 @@
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -117,3 +118,11 @@ def test_the_command_adds_its_files_and_report_keeps_them(example_copy, tmp_path
     assert (example_copy / "tables" / "sensitivity.tex").is_file()
     assert 'id="sensitivity"' in (example_copy / "report.html").read_text("utf-8")
     assert "**Sensitivity.**" in (example_copy / "methods.md").read_text("utf-8")
+
+
+def test_a_fit_that_passed_its_checks_keeps_its_verdict_though_that_r_hat_is_the_worst(monkeypatch):
+    fit, module = rb.fit(cell("a", 400, 60)), import_module("refcal_bayes.studies.sensitivity")
+    repooled = module.repooled
+    monkeypatch.setattr(module, "repooled", lambda fit: repooled(fit).assign(r_hat=1.011))
+    assert fit.passed
+    assert conclusion(rb.sensitivity(fit, ["reference"]))["verdict"] == "adds failures"
