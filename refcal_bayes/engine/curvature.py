@@ -57,7 +57,8 @@ def _reach(rows: sparse.csr_array) -> Reach:
 
 def curvature_at(effects: Floats, posterior: Posterior, structure: Structure) -> list[Floats]:
     """Each group's negative Hessian by the effects that it has, made positive."""
-    roots = [root for kernel, rows in posterior.kernels_at(effects) for root in _hessian_roots(kernel, rows)]
+    kernels = posterior.kernels_at(posterior.offset + posterior.matrix @ effects)
+    roots = [root for kernel, rows in kernels for root in _hessian_roots(kernel, rows)]
     by_effects = (root @ reach.weights for root, reach in zip(roots, structure.reaches, strict=True))
     return [posterior.likelihood_power * (root.T @ root) for root in by_effects]
 

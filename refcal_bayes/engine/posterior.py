@@ -65,13 +65,12 @@ class Posterior:
 
     def log_likelihood(self, parameters: Floats) -> tuple[float, Floats]:
         """With its gradient by the parameters."""
-        parts = [kernel(rows) for kernel, rows in zip(self.kernels, split_rows(parameters, self.kernels), strict=True)]
-        values, gradients = zip(*parts, strict=True)
+        values, gradients = zip(*(kernel(rows) for kernel, rows in self.kernels_at(parameters)), strict=True)
         return float(np.concatenate(values).sum()), np.concatenate(gradients, axis=None)
 
-    def kernels_at(self, effects: Floats) -> list[tuple[BoundKernel, Floats]]:
+    def kernels_at(self, parameters: Floats) -> list[tuple[BoundKernel, Floats]]:
         """Each kernel, with its rows of parameters."""
-        return list(zip(self.kernels, split_rows(self.offset + self.matrix @ effects, self.kernels), strict=True))
+        return list(zip(self.kernels, split_rows(parameters, self.kernels), strict=True))
 
 
 def split_rows(parameters: Array, kernels: Sequence[BoundKernel]) -> list[Array]:

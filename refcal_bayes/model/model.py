@@ -102,7 +102,7 @@ class Model:
 
     @cached_property
     def prior(self) -> Prior:
-        n_effects = self.term_matrix.shape[1] + self.item_sample.shape[1]
+        n_effects = self.term_matrix.shape[1] + self.items.roots.shape[1]
         log_median, is_heavy_tailed = np.zeros(n_effects), np.zeros(n_effects, bool)
         links, n_multipliers = [np.empty((2, 0), int)], self.n_scale_factors
         for placed, (effects, multipliers) in self.sliced_terms():

@@ -64,7 +64,7 @@ def _variables(model: Model) -> Iterator[Variable]:
         if placed.scales:
             yield Variable(f"{name}_scale", *_grid(model, placed.scales), slices.multipliers, placed.term.scale)
         yield Variable(name, *_grid(model, placed.effects), slices.effects)
-    if size := model.item_sample.shape[1]:
+    if size := model.items.roots.shape[1]:
         coords = {"item_sample_component": list(map(str, range(size)))}
         yield Variable(ITEM_SAMPLE, coords, np.arange(size), slice(model.term_matrix.shape[1], None))
 
